@@ -1,0 +1,1 @@
+"""A course folder: its assignments, its secret and its sealed data."""

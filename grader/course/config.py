@@ -1,0 +1,121 @@
+"""Read and validate `assignment.toml`."""
+
+import difflib
+import re
+import tomllib
+import typing
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+
+from grader.errors import UsageError
+
+RMSE = "neg_root_mean_squared_error"
+
+SplitKind = Literal["pair", "user", "item", "group", "stratified", "time"]
+Positive = Annotated[float, msgspec.Meta(gt=0, le=1e6)]
+Amount = Annotated[float, msgspec.Meta(ge=0, le=1e6)]
+
+
+class _Table(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    pass
+
+
+class Data(_Table, frozen=True):
+    kind: Literal["ratings", "regression", "classification"]
+    frame: bool = False
+    split: SplitKind = "pair"
+    metric: str = ""
+    min_rows: Annotated[int, msgspec.Meta(ge=1, le=100_000)] = 1
+
+    @property
+    def scorer(self) -> str:
+        return self.metric or ("accuracy" if self.kind == "classification" else RMSE)
+
+
+class Limits(_Table, frozen=True):
+    seconds: Positive = 10.0
+    load_seconds: Positive = 20.0
+    memory_mb: Annotated[int, msgspec.Meta(ge=64, le=1_000_000)] = 2048
+
+    @property
+    def total_seconds(self) -> float:
+        """What one definition may spend over all its calls."""
+        return 6 * self.seconds
+
+
+class Weights(_Table, frozen=True):
+    """How a subject's points are shared between the categories that apply to it."""
+
+    contract: Amount = 3.0
+    correctness: Amount = 4.0
+    leakage: Amount = 2.0
+    rmse: Amount = 1.0
+
+
+class Subject(_Table, frozen=True):
+    points: Amount = 0.0
+    args: dict[str, Any] = {}
+    settings: list[dict[str, Any]] = []
+    fitted: list[str] = []
+    examples: list[list[Any]] = []
+    match: bool = True
+    tolerance: Positive = 1e-4
+    sealed: bool = True
+    margin: Annotated[float, msgspec.Meta(ge=0, lt=1)] = 0.002
+    tiers: list[str] = []
+
+
+class Config(_Table, frozen=True):
+    title: str
+    subjects: Annotated[dict[str, Subject], msgspec.Meta(min_length=1)]
+    data: Data | None = None
+    limits: Limits = Limits()
+    weights: Weights = Weights()
+    libraries: list[str] = []
+    forbidden: list[str] = []
+    release: list[str] = []
+
+
+def read_config(path: Path) -> Config:
+    try:
+        document = tomllib.loads(path.read_text("utf-8-sig"))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise UsageError(f"{path} is not valid TOML: {error}. Correct it and save it as UTF-8.") from None
+    subjects = document.get("subjects")
+    # One by one first, because msgspec's message would leave out which subject is meant.
+    for name, table in subjects.items() if isinstance(subjects, dict) else ():
+        _convert(table, Subject, path, f"subjects.{name}")
+    return _convert(document, Config, path, "")
+
+
+def config_error(path: Path, key: str, cause: str, remedy: str) -> UsageError:
+    return UsageError(f"{path}, key `{key}`: {cause}. {remedy}")
+
+
+_T = typing.TypeVar("_T", bound=_Table)
+_SECTIONS: dict[str, type[_Table]] = {"data": Data, "limits": Limits, "weights": Weights}
+
+
+def _convert(table: object, kind: type[_T], path: Path, prefix: str) -> _T:
+    try:
+        return msgspec.convert(table, kind)
+    except msgspec.ValidationError as error:
+        cause, _, place = str(error).partition(" - at `$")
+    parts = [part for part in place.rstrip("`").split(".") if part]
+    owner = _SECTIONS.get(parts[0], kind) if parts else kind
+    if named := re.fullmatch(r"Object (contains unknown|missing required) field `(.*)`", cause):
+        parts.append(named[2])
+    if named and named[1] == "missing required":
+        cause, remedy = "it is missing", "Add it."
+    elif named:
+        close = difflib.get_close_matches(named[2], owner.__struct_fields__, 1)
+        cause = "there is no such key"
+        remedy = f"Did you mean `{close[0]}`?" if close else f"Use one of: {', '.join(owner.__struct_fields__)}."
+    elif cause.startswith("Invalid enum value"):
+        choices = typing.get_args(typing.get_type_hints(owner)[parts[-1]])
+        cause, remedy = cause.replace("Invalid enum value", "unknown value"), f"Use one of: {', '.join(choices)}."
+    else:
+        remedy = "Give it a value of that kind."
+    raise config_error(path, ".".join(filter(None, [prefix, *parts])), cause, remedy)

@@ -1,0 +1,1 @@
+"""The course's SQLite record of attempts, results and decisions."""

@@ -1,0 +1,70 @@
+"""The verdicts on one piece of work, as stored and reported."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+import msgspec
+
+Category = Literal["load", "rules", "contract", "correctness", "leakage", "rmse"]
+Outcome = Literal["passed", "failed", "blocked", "grader_error"]
+
+
+def add_points(points: Iterable[float]) -> float:
+    """The one rounding rule: points are whole hundredths, and are added as such."""
+    return sum(round(amount * 100) for amount in points) / 100
+
+
+class CheckResult(msgspec.Struct, frozen=True, kw_only=True, gc=False):
+    id: str
+    subject: str | None
+    category: Category
+    title: str
+    outcome: Outcome
+    points: float
+    max_points: float
+    # These two may quote a student's own text, and may be shown to that student.
+    message: str = ""
+    hint: str = ""
+    # Staff only: the full example and traceback, which may quote hidden source or sealed rows.
+    detail: str = ""
+
+
+class GroupScore(msgspec.Struct, frozen=True, kw_only=True):
+    name: str
+    rows: int
+    # Rounded so that no one label shows. None for a group too small to show at all.
+    shown: float | None
+    # Staff only.
+    exact: float | None
+
+
+class SealedScore(msgspec.Struct, frozen=True, kw_only=True):
+    """One subject's finite score on one half of the sealed split."""
+
+    subject: str
+    metric: str
+    lower_is_better: bool
+    overall: GroupScore
+    groups: list[GroupScore] = []
+
+
+class Result(msgspec.Struct, frozen=True, kw_only=True):
+    checks: list[CheckResult]
+    sealed: list[SealedScore] = []
+    # Remarks for the student on how the file was read. They cost nothing.
+    notes: list[str] = []
+    # How the work was confined: "landlock", "chroot" or "none".
+    sandbox: str = ""
+    # CPU time in the student's own code, as reported from inside. For benchmarks, never for marks.
+    student_seconds: float = 0.0
+
+    @property
+    def score(self) -> float | None:
+        """None when the grader itself failed: that is never a student's zero."""
+        if any(check.outcome == "grader_error" for check in self.checks):
+            return None
+        return add_points(check.points for check in self.checks)
+
+    @property
+    def max_score(self) -> float:
+        return add_points(check.max_points for check in self.checks)

@@ -1,0 +1,1 @@
+"""Turn what was handed in into submissions. Reads untrusted files and never runs them."""

@@ -1,0 +1,30 @@
+"""One piece of handed-in work, whatever way it arrived."""
+
+import hashlib
+from datetime import datetime
+
+import msgspec
+
+
+class Work(msgspec.Struct, frozen=True, kw_only=True):
+    """The files alone. Equal work earns equal marks, whoever handed it in."""
+
+    # Relative POSIX paths, rooted at the folder that holds `entry`; never absolute and never with `..`.
+    files: dict[str, bytes] = {}
+    # The module or notebook to grade. Empty when `problem` says why there is none.
+    entry: str = ""
+    problem: str = ""
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(msgspec.msgpack.encode(self, order="sorted")).hexdigest()
+
+
+class Submission(msgspec.Struct, frozen=True, kw_only=True):
+    student: str
+    work: Work
+    submitted_at: datetime | None = None
+    # For a platform that says "late" without saying when.
+    flagged_late: bool = False
+    # Where it came from, for the instructor: a path, an archive entry, or "site".
+    origin: str = ""

@@ -1,0 +1,1 @@
+"""Build what students receive, and prove that it holds no secret."""
