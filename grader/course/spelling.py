@@ -1,0 +1,109 @@
+"""Read names, numbers and dates as people spell them. What can mean two things is a `ValueError`, never a guess."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
+
+NO_VALUE = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "null"})
+
+_NUMBER = {
+    mark: re.compile(rf"[+-]?(?:\d*(?:[{mark}]\d*)?(?:[eE][+-]?\d+)?|[1-9]\d{{0,2}}(?:{groups})(?:[{mark}]\d*)?)")
+    for mark, groups in {
+        ".": r"(?:,\d{3})+|(?:[ '\u2019]\d{3})+|(?:,\d\d)+,\d{3}",
+        ",": r"(?:\.\d{3})+|(?:[ '\u2019]\d{3})+",
+    }.items()
+}
+_YEAR_LAST = re.compile(r"(?<![\d:./-])(\d\d?)([./-]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?!\d)")
+
+
+def name_key(name: str) -> str:
+    """What is left of a column's name without case, spacing and punctuation."""
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", name).casefold()))
+
+
+def _readings(text: str) -> dict[str, float]:
+    """The value of `text` under each decimal mark that allows one."""
+    text = unicodedata.normalize("NFKC", text).strip().replace("\u2212", "-")
+    readings = {}
+    for mark, pattern in _NUMBER.items():
+        if len(text) < 400 and pattern.fullmatch(text) and re.match(r"[+-]?[.,]?\d", text):
+            value = float(re.sub(rf"[^\deE+\-{mark}]", "", text).replace(",", "."))
+            if math.isfinite(value):
+                readings[mark] = value
+    return readings
+
+
+def is_number(text: str) -> bool:
+    return bool(_readings(text))
+
+
+def decimal_mark(texts: Iterable[str]) -> str | None:
+    """The decimal mark that these values prove, if they prove just one."""
+    readings = (_readings(text) for text in texts if "." in text or "," in text)
+    proven = {mark for reading in readings if len(reading) == 1 for mark in reading}
+    return proven.pop() if len(proven) == 1 else None
+
+
+def parse_number(text: str, decimal: str | None = None) -> float | None:
+    """None where there is no value. `decimal` settles a value such as 1,234."""
+    if text.strip().casefold() in NO_VALUE:
+        return None
+    readings = _readings(text)
+    if not readings:
+        raise ValueError(f"{text!r} is not a number. Write a plain number, such as 7.5")
+    if decimal in readings:
+        return readings[decimal]
+    if len(values := sorted(set(readings.values()))) > 1:
+        raise ValueError(
+            f"{text!r} can mean {values[0]:g} or {values[1]:g}. Write it without a thousands mark, or with a fourth decimal"
+        )
+    return values[0]
+
+
+def day_first(texts: Iterable[str]) -> bool | None:
+    """Whether these dates put the day before the month, if they prove it one way only."""
+    dates = [(int(found[1]), int(found[3])) for found in map(_YEAR_LAST.search, texts) if found]
+    proven = {first > 12 for first, second in dates if max(first, second) > 12}
+    return proven.pop() if len(proven) == 1 else None
+
+
+def parse_time(text: str, day_first: bool | None = None) -> datetime:
+    """A date with or without a time, and with a zone only if the text gives one. `day_first` settles 01/02/2024."""
+    from dateutil import parser
+
+    spelled = unicodedata.normalize("NFKC", text).strip()
+    if found := _YEAR_LAST.search(spelled):
+        first, second = int(found[1]), int(found[3])
+        if max(first, second) > 12:
+            day_first = first > 12
+        elif day_first is None and first != second:
+            raise ValueError(f"{text!r} can be read day first or month first. Write it year first, as in 2024-02-01")
+        spelled = spelled.replace(found[0], f"{first}/{second}/{found[4]}")
+    spelled = re.sub(r"(\d+)\s*年\s*(\d+)\s*月\s*(\d+)\s*日", r"\1-\2-\3 ", spelled)
+    # To people GMT+8 is east of Greenwich; dateutil follows POSIX, where it is west.
+    spelled = re.sub(r"\(?(?:GMT|UTC) ?([+-][\d:]+)\)?", r"\1", spelled, flags=re.IGNORECASE)
+    try:
+        # A part that the text leaves out shows as a difference between two defaults.
+        one, other = (
+            parser.parse(spelled[:200], default=default, dayfirst=bool(found and day_first), tzinfos=_zone)
+            for default in (datetime(2000, 1, 1), datetime(2004, 3, 3))
+        )
+        if one == other:
+            return one
+    except KeyError as error:
+        raise ValueError(
+            f"the zone {error} in {text!r} is not the same everywhere. Give an offset, as in +08:00"
+        ) from None
+    except (ValueError, ArithmeticError):
+        pass
+    raise ValueError(f"{text!r} is not a whole date. Write it as in 2024-02-01 or 2024-02-01 23:59")
+
+
+def _zone(name: str | None, offset: int | None) -> tzinfo | None:
+    if offset is not None:
+        return timezone(timedelta(seconds=offset)) if offset else UTC
+    if name:
+        raise KeyError(name)
+    return None

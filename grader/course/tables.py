@@ -1,0 +1,175 @@
+"""Read a table that a person or a platform saved, and write it back in the form it came in."""
+
+import csv
+import io
+import re
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+from itertools import zip_longest
+from pathlib import Path
+
+from grader.course.layout import (
+    Expected,
+    Record,
+    clean,
+    find_column,
+    find_header,
+    find_layout,
+    is_workbook,
+    not_text,
+    split_records,
+)
+from grader.course.spelling import day_first, decimal_mark, parse_number, parse_time
+from grader.errors import UsageError
+
+__all__ = ["Table", "parse_time", "read_table"]
+
+MAX_TABLE_BYTES = 50_000_000
+
+
+@dataclass
+class Table:
+    """Cells are text without padding, and every row is as long as the header. Change them freely before `to_bytes`."""
+
+    path: Path
+    header: list[str]
+    rows: list[list[str]]
+    lines: list[int]
+    preamble: list[list[str]]
+    encoding: str  # "xlsx" for a workbook, whose separator is empty
+    separator: str
+    _saved: list[Record] = field(default_factory=list, repr=False)
+    _text: str = field(default="", repr=False)
+    _sheet: str = field(default="", repr=False)
+    _decimals: dict[int, str | None] = field(default_factory=dict, repr=False)
+    _day_first: dict[int, bool | None] = field(default_factory=dict, repr=False)
+
+    def column(self, *aliases: str) -> int | None:
+        """The column of the first alias that the header has, ignoring case, spacing and punctuation."""
+        return find_column(self.header, aliases, self.path)
+
+    @cached_property
+    def _proven_decimal(self) -> str | None:
+        return decimal_mark(clean(cell) for _, cells in self._saved[1:] for cell in cells)
+
+    @property
+    def decimal(self) -> str:
+        """The decimal mark to write with: the file's own, else the usual one for its separator."""
+        if self._sheet:
+            return "."
+        return self._proven_decimal or ("," if self.separator == ";" else ".")
+
+    def number(self, row: int, column: int) -> float | None:
+        """The number in `rows[row][column]`, or None for a cell that is empty or says "-" or "N/A"."""
+        text = self.rows[row][column]
+        if column not in self._decimals:
+            self._decimals[column] = decimal_mark(cells[column] for cells in self.rows) or self._proven_decimal
+        # Where nothing shows a decimal comma, 1.234 has a decimal point. Numbers in a workbook always have.
+        plain = "," not in text and (self._sheet or (self.separator != ";" and not self._decimals[column]))
+        try:
+            return parse_number(text, "." if plain else self._decimals[column])
+        except ValueError as error:
+            raise self.error(row, column, str(error)) from None
+
+    def time(self, row: int, column: int) -> datetime | None:
+        """The time in `rows[row][column]`, or None for an empty cell. The rest of the column settles 01/02/2024."""
+        text = self.rows[row][column]
+        if column not in self._day_first:
+            self._day_first[column] = day_first(cells[column] for cells in self.rows)
+        try:
+            return None if text in ("", "-") else parse_time(text, self._day_first[column])
+        except ValueError as error:
+            raise self.error(row, column, str(error)) from None
+
+    def error(self, row: int, column: int, problem: str) -> UsageError:
+        return UsageError(f"{self.path}, line {self.lines[row]}, column {self.header[column]!r}: {problem}.")
+
+    def to_bytes(self) -> bytes:
+        """The file with the present header and rows. Cells are written as given: escaping formulas is the caller's."""
+        if self._sheet:
+            return self._to_workbook()
+        header_line, saved_header = self._saved[0]
+        lines = io.StringIO(self._text, newline="").readlines()
+        first = lines[header_line - 1]
+        ending = first[len(first.rstrip("\r\n")) :] or "\r\n"
+        quoted = re.fullmatch(f'"[^"]*"(?:[{self.separator}]"[^"]*")*', first.strip().replace('""', '"x"'))
+        out = io.StringIO(newline="")
+        out.writelines(lines[: header_line - 1])
+        header = [
+            old if clean(old) == new else new
+            for old, new in zip_longest(saved_header[: len(self.header)], self.header, fillvalue="")
+        ]
+        for row in (header, *self.rows):
+            # Written with CRLF so that either kind of line break inside a cell is quoted.
+            quoting = csv.QUOTE_ALL if quoted else csv.QUOTE_MINIMAL
+            csv.writer(record := io.StringIO(newline=""), delimiter=self.separator, quoting=quoting).writerow(row)
+            out.write(record.getvalue().removesuffix("\r\n") + ending)
+        return out.getvalue().encode(self.encoding)
+
+    def _to_workbook(self) -> bytes:
+        from grader.course.workbook import write_cells
+
+        last = self._saved[-1][0]
+        added: list[Record] = [(last + step, []) for step in range(1, len(self.rows) + 2 - len(self._saved))]
+        changes = {}
+        for position, (line, saved) in enumerate(self._saved + added):
+            row = self.header if position == 0 else self.rows[position - 1] if position <= len(self.rows) else []
+            for column, (old, new) in enumerate(zip_longest(saved, row, fillvalue=""), 1):
+                if clean(old) != new:
+                    changes[line, column] = new
+        return write_cells(self.path, self._sheet, changes)
+
+
+def read_table(path: Path | str, expect: Expected = ()) -> Table:
+    """Each item of `expect` holds alternative names of one column. They locate the header; none is required."""
+    path = Path(path)
+    workbook = is_workbook(path)
+    if path.stat().st_size > MAX_TABLE_BYTES:
+        raise UsageError(f"{path} is larger than 50 MB, far more than any class list. Check that it is the right file.")
+    text = sheet = ""
+    if workbook:
+        from grader.course.workbook import read_sheet
+
+        sheet, records = read_sheet(path, expect)
+        encoding, separator, start = "xlsx", "", find_header(records, expect, path)
+    else:
+        layout = find_layout(path, expect)
+        encoding, separator = layout.encoding, layout.separator
+        try:
+            text = path.read_bytes().decode(encoding)
+        except UnicodeDecodeError:
+            raise not_text(path) from None
+        records = list(split_records(io.StringIO(text, newline=""), separator, path))
+        start = sum(line < layout.header_line for line, _ in records)
+    header = [clean(cell) for cell in records[start][1]]
+    saved, rows = [records[start]], []
+    for line, cells in records[start + 1 :]:
+        row = [clean(cell) for cell in cells]
+        if workbook:
+            header += [""] * (len(row) - len(header))
+        elif any(row[len(header) :]):
+            raise UsageError(
+                f"{path}, line {line} has {len(row)} cells, but the header on line {saved[0][0]} has {len(header)}. "
+                f"Put quotation marks round any value that holds {separator!r}, or name the extra column."
+            )
+        # Files that were joined end to end repeat their header.
+        if _padded(row, len(header)) != header:
+            saved.append((line, cells))
+            rows.append(row)
+    return Table(
+        path,
+        header,
+        [_padded(row, len(header)) for row in rows],
+        [line for line, _ in saved[1:]],
+        [[clean(cell) for cell in cells] for _, cells in records[:start]],
+        encoding,
+        separator,
+        saved,
+        text,
+        sheet,
+    )
+
+
+def _padded(row: list[str], width: int) -> list[str]:
+    return (row + [""] * (width - len(row)))[:width]
