@@ -1,0 +1,155 @@
+"""Marks that staff give: hand-marked parts, and overrides of a total."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from grader.errors import UsageError
+from grader.gradebook.history import log_change
+from grader.gradebook.store import Gradebook
+from grader.grading.result import add_points
+
+_MOST_POINTS = 1e6
+
+
+@dataclass(frozen=True, slots=True)
+class Part:
+    """One student's mark for something that staff mark by hand, such as a written answer."""
+
+    name: str
+    max_points: float
+    # None until it has been marked.
+    points: float | None = None
+    comment: str = ""
+
+    def __str__(self) -> str:
+        mark = "not marked" if self.points is None else f"{self.points:g} of {self.max_points:g}"
+        return f"{self.name}: {mark}" + (f" ({self.comment})" if self.comment else "")
+
+
+@dataclass(frozen=True, slots=True)
+class Override:
+    total: float
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.total:g} ({self.reason})"
+
+
+def part_maxima(book: Gradebook, assignment_name: str) -> dict[str, float]:
+    query = "SELECT name, max_points FROM parts WHERE assignment = ? ORDER BY id"
+    return dict(book.db.execute(query, (assignment_name,)))
+
+
+def marked_parts(book: Gradebook, assignment_name: str, student: str | None = None) -> dict[tuple[str, str], Part]:
+    """By student and part name."""
+    rows = book.db.execute(
+        "SELECT student, name, max_points, points, comment FROM parts JOIN part_marks ON part = id"
+        f" WHERE assignment = ?{'' if student is None else ' AND student = ?'}",
+        (assignment_name,) if student is None else (assignment_name, student),
+    )
+    return {(who, name): Part(name, *rest) for who, name, *rest in rows}
+
+
+def mark_part(
+    book: Gradebook,
+    assignment_name: str,
+    name: str,
+    max_points: float,
+    marks: Mapping[str, tuple[float, str | None]],
+    *,
+    actor: str = "",
+) -> int:
+    """Store each student's points and comment (None keeps the old one), all or none. Returns how many changed."""
+    if not 0 < max_points <= _MOST_POINTS:
+        raise UsageError(f"The part {name!r} cannot be worth {max_points:g} points. Give a maximum above 0.")
+    max_points = add_points([max_points])
+    with book.transaction():
+        old_maximum = part_maxima(book, assignment_name).get(name)
+        old = {who: part for (who, title), part in marked_parts(book, assignment_name).items() if title == name}
+        kept = {student: (part.points or 0.0, part.comment) for student, part in old.items()}
+        for student, (points, _) in {**kept, **marks}.items():
+            if not 0 <= points < max_points + 0.005:
+                raise UsageError(
+                    f"{student} has {points:g} points for {name!r}, which is marked from 0 to {max_points:g}."
+                    " Correct the mark or the maximum."
+                )
+        key, this_part = (assignment_name, name), "WHERE assignment = ? AND name = ?"
+        book.db.execute("INSERT OR IGNORE INTO parts VALUES (NULL, ?, ?, 0)", key)
+        book.db.execute(f"UPDATE parts SET max_points = ? {this_part}", (max_points, *key))
+        (part_id,) = book.db.execute(f"SELECT id FROM parts {this_part}", key).fetchone()
+        log_change(book, assignment_name, "part", _worth(name, old_maximum), _worth(name, max_points), "", actor)
+        changed = 0
+        for student, (points, comment) in marks.items():
+            before = old.get(student)
+            if comment is None:
+                comment = before.comment if before else ""
+            part = Part(name, max_points, add_points([points]), comment)
+            book.db.execute("REPLACE INTO part_marks VALUES (?, ?, ?, ?)", (part_id, student, part.points, comment))
+            log_change(book, assignment_name, "hand mark", before, part, student, actor)
+            changed += before != part
+        return changed
+
+
+def remove_part(book: Gradebook, assignment_name: str, name: str, *, actor: str = "") -> None:
+    """Drop a part. The log keeps every mark that it held."""
+    with book.transaction():
+        maxima = part_maxima(book, assignment_name)
+        if name not in maxima:
+            raise UsageError(f"{assignment_name} has no part {name!r}. It has: {', '.join(maxima) or 'none'}.")
+        book.db.execute("DELETE FROM parts WHERE assignment = ? AND name = ?", (assignment_name, name))
+        log_change(book, assignment_name, "part", _worth(name, maxima[name]), None, "", actor)
+
+
+def _worth(name: str, max_points: float | None) -> str | None:
+    return None if max_points is None else f"{name}, out of {max_points:g}"
+
+
+def automatic_maximum(book: Gradebook, assignment_name: str) -> float | None:
+    """What the checks were worth when they last ran. None before anything has been graded."""
+    found = book.db.execute(
+        "SELECT max_score FROM results CROSS JOIN attempts ON attempts.id = attempt"
+        " WHERE assignment = ? AND applied ORDER BY results.id DESC LIMIT 1",
+        (assignment_name,),
+    ).fetchone()
+    return found[0] if found else None
+
+
+def overrides(book: Gradebook, assignment_name: str) -> dict[str, Override]:
+    rows = book.db.execute("SELECT student, total, reason FROM overrides WHERE assignment = ?", (assignment_name,))
+    return {student: Override(total, reason) for student, total, reason in rows}
+
+
+def override(
+    book: Gradebook,
+    assignment_name: str,
+    student: str,
+    total: float,
+    reason: str,
+    *,
+    extra_credit: bool = False,
+    actor: str = "",
+) -> None:
+    """Fix a student's total, on both splits. No late penalty is taken from it."""
+    if not reason.strip():
+        raise UsageError("An override needs a reason. Say why the total changes.")
+    if not 0 <= total <= _MOST_POINTS:
+        raise UsageError(f"{total:g} cannot be a total. Give a number of points, 0 or more.")
+    new = Override(add_points([total]), reason.strip())
+    with book.transaction():
+        automatic = automatic_maximum(book, assignment_name)
+        maximum = add_points([automatic or 0, *part_maxima(book, assignment_name).values()])
+        if automatic is not None and new.total > maximum and not extra_credit:
+            raise UsageError(
+                f"{total:g} is above the maximum of {maximum:g}. Correct it, or give it with --extra-credit."
+            )
+        old = overrides(book, assignment_name).get(student)
+        book.db.execute("REPLACE INTO overrides VALUES (?, ?, ?, ?)", (assignment_name, student, new.total, new.reason))
+        log_change(book, assignment_name, "override", old, new, student, actor)
+
+
+def remove_override(book: Gradebook, assignment_name: str, student: str, *, actor: str = "") -> None:
+    with book.transaction():
+        if (old := overrides(book, assignment_name).get(student)) is None:
+            raise UsageError(f"{student} has no override for {assignment_name}, so there is none to remove.")
+        book.db.execute("DELETE FROM overrides WHERE assignment = ? AND student = ?", (assignment_name, student))
+        log_change(book, assignment_name, "override", old, None, student, actor)

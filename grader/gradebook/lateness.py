@@ -1,0 +1,187 @@
+"""Due dates, extensions and the late policy. Lateness is never stored, so it follows every change to these."""
+
+import math
+from dataclasses import astuple, dataclass
+from datetime import UTC, datetime, timedelta
+from fractions import Fraction
+
+from grader.errors import UsageError
+from grader.gradebook.history import log_change
+from grader.gradebook.store import Attempt, Gradebook
+from grader.gradebook.times import show_time, zoned
+
+_YEAR_HOURS = 366 * 24
+
+
+@dataclass(frozen=True, slots=True)
+class LatePolicy:
+    """Take off `percent` for each started period of `hours`, up to `cap` percent."""
+
+    percent: float
+    hours: float = 24.0
+    cap: float = 100.0
+    # Work this close to the due date is on time. Later work is counted from the due date itself.
+    grace_minutes: float = 0.0
+    # Whether the percentage is of the maximum, and not of the points earned.
+    of_maximum: bool = False
+
+    def __post_init__(self) -> None:
+        if not (0 < self.percent <= 100 and 0 < self.cap <= 100):
+            raise UsageError("A late penalty and its cap are percentages above 0 and up to 100, such as 10 and 50.")
+        if not (0.01 <= self.hours <= _YEAR_HOURS and 0 <= self.grace_minutes <= 60 * _YEAR_HOURS):
+            raise UsageError("Give a late period from 0.01 hours to a year, and a grace from 0 minutes to a year.")
+
+    def __str__(self) -> str:
+        base = "maximum" if self.of_maximum else "points earned"
+        grace = f", with {self.grace_minutes:g} minutes' grace" if self.grace_minutes else ""
+        return f"{self.percent:g}% of the {base} per started {self.hours:g} hours, up to {self.cap:g}%{grace}"
+
+    def percent_off(self, late_by: timedelta) -> Fraction:
+        periods = -(-late_by // timedelta(hours=self.hours))
+        return min(periods * Fraction(str(self.percent)), Fraction(str(self.cap)))
+
+    def penalty(self, late_by: timedelta, earned: float, maximum: float) -> float:
+        """In whole hundredths, rounded in the student's favour, and never more than was earned."""
+        base = round(100 * (maximum if self.of_maximum else earned))
+        return min(math.floor(base * self.percent_off(late_by) / 100) / 100, earned)
+
+
+@dataclass(frozen=True, slots=True)
+class Extension:
+    # None waives lateness altogether.
+    due: datetime | None
+    reason: str
+
+    def __str__(self) -> str:
+        terms = f"until {show_time(self.due)}" if self.due else "lateness waived"
+        return f"{terms} ({self.reason})" if self.reason else terms
+
+
+@dataclass(frozen=True, slots=True)
+class Lateness:
+    submitted_at: datetime | None = None
+    due: datetime | None = None
+    # Zero when on time. None when the platform says "late" and nothing says by how much.
+    by: timedelta | None = timedelta(0)
+
+    @property
+    def is_late(self) -> bool:
+        return self.by != timedelta(0)
+
+    def __str__(self) -> str:
+        if self.by is None:
+            return "late by an unknown time"
+        hours, minutes = divmod(math.ceil(self.by.total_seconds() / 60), 60)
+        amounts = [f"{hours} h"] * bool(hours) + [f"{minutes} min"] * bool(minutes)
+        return f"{' '.join(amounts)} late" if amounts else "on time"
+
+
+class Schedule:
+    """Everything that decides lateness for one assignment, read once."""
+
+    def __init__(self, book: Gradebook, assignment: str) -> None:
+        def rows(query: str) -> list[tuple]:  # type: ignore[type-arg]
+            return book.db.execute(f"SELECT {query} WHERE assignment = ?", (assignment,)).fetchall()
+
+        self.due = next((datetime.fromisoformat(due) for (due,) in rows("due FROM due_dates")), None)
+        policies = rows("percent, hours, cap, grace_minutes, of_maximum FROM late_policies")
+        self.policy = next((LatePolicy(*row) for row in policies), None)
+        self.extensions: dict[str, Extension] = {
+            student: Extension(due and datetime.fromisoformat(due), reason)
+            for student, due, reason in rows("student, due, reason FROM extensions")
+        }
+        stated = rows("attempt, stated_times.submitted_at FROM stated_times CROSS JOIN attempts ON id = attempt")
+        self._stated = {attempt: datetime.fromisoformat(when) for attempt, when in stated}
+
+    def due_for(self, student: str) -> datetime | None:
+        """An extension never brings a due date forward, even after the class's date has moved past it."""
+        extension = self.extensions.get(student)
+        if extension is None:
+            return self.due
+        return max(extension.due, self.due or extension.due) if extension.due else None
+
+    def lateness(self, attempt: Attempt) -> Lateness:
+        when, due = self._stated.get(attempt.id, attempt.submitted_at), self.due_for(attempt.student)
+        if when and due:
+            grace = timedelta(minutes=self.policy.grace_minutes if self.policy else 0)
+            return Lateness(when, due, when - due if when - due > grace else timedelta(0))
+        waived = due is None and attempt.student in self.extensions
+        return Lateness(when, due, None if attempt.flagged_late and not waived else timedelta(0))
+
+
+def due_for(book: Gradebook, assignment_name: str, student: str) -> datetime | None:
+    """The student's own due date. None if there is none, or if their lateness is waived."""
+    return Schedule(book, assignment_name).due_for(student)
+
+
+def set_due(book: Gradebook, assignment_name: str, due: datetime | str | None, *, actor: str = "") -> None:
+    """Set or move the due date. None removes it, with the late policy that rests on it."""
+    moment = None if due is None else zoned(due)
+    with book.transaction():
+        old = Schedule(book, assignment_name).due
+        if moment:
+            book.db.execute("REPLACE INTO due_dates VALUES (?, ?)", (assignment_name, moment.isoformat()))
+        else:
+            set_late_policy(book, assignment_name, None, actor=actor)
+            book.db.execute("DELETE FROM due_dates WHERE assignment = ?", (assignment_name,))
+        log_change(book, assignment_name, "due date", old and show_time(old), moment and show_time(moment), "", actor)
+
+
+def set_late_policy(book: Gradebook, assignment_name: str, policy: LatePolicy | None, *, actor: str = "") -> None:
+    with book.transaction():
+        schedule = Schedule(book, assignment_name)
+        if policy is None:
+            book.db.execute("DELETE FROM late_policies WHERE assignment = ?", (assignment_name,))
+        elif schedule.due is None:
+            raise UsageError(f"{assignment_name} has no due date for a late policy to count from. Set one first.")
+        else:
+            book.db.execute("REPLACE INTO late_policies VALUES (?, ?, ?, ?, ?, ?)", (assignment_name, *astuple(policy)))
+        log_change(book, assignment_name, "late policy", schedule.policy, policy, "", actor)
+
+
+def grant_extension(
+    book: Gradebook, assignment_name: str, student: str, until: datetime | str, reason: str = "", *, actor: str = ""
+) -> None:
+    moment, due = zoned(until), Schedule(book, assignment_name).due
+    if due is None:
+        raise UsageError(f"{assignment_name} has no due date to extend. Set one first.")
+    if moment.astimezone(UTC) <= due:
+        raise UsageError(f"{show_time(moment)} is not after the due date, {show_time(due)}. Give a later time.")
+    _set_extension(book, assignment_name, student, Extension(moment, reason.strip()), actor)
+
+
+def waive_lateness(book: Gradebook, assignment_name: str, student: str, reason: str = "", *, actor: str = "") -> None:
+    _set_extension(book, assignment_name, student, Extension(None, reason.strip()), actor)
+
+
+def remove_extension(book: Gradebook, assignment_name: str, student: str, *, actor: str = "") -> None:
+    """Take back an extension or a waiver."""
+    _set_extension(book, assignment_name, student, None, actor)
+
+
+def _set_extension(book: Gradebook, assignment: str, student: str, new: Extension | None, actor: str) -> None:
+    with book.transaction():
+        old = Schedule(book, assignment).extensions.get(student)
+        if new:
+            row = (assignment, student, new.due and new.due.isoformat(), new.reason)
+            book.db.execute("REPLACE INTO extensions VALUES (?, ?, ?, ?)", row)
+        elif old:
+            book.db.execute("DELETE FROM extensions WHERE assignment = ? AND student = ?", (assignment, student))
+        else:
+            raise UsageError(f"{student} has no extension for {assignment}, so there is none to remove.")
+        log_change(book, assignment, "extension", old, new, student, actor)
+
+
+def state_submission_time(
+    book: Gradebook, assignment_name: str, student: str, when: datetime | str, *, actor: str = ""
+) -> None:
+    """Say when the attempt that counts was handed in, where the platform did not say or was wrong."""
+    moment = zoned(when)
+    with book.transaction():
+        attempt = book.counting(assignment_name, student).get(student)
+        if attempt is None:
+            raise UsageError(f"{student} has no submission for {assignment_name}. Grade their work first.")
+        stated = book.db.execute("SELECT submitted_at FROM stated_times WHERE attempt = ?", (attempt.id,)).fetchone()
+        old = datetime.fromisoformat(stated[0]) if stated else attempt.submitted_at
+        book.db.execute("REPLACE INTO stated_times VALUES (?, ?)", (attempt.id, moment.isoformat()))
+        log_change(book, assignment_name, "submission time", old and show_time(old), show_time(moment), student, actor)

@@ -1,0 +1,212 @@
+"""Each student's mark: the one place where a total is computed.
+
+The functions that change a mark are offered from here too, so that callers need one import.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Literal
+
+from grader.course.folder import Split
+from grader.gradebook.by_hand import (
+    Override,
+    Part,
+    automatic_maximum,
+    marked_parts,
+    override,
+    overrides,
+    part_maxima,
+    remove_override,
+)
+from grader.gradebook.lateness import (
+    Lateness,
+    LatePolicy,
+    Schedule,
+    due_for,
+    grant_extension,
+    remove_extension,
+    set_due,
+    set_late_policy,
+    state_submission_time,
+    waive_lateness,
+)
+from grader.gradebook.store import Attempt, Gradebook, Record
+from grader.grading.result import Result, add_points
+
+__all__ = [
+    "LatePolicy",
+    "Mark",
+    "Schedule",
+    "attempt_marks",
+    "class_marks",
+    "due_for",
+    "grant_extension",
+    "latest_split",
+    "override",
+    "remove_extension",
+    "remove_override",
+    "set_due",
+    "set_late_policy",
+    "state_submission_time",
+    "waive_lateness",
+]
+
+# Only the first two have a total.
+State = Literal[
+    "graded", "overridden", "not submitted", "ungradable", "not graded", "grader error", "time needed", "part unmarked"
+]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Mark:
+    student: str
+    # From the roster; may be empty.
+    name: str = ""
+    attempt: Attempt | None = None
+    record: Record | None = None
+    parts: tuple[Part, ...] = ()
+    lateness: Lateness = field(default_factory=Lateness)
+    policy: LatePolicy | None = None
+    override: Override | None = None
+    # What the checks are worth.
+    max_score: float = 0.0
+    # For staff: the work copies the reference solution. It never changes the mark.
+    reference_copy: bool = False
+    read_body: Callable[[Record], Result] | None = field(default=None, repr=False, compare=False)
+
+    @property
+    def result(self) -> Result | None:
+        """The standing result. It is read when asked for, so the gradebook must still be open."""
+        return self.read_body(self.record) if self.record and self.read_body else None
+
+    @property
+    def score(self) -> float | None:
+        """The sum of the checks' points."""
+        return self.record.score if self.record else None
+
+    @property
+    def earned(self) -> float:
+        """The checks and the parts marked so far, before any penalty."""
+        return add_points([self.score or 0, *(part.points or 0 for part in self.parts)])
+
+    @property
+    def max_total(self) -> float:
+        return add_points([self.max_score, *(part.max_points for part in self.parts)])
+
+    @property
+    def penalty(self) -> float:
+        """The points taken off for lateness. An override takes its place."""
+        if self.policy and self.lateness.by and self.state == "graded":
+            return self.policy.penalty(self.lateness.by, self.earned, self.max_total)
+        return 0.0
+
+    @property
+    def total(self) -> float | None:
+        """None when there is no mark yet, which is never the same as zero. `status` says why."""
+        if self.override:
+            return self.override.total
+        return add_points([self.earned, -self.penalty]) if self.state == "graded" else None
+
+    @property
+    def state(self) -> State:
+        if self.override:
+            return "overridden"
+        if self.attempt is None:
+            return "not submitted"
+        if self.attempt.problem:
+            return "ungradable"
+        if self.record is None:
+            return "not graded"
+        if self.record.score is None:
+            return "grader error"
+        if self.policy and self.lateness.by is None:
+            return "time needed"
+        return "part unmarked" if any(part.points is None for part in self.parts) else "graded"
+
+    @property
+    def status(self) -> str:
+        """The state in words, with its cause."""
+        state = self.state
+        if self.override:
+            return f"overridden: {self.override.reason}"
+        if self.attempt and self.attempt.problem:
+            return f"ungradable: {self.attempt.problem}"
+        if state == "time needed":
+            return "late by an unknown time: staff must state the time or waive it"
+        if state == "part unmarked":
+            return "awaiting hand marks: " + ", ".join(part.name for part in self.parts if part.points is None)
+        if state != "graded" or not self.lateness.is_late:
+            return state
+        percent = self.policy.percent_off(self.lateness.by) if self.policy and self.lateness.by else 0
+        return f"graded, {self.lateness}, " + (f"{float(percent):g}% off" if percent else "no penalty")
+
+
+def class_marks(book: Gradebook, assignment_name: str, split: Split, student: str | None = None) -> list[Mark]:
+    """A mark for everyone on the roster or with work, by student id. With `student`, a list of that one mark."""
+    attempts = book.counting(assignment_name, student)
+    sheet = _Sheet(book, assignment_name, split, student)
+    known = {*attempts, *sheet.names, *sheet.overrides, *(who for who, _ in sheet.parts)}
+    return [sheet.mark(who, attempts.get(who)) for who in (sorted(known) if student is None else [student])]
+
+
+def attempt_marks(book: Gradebook, assignment_name: str, split: Split, attempts: Iterable[Attempt]) -> list[Mark]:
+    """The mark that each of these attempts gives if it counts, in the same order."""
+    attempts = list(attempts)
+    students = {attempt.student for attempt in attempts}
+    sheet = _Sheet(book, assignment_name, split, students.pop() if len(students) == 1 else None)
+    return [sheet.mark(attempt.student, attempt) for attempt in attempts]
+
+
+def latest_split(book: Gradebook, assignment_name: str) -> Split:
+    """The test half once there are final marks, and until then the quiz half."""
+    final = book.db.execute(
+        "SELECT 1 FROM attempts JOIN results ON attempt = attempts.id"
+        " WHERE assignment = ? AND split = 'test' AND applied AND score IS NOT NULL LIMIT 1",
+        (assignment_name,),
+    )
+    return "test" if final.fetchone() else "quiz"
+
+
+class _Sheet:
+    """What the marks of one assignment rest on, read with a fixed number of queries."""
+
+    def __init__(self, book: Gradebook, assignment: str, split: Split, student: str | None) -> None:
+        whose = "assignment = :assignment" + ("" if student is None else " AND student = :student")
+        values = {"assignment": assignment, "student": student, "split": split}
+        # In this order the last row of each attempt is the one that `Gradebook.standing` gives.
+        results = book.db.execute(
+            "SELECT attempt, results.id, fingerprint, applied, score, max_score, graded_at"
+            f" FROM attempts JOIN results ON attempt = attempts.id WHERE {whose} AND split = :split AND applied"
+            " ORDER BY score IS NOT NULL, results.id",
+            values,
+        )
+        self._records = {attempt: Record(*row) for attempt, *row in results}
+        copies = book.db.execute(
+            f"SELECT digest FROM attempts JOIN reference_copies USING (assignment, digest) WHERE {whose} AND is_copy",
+            values,
+        )
+        self._copies = {digest for (digest,) in copies}
+        self._schedule = Schedule(book, assignment)
+        self._unmarked = [Part(name, maximum) for name, maximum in part_maxima(book, assignment).items()]
+        self._max_score = automatic_maximum(book, assignment) or 0.0
+        self._read_body = lru_cache(maxsize=4)(book.body)
+        self.parts = marked_parts(book, assignment, student)
+        self.overrides = overrides(book, assignment)
+        self.names: dict[str, str] = {}
+
+    def mark(self, student: str, attempt: Attempt | None) -> Mark:
+        record = self._records.get(attempt.id) if attempt else None
+        return Mark(
+            student=student,
+            name=self.names.get(student, ""),
+            attempt=attempt,
+            record=record,
+            parts=tuple(self.parts.get((student, part.name), part) for part in self._unmarked),
+            lateness=self._schedule.lateness(attempt) if attempt else Lateness(due=self._schedule.due_for(student)),
+            policy=self._schedule.policy,
+            override=self.overrides.get(student),
+            max_score=record.max_score if record else self._max_score,
+            reference_copy=attempt is not None and attempt.digest in self._copies,
+            read_body=self._read_body,
+        )
