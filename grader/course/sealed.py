@@ -1,0 +1,162 @@
+"""Keep each assignment's data sets, and say which one is current. Asking for its digest imports nothing heavy."""
+
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+
+from grader.course.config import Data
+from grader.course.dataset import GENERATED, Dataset, Rows
+from grader.course.folder import Assignment, write_atomically
+from grader.errors import UsageError
+
+__all__ = ["Dataset", "Rows", "SealedDataMissing", "current_digest", "load", "seal", "train_csv"]
+
+POINTER_FORMAT = 1
+LOG_KIND = "data sealed"
+
+
+class SealedDataMissing(UsageError):
+    """Data that was sealed is gone or damaged. Other data in its place would change marks, so none is generated."""
+
+
+class Pointer(msgspec.Struct, frozen=True):
+    """Names the current data set, and the settings that it was made under."""
+
+    format: int
+    digest: Annotated[str, msgspec.Meta(pattern="^[0-9a-f]{64}$")]
+    source: str
+    kind: str
+    frame: bool
+    split: str
+
+
+def data_settings(assignment: Assignment) -> Data:
+    if assignment.config.data is None:
+        raise UsageError(f"{assignment.name} uses no data. To give it some, add [data] to {assignment.config_path}.")
+    return assignment.config.data
+
+
+def current_digest(assignment: Assignment) -> str:
+    """Empty for an assignment without data. On first use this generates and seals the default data."""
+    if (data := assignment.config.data) is None:
+        return ""
+    pointer = read_pointer(assignment)
+    if pointer is None:
+        return _seal_first(assignment)
+    if not archive_path(assignment, pointer.digest).is_file():
+        raise _missing(assignment, f"{archive_path(assignment, pointer.digest)} ({pointer.source}) is gone")
+    reshaped = (pointer.kind, pointer.frame) != (data.kind, data.frame)
+    if (reshaped or pointer.split != data.split) and pointer.source == GENERATED and not graded_count(assignment):
+        from grader.course.generate import generate
+
+        return seal(assignment, generate(assignment))
+    if reshaped:
+        raise UsageError(
+            f"The data of {assignment.name} was sealed with kind = {pointer.kind!r} and frame = "
+            f"{str(pointer.frame).lower()}, and {assignment.config_path} now says otherwise. Change it back, or run "
+            f"`grader data {assignment.name} FILE` or `grader data {assignment.name} --generate`."
+        )
+    return pointer.digest
+
+
+def _seal_first(assignment: Assignment) -> str:
+    from grader.course.generate import generate
+
+    gone = f"{_pointer_path(assignment)} is gone or damaged"
+    logged = _ask_gradebook(assignment, f"SELECT count(*) FROM log WHERE assignment = ? AND kind = '{LOG_KIND}'")
+    if logged or graded_count(assignment):
+        raise _missing(assignment, f"{gone}, though the gradebook shows that there was data")
+    if is_released(assignment):
+        raise _missing(assignment, f"{gone}, though {assignment.release_dir} was built from data")
+    dataset = generate(assignment)
+    # The default's own file may be there already, from a run that was cut short or is under way.
+    if any(path.stem != dataset.digest for path in assignment.data_dir.glob("*.npz")):
+        raise _missing(assignment, gone)
+    return seal(assignment, dataset)
+
+
+def load(assignment: Assignment, digest: str = "") -> Dataset:
+    """The current data set, or the earlier one with this digest."""
+    from grader.course.archive import unpack
+
+    data_settings(assignment)
+    path = archive_path(assignment, digest or current_digest(assignment))
+    if (dataset := unpack(path, assignment.course.secret)) is None:
+        raise _missing(assignment, f"{path} is damaged, or the course's secret has changed")
+    return dataset
+
+
+def seal(assignment: Assignment, dataset: Dataset) -> str:
+    """Store a data set from `make_dataset`, make it the current one and return its digest. Earlier ones stay."""
+    from grader.course.archive import pack
+
+    data = data_settings(assignment)
+    write_atomically(archive_path(assignment, dataset.digest), pack(dataset))
+    pointer = Pointer(POINTER_FORMAT, dataset.digest, dataset.source, data.kind, data.frame, data.split)
+    write_atomically(_pointer_path(assignment), msgspec.json.encode(pointer))
+    return dataset.digest
+
+
+def train_csv(dataset: Dataset) -> bytes:
+    """The released `data/train.csv`: the features, then the target."""
+    table = dataset.train.X.copy(deep=False)
+    table[dataset.target] = dataset.train.y
+    return bytes(table.to_csv(index=False, lineterminator="\n").encode())
+
+
+def archive_path(assignment: Assignment, digest: str) -> Path:
+    return assignment.data_dir / f"{digest}.npz"
+
+
+def _pointer_path(assignment: Assignment) -> Path:
+    return assignment.data_dir / "current.json"
+
+
+def read_pointer(assignment: Assignment) -> Pointer | None:
+    path = _pointer_path(assignment)
+    try:
+        content = msgspec.json.decode(path.read_bytes(), type=dict)
+        if content.get("format", POINTER_FORMAT) != POINTER_FORMAT:
+            raise UsageError(f"{path} was written by a newer version of the grader. Upgrade the grader.")
+        return msgspec.convert(content, Pointer)
+    except (FileNotFoundError, ValueError, msgspec.MsgspecError):
+        return None
+
+
+def is_released(assignment: Assignment) -> bool:
+    """Starters alone prove nothing: they are committed, so a fresh clone has them."""
+    folder = assignment.release_dir
+    return (folder / "data" / "train.csv").exists() or folder.with_name(f"{assignment.name}.zip").exists()
+
+
+def graded_count(assignment: Assignment) -> int:
+    """How many students have a result in the gradebook."""
+    return _ask_gradebook(
+        assignment,
+        "SELECT count(DISTINCT student) FROM attempts JOIN results ON attempt = attempts.id WHERE assignment = ?",
+    )
+
+
+def _ask_gradebook(assignment: Assignment, query: str) -> int:
+    # The gradebook package builds on this one, so it cannot be imported here.
+    path = assignment.course.gradebook_path
+    if not path.exists():
+        return 0
+    try:
+        with closing(sqlite3.connect(path, timeout=60)) as db:
+            has_tables = db.execute("PRAGMA user_version").fetchone()[0]
+            return int(db.execute(query, (assignment.name,)).fetchone()[0]) if has_tables else 0
+    except sqlite3.DatabaseError as error:
+        raise UsageError(f"{path} cannot be opened: {error}. Check the disk, or restore a backup.") from None
+
+
+def _missing(assignment: Assignment, cause: str) -> SealedDataMissing:
+    command = f"grader data {assignment.name}"
+    return SealedDataMissing(
+        f"The sealed data of {assignment.name} cannot be used: {cause}. Recorded grades are untouched. Restore "
+        f"{assignment.course.private} from a backup, or seal the data again: `{command} FILE` with the same files "
+        f"and options, or `{command} --generate` for generated data."
+    )
