@@ -1,0 +1,83 @@
+"""Arrange a result's checks as the few things to fix, most pressing first."""
+
+import re
+from dataclasses import dataclass, field
+
+from grader.grading.result import CheckResult, Result, add_points
+
+# Nothing else can pass until the code loads; a missed score usually follows from some other fault.
+_URGENCY = {"load": 0, "rules": 1, "rmse": 3}
+
+
+@dataclass(slots=True)
+class Fault:
+    """Checks that said the same thing, and those that they kept from running."""
+
+    checks: list[CheckResult]
+    blocked: list[CheckResult] = field(default_factory=list)
+
+    @property
+    def first(self) -> CheckResult:
+        return self.checks[0]
+
+    @property
+    def subjects(self) -> list[str]:
+        return list(dict.fromkeys(check.subject for check in self.checks if check.subject))
+
+    @property
+    def cost(self) -> float:
+        return add_points(check.max_points - check.points for check in (*self.checks, *self.blocked))
+
+
+@dataclass(frozen=True, slots=True)
+class SubjectTotal:
+    name: str
+    points: float
+    max_points: float
+    passed: list[CheckResult]
+    judged: bool
+
+
+def faults(result: Result) -> list[Fault]:
+    found: dict[tuple[str, str, str], Fault] = {}
+
+    def fault_of(check: CheckResult) -> Fault:
+        return found.setdefault((check.outcome, check.message, check.hint), Fault([]))
+
+    failed = [check for check in result.checks if check.outcome == "failed"]
+    for check in result.checks:
+        if check.outcome == "blocked" and (cause := _cause(check, failed)):
+            fault_of(cause).blocked.append(check)
+        elif check.outcome != "passed":
+            fault_of(check).checks.append(check)
+    return sorted(
+        found.values(), key=lambda f: (f.first.outcome != "failed", _URGENCY.get(f.first.category, 2), -f.cost)
+    )
+
+
+def _cause(blocked: CheckResult, failed: list[CheckResult]) -> CheckResult | None:
+    """The failure that the blocked check's message names, or else its subject's failure to load."""
+    own = [check for check in failed if check.subject == blocked.subject]
+    words = re.findall(r"\w+(?:\.\w+)*", blocked.message)
+    causes = (
+        [check for check in failed if check.id in words]
+        or [check for check in own if check.title in blocked.message]
+        or [check for check in own if check.category in ("load", "rules")]
+    )
+    return causes[0] if causes else None
+
+
+def subject_totals(result: Result) -> list[SubjectTotal]:
+    by_subject: dict[str, list[CheckResult]] = {}
+    for check in result.checks:
+        by_subject.setdefault(check.subject or "The file", []).append(check)
+    return [
+        SubjectTotal(
+            name,
+            add_points(check.points for check in checks),
+            add_points(check.max_points for check in checks),
+            [check for check in checks if check.outcome == "passed"],
+            all(check.outcome != "grader_error" for check in checks),
+        )
+        for name, checks in by_subject.items()
+    ]

@@ -1,0 +1,48 @@
+"""The Jinja environment that every HTML page is rendered in."""
+
+import textwrap
+from datetime import datetime
+from functools import cache
+from itertools import groupby
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from grader.gradebook.times import show_time
+from grader.reports.faults import faults, subject_totals
+
+TEMPLATES = Path(__file__).with_name("templates")
+
+
+def points(amount: float) -> str:
+    return f"{amount:.2f}".rstrip("0").rstrip(".")
+
+
+def moment(when: datetime, like: datetime | None = None) -> str:
+    """To the second, in the zone of `like`: a time is easiest to read in the zone of its due date."""
+    return show_time(when.astimezone((like or when).tzinfo).replace(microsecond=0))
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def passages(message: str) -> list[tuple[bool, str]]:
+    """Runs of lines, each with whether it is indented: those are tables and code, and need a fixed-width font."""
+    runs = groupby(message.split("\n"), key=lambda line: line[:1].isspace())
+    texts = [(indented, textwrap.dedent("\n".join(lines)).strip("\n")) for indented, lines in runs]
+    return [(indented, text) for indented, text in texts if text]
+
+
+@cache
+def environment(*more_templates: Path) -> Environment:
+    pages = Environment(
+        loader=FileSystemLoader([*more_templates, TEMPLATES]),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    pages.filters |= {use.__name__: use for use in (points, moment, counted, passages, faults, subject_totals)}
+    return pages
