@@ -1,0 +1,168 @@
+"""Decide which of several modules and notebooks is the one to grade.
+
+Source is scanned line by line and never parsed, so a file with a syntax error is judged like any other.
+"""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+from grader.course.folder import Assignment
+from grader.intake.files import Refusal
+
+_CODE_FILE = re.compile(r"(.*)\.(py|ipynb)(?:\.txt|\.json)?", re.IGNORECASE | re.DOTALL)
+_NOISE = re.compile(r'''#[^\n]*|""".*?(?:"""|\Z)|\'\'\'.*?(?:\'\'\'|\Z)''', re.DOTALL)
+_STUB = re.compile(r"raise NotImplementedError.*|pass|\.\.\.")
+_DEFINITION = re.compile(r"(?:class|def)\s+(\w+)|(\w+)\s*=(?!=)")
+_IMPORT = re.compile(r"^[ \t]*(?:from|import)[ \t]+([\w.]+)", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """What an assignment asks for."""
+
+    module_file: str
+    subjects: tuple[str, ...]
+    # Called only when there are files to choose between.
+    read_starter: Callable[[], str]
+    # Scripts that come with the release.
+    released: tuple[str, ...] = ("explore.py",)
+
+    @classmethod
+    def of(cls, assignment: Assignment) -> Self:
+        def read_starter() -> str:
+            from grader.release.starter import starter_source
+
+            return starter_source(assignment)
+
+        config = assignment.config
+        return cls(assignment.module_file, tuple(config.subjects), read_starter, ("explore.py", *config.release))
+
+    @cached_property
+    def starter(self) -> dict[str, str]:
+        return _definitions(_NOISE.sub("", self.read_starter()), self.subjects)
+
+    @property
+    def stem(self) -> str:
+        return self.module_file.removesuffix(".py")
+
+    def could_be(self, path: str) -> bool:
+        name = path.rpartition("/")[2]
+        return bool(code_suffix(name)) and name not in ("conftest.py", "test_public.py", *self.released)
+
+    def is_exactly(self, path: str) -> bool:
+        return path.rpartition("/")[2] in (self.module_file, f"{self.stem}.ipynb")
+
+    def is_named(self, path: str) -> bool:
+        """Whether this is the expected name, perhaps as a browser or a platform renames a second copy."""
+        copy = rf"(copy of )?{re.escape(self.stem)}([ _-]*(\(\d+\)|\d++|copy))*"
+        return bool(re.fullmatch(copy, code_stem(path), re.IGNORECASE))
+
+
+def code_suffix(path: str) -> str:
+    """`.py`, `.ipynb` or nothing, seeing through capitals and the `.txt` that browsers add."""
+    found = _CODE_FILE.fullmatch(path)
+    return f".{found[2].lower()}" if found else ""
+
+
+def code_stem(path: str) -> str:
+    found = _CODE_FILE.fullmatch(path.rpartition("/")[2])
+    return found[1] if found else ""
+
+
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    path: str
+    # Without comments, docstrings and spacing.
+    code: str
+    definitions: dict[str, str]
+    # The subjects that differ from the starter.
+    attempted: frozenset[str]
+    imports: frozenset[str]
+
+    @classmethod
+    def of(cls, path: str, content: bytes, wanted: Wanted) -> Self:
+        text = content.decode("utf-8-sig", "replace")
+        if code_suffix(path) == ".ipynb":
+            from grader.kit.notebook import code_cells
+
+            try:
+                text = "\n".join(code_cells(content))
+            except ValueError:
+                # Graded for the sake of the error message, if the alternative is the untouched starter.
+                return cls(path, text, {}, frozenset(), frozenset())
+        text = _NOISE.sub("", text)
+        definitions = _definitions(text, wanted.subjects)
+        attempted = {name for name, body in definitions.items() if body != wanted.starter.get(name)}
+        imports = {part for module in _IMPORT.findall(text) for part in module.split(".")}
+        return cls(path, "".join(text.split()), definitions, frozenset(attempted), frozenset(imports))
+
+    @property
+    def folder(self) -> str:
+        return self.path[: self.path.rfind("/") + 1]
+
+    def uses(self, other: "Candidate") -> bool:
+        module = other.path.removesuffix(".py").removesuffix("/__init__").rpartition("/")[2]
+        return other is not self and other.path.startswith(self.folder) and module in self.imports
+
+    def equals(self, other: "Candidate") -> bool:
+        if code_suffix(self.path) == code_suffix(other.path):
+            return self.code == other.code
+        return self.definitions == other.definitions
+
+
+def _definitions(text: str, subjects: tuple[str, ...]) -> dict[str, str]:
+    """The last top-level definition of each subject, without stubs or what a formatter would change."""
+    bodies: dict[str, list[str]] = {}
+    body: list[str] = []
+    for line in text.splitlines():
+        if line[:1].strip(" \t)]}"):
+            body = []
+            if (found := _DEFINITION.match(line)) and (name := found[1] or found[2]) in subjects:
+                bodies[name] = body
+        if not _STUB.fullmatch(line.strip()):
+            body.append(line)
+    return {name: re.sub(r"""[\s,'"]""", "", "".join(lines)) for name, lines in bodies.items()}
+
+
+def choose(candidates: list[Candidate], wanted: Wanted) -> str:
+    """The path of the entry. Refuses where two files have an equal claim and differ."""
+    ranked = sorted(
+        candidates,
+        key=lambda c: (not wanted.is_exactly(c.path), c.path.count("/"), code_suffix(c.path) != ".py", c.path),
+    )
+    rivals = _attempts(ranked, wanted) or _last_resort(ranked, wanted)
+    if all(rivals[0].equals(other) for other in rivals[1:]):
+        return rivals[0].path
+    raise Refusal(
+        f"More than one file could be the work: {listing([rival.path for rival in rivals])}. "
+        f"Hand in only one of them, named {wanted.module_file}."
+    )
+
+
+def _attempts(ranked: list[Candidate], wanted: Wanted) -> list[Candidate]:
+    """The files with the best claim among those that go beyond the starter."""
+    worked = [c for c in ranked if c.attempted]
+    # A module with the expected name may do nothing but import its subjects from helpers.
+    fronts = [c for c in ranked if c.path.endswith(".py") and wanted.is_named(c.path) and any(map(c.uses, worked))]
+    users = [c for c in ranked if c.attempted or c in fronts]
+    covers = {c.path: c.attempted.union(*(helper.attempted for helper in worked if c.uses(helper))) for c in users}
+    named = [c for c in users if wanted.is_named(c.path)]
+    others = [c for c in users if c not in named and not any(user.uses(c) and not c.uses(user) for user in users)]
+    # Of the files with the expected name, one that attempts less, or lies in a sub-folder such as old/, gives way.
+    named = [c for c in named if not any(covers[c.path] < covers[other.path] for other in named)]
+    named = [c for c in named if not any(c.folder != top.folder and c.folder.startswith(top.folder) for top in named)]
+    covered = frozenset[str]().union(*(covers[c.path] for c in named))
+    return named + [c for c in others if not covers[c.path] <= covered]
+
+
+def _last_resort(ranked: list[Candidate], wanted: Wanted) -> list[Candidate]:
+    """No file goes beyond the starter. Prefer one whose fault the feedback can name, such as a misspelt class."""
+    named = [c for c in ranked if wanted.is_named(c.path)]
+    return ([c for c in named if not c.definitions] or named or [c for c in ranked if c.definitions])[:1] or ranked
+
+
+def listing(names: list[str], most: int = 8) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

@@ -1,0 +1,180 @@
+"""List folders and zip archives in the same way, without unpacking anything or following a link."""
+
+import io
+import os
+import stat
+import zipfile
+import zlib
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import IO
+
+MB = 1_000_000
+MAX_ZIP_ENTRIES = 100_000
+MAX_FILES = 5_000
+MAX_FOLDER_DEPTH = 20
+_MAX_NAME_BYTES = 255
+
+_CLUTTER = {"__macosx", "__pycache__", "node_modules", "site-packages", "thumbs.db", "desktop.ini"}
+
+
+class Refusal(Exception):
+    """Why one piece of work cannot be read, in words for its author."""
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    """A file, which has `read`; a folder, which has `children`; or a link or device, which has neither."""
+
+    name: str
+    size: int = 0
+    read: Callable[[], bytes] | None = None
+    children: Callable[[], list["Node"]] | None = None
+
+    def named(self, name: str) -> "Node":
+        return replace(self, name=name)
+
+    def inside(self) -> list["Node"]:
+        """A folder's entries. Anything else stands for itself."""
+        return self.children() if self.children else [self]
+
+    def content(self, limit: int) -> bytes:
+        if self.read is None:
+            raise Refusal(f"{self.name} is a link or a folder, not a plain file. Hand in the file itself.")
+        if self.size > limit:
+            raise Refusal(f"{self.name} is over the limit of {limit // MB} MB. Take out what the code does not need.")
+        return self.read()
+
+
+def is_clutter(name: str) -> bool:
+    """Whether an editor, a package manager or an operating system made this."""
+    return (name.startswith(".") and name != "..") or name.lower() in _CLUTTER
+
+
+def in_memory(name: str, content: bytes) -> Node:
+    return Node(name, len(content), lambda: content)
+
+
+def on_disk(path: Path) -> Node:
+    """The path itself may be a link, since the instructor chose it. No link below it is followed."""
+    return _disk_node(path.absolute().name, str(path.resolve()))
+
+
+def _disk_node(name: str, path: str) -> Node:
+    # Bytes that are not UTF-8 are spelt out, so that such names can be stored and stay distinct.
+    name = os.fsencode(name).decode("utf-8", "backslashreplace")
+    status = os.lstat(path)
+    if stat.S_ISDIR(status.st_mode):
+        return Node(name, children=partial(_disk_children, name, path))
+    if stat.S_ISREG(status.st_mode):
+        return Node(name, status.st_size, partial(_disk_content, name, path, status.st_size))
+    return Node(name)
+
+
+def _disk_children(name: str, path: str) -> list[Node]:
+    with _reading(name):
+        return [_disk_node(child, os.path.join(path, child)) for child in sorted(os.listdir(path))]
+
+
+def _disk_content(name: str, path: str, size: int) -> bytes:
+    with _reading(name), open(path, "rb") as file:
+        return file.read(size)
+
+
+@contextmanager
+def _reading(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, EOFError, ValueError, OverflowError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
+        cause = getattr(error, "strerror", None) or str(error)[:200] or "it ends too early"
+        raise Refusal(f"{name} cannot be read: {cause}. Hand in a fresh copy.") from None
+
+
+def open_zip(name: str, file: IO[bytes]) -> Node:
+    """The archive as a folder. Members are read from `file` when asked for."""
+    with _reading(name):
+        archive = zipfile.ZipFile(file)
+    members = [(_member_path(info), info) for info in archive.infolist()]
+    return Node(name, children=partial(_zip_children, archive, members))
+
+
+def unzip(name: str, content: bytes) -> Node:
+    """As `open_zip`, for a student's archive."""
+    # Counted by signature, because listing millions of entries would itself take seconds and gigabytes.
+    if content.count(b"PK\x01\x02") > MAX_ZIP_ENTRIES:
+        raise Refusal(f"{name} has over {MAX_ZIP_ENTRIES:,} entries. Hand in your own code alone.")
+    return open_zip(name, io.BytesIO(content))
+
+
+def _member_path(info: zipfile.ZipInfo) -> str:
+    path = info.filename
+    if not info.flag_bits & 0x800:
+        with suppress(UnicodeError):  # macOS and Linux write UTF-8 names without setting this flag.
+            path = path.encode("cp437").decode("utf-8")
+    parts = [part for part in path.replace("\\", "/").split("/") if part not in ("", ".")]
+    escapes = [".."] if path.startswith(("/", "\\")) and parts else []
+    return "/".join(escapes + parts) + ("/" if path.endswith(("/", "\\")) else "")
+
+
+def _zip_children(archive: zipfile.ZipFile, members: list[tuple[str, zipfile.ZipInfo]]) -> list[Node]:
+    nodes = []
+    folders = defaultdict(list)
+    for path, info in members:
+        name, slash, rest = path.partition("/")
+        if name and slash:
+            folders[name].append((rest, info))
+        elif name and stat.S_ISLNK(info.external_attr >> 16):
+            nodes.append(Node(name))
+        elif name:
+            nodes.append(Node(name, info.file_size, partial(_zip_content, archive, name, info)))
+    nodes += [Node(name, children=partial(_zip_children, archive, below)) for name, below in folders.items()]
+    return sorted(nodes, key=lambda node: node.name)
+
+
+def _zip_content(archive: zipfile.ZipFile, name: str, info: zipfile.ZipInfo) -> bytes:
+    if info.flag_bits & 1:
+        raise Refusal(f"{name} is protected by a password. Hand in a zip without one.")
+    # For the other methods, `zipfile` sets no bound on what one read expands to.
+    if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise Refusal(f"{name} is compressed by an unusual method. Hand in an ordinary zip, or the file itself.")
+    with _reading(name), archive.open(info) as member:
+        return member.read(info.file_size + 1)
+
+
+def walk(nodes: list[Node], skip: Callable[[str], bool], prefix: str = "") -> list[Node]:
+    """Every file below `nodes`, named by its path, apart from clutter and the paths that `skip` accepts."""
+    files = []
+    seen = 0
+    pending = [(prefix, nodes)]
+    while pending:
+        folder, entries = pending.pop()
+        if folder != prefix and any(node.name in ("pyvenv.cfg", "conda-meta") for node in entries):
+            continue
+        for node in entries:
+            path = folder + node.name
+            if is_clutter(node.name) or skip(path):
+                continue
+            seen += 1
+            _check(node, path, seen)
+            if node.children:
+                pending.append((path + "/", node.children()))
+            else:
+                files.append(node.named(path))
+    return sorted(files, key=lambda node: node.name)
+
+
+def _check(node: Node, path: str, seen: int) -> None:
+    if node.name == "..":
+        raise Refusal("The archive has a path that leads outside it (`../` or `/`). Zip the folder itself.")
+    if len(node.name.encode()) > _MAX_NAME_BYTES or len(path.encode()) > 4 * _MAX_NAME_BYTES:
+        raise Refusal(f"The name {path[:60]}... is too long. Shorten it.")
+    if not (node.read or node.children):
+        raise Refusal(f"{path} is a symbolic link or a device, which is never followed. Hand in the file itself.")
+    if seen > MAX_FILES:
+        raise Refusal(f"There are over {MAX_FILES:,} files and folders. Hand in your own code alone.")
+    if path.count("/") > MAX_FOLDER_DEPTH:
+        raise Refusal(f"Folders are nested over {MAX_FOLDER_DEPTH} deep. Hand in your own code alone.")
