@@ -17,12 +17,15 @@ from grader.course.dataset import Dataset, Rows
 
 ARCHIVE_FORMAT = 1
 _PARTS = ("train", "quiz", "test")
+_DAMAGE = (FileNotFoundError, ValueError, KeyError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error)
 
 
 class _About(msgspec.Struct):
     format: int
     features: list[str]
     target: str
+    kind: str
+    frame: bool
     original_ids: dict[str, list[str]]
 
 
@@ -33,7 +36,10 @@ def _json(value: object) -> NDArray[np.uint8]:
 def _arrays(dataset: Dataset) -> Iterator[tuple[str, NDArray[Any]]]:
     """Column N of a part is `PART.N`, the target last. Text is positions in the list `PART.N.words`, -1 if missing."""
     features = list(dataset.train.X.columns)
-    yield "about", _json(_About(ARCHIVE_FORMAT, features, dataset.target, dataset.original_ids))
+    yield (
+        "about",
+        _json(_About(ARCHIVE_FORMAT, features, dataset.target, dataset.kind, dataset.frame, dataset.original_ids)),
+    )
     for part, rows in zip(_PARTS, (dataset.train, dataset.quiz, dataset.test), strict=True):
         for number, values in enumerate([*(rows.X[name].to_numpy() for name in features), rows.y]):
             if values.dtype.kind not in "iuf":
@@ -61,13 +67,21 @@ def pack(dataset: Dataset) -> bytes:
     return content.getvalue()
 
 
+def source_of(path: Path) -> str:
+    try:
+        with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
+            return msgspec.json.decode(stored["source"].tobytes(), type=str)
+    except _DAMAGE:
+        return "damaged"
+
+
 def unpack(path: Path, secret: bytes) -> Dataset | None:
     """None unless the file holds just what its name is the digest of."""
     try:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
             arrays = dict(stored)
         source = msgspec.json.decode(arrays.pop("source").tobytes(), type=str)
-    except (FileNotFoundError, ValueError, KeyError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error):
+    except _DAMAGE:
         return None
     if _digest(iter(arrays.items()), secret) != path.stem:
         return None
@@ -83,4 +97,5 @@ def unpack(path: Path, secret: bytes) -> Dataset | None:
         y = column(f"{part}.{len(about.features)}")
         return Rows(X, y.astype(str) if y.dtype == object else y)
 
-    return Dataset(rows("train"), rows("quiz"), rows("test"), about.target, path.stem, source, about.original_ids)
+    train, quiz, test = map(rows, _PARTS)
+    return Dataset(train, quiz, test, about.target, path.stem, source, about.kind, about.frame, about.original_ids)

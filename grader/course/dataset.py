@@ -39,6 +39,9 @@ class Dataset:
     target: str
     digest: str
     source: str
+    # The settings under [data] that it was made for.
+    kind: str = "ratings"
+    frame: bool = False
     # For each id column that was renumbered, the instructor's own id of 0, 1, 2 and so on.
     original_ids: dict[str, list[str]] = field(default_factory=dict, repr=False)
 

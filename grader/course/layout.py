@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from grader.course.spelling import name_key
 from grader.errors import UsageError
@@ -51,19 +52,45 @@ def clean(cell: str) -> str:
     return cell[2:-1] if cell.startswith('="') and cell.endswith('"') and cell.count('"') == 2 else cell
 
 
-def split_records(lines: Iterable[str], separator: str, path: Path, *, strict: bool = True) -> Iterator[Record]:
-    """The rows that hold anything."""
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
-    line = 1
+def split_records(
+    lines: Iterable[str], separator: str, path: Path, *, skipped: int = 0, strict: bool = True
+) -> Iterator[Record]:
+    """The rows that hold anything, after the first `skipped` lines."""
+    reader = csv_reader(islice(lines, skipped, None), separator, strict=strict)
+    line = skipped + 1
     try:
         for cells in reader:
             if any(map(clean, cells)):
                 yield line, cells
-            line = reader.line_num + 1
+            line = skipped + reader.line_num + 1
     except csv.Error as error:
         raise UsageError(
             f"{path}, line {line}: the quotation marks do not pair up ({error}). Close or remove the stray one."
         ) from None
+
+
+def csv_reader(lines: Iterable[str], separator: str, *, strict: bool = True) -> Any:
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+
+
+def fit_row(record: Record, header: list[str], path: Path) -> list[str] | None:
+    """A row's clean cells, as many as the header's. None for the header again, as in files joined end to end."""
+    row = [clean(cell) for cell in record[1]]
+    if any(row[len(header) :]):
+        raise uneven_row(record, header, path)
+    row = (row + [""] * (len(header) - len(row)))[: len(header)]
+    return None if row == header else row
+
+
+def uneven_row(record: Record, header: list[str], path: Path) -> UsageError:
+    return UsageError(
+        f"{path}, line {record[0]} has {len(record[1])} cells, but the header ({', '.join(header)[:200]}) has "
+        f"{len(header)}. Give each column one cell, with quotation marks round any that holds the separator."
+    )
+
+
+def cell_error(path: Path, line: int, column: str, problem: str) -> UsageError:
+    return UsageError(f"{path}, line {line}, column {column!r}: {problem}.")
 
 
 def find_layout(path: Path, expect: Expected, separators: str = SEPARATORS) -> Layout:

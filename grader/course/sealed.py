@@ -66,8 +66,7 @@ def _seal_first(assignment: Assignment) -> str:
     from grader.course.generate import generate
 
     gone = f"{_pointer_path(assignment)} is gone or damaged"
-    logged = _ask_gradebook(assignment, f"SELECT count(*) FROM log WHERE assignment = ? AND kind = '{LOG_KIND}'")
-    if logged or graded_count(assignment):
+    if last_digest(assignment) or graded_count(assignment):
         raise _missing(assignment, f"{gone}, though the gradebook shows that there was data")
     if is_released(assignment):
         raise _missing(assignment, f"{gone}, though {assignment.release_dir} was built from data")
@@ -87,6 +86,37 @@ def load(assignment: Assignment, digest: str = "") -> Dataset:
     if (dataset := unpack(path, assignment.course.secret)) is None:
         raise _missing(assignment, f"{path} is damaged, or the course's secret has changed")
     return dataset
+
+
+def load_earlier(assignment: Assignment, prefix: str) -> Dataset:
+    """The kept data set whose digest starts with `prefix`."""
+    kept = stored(assignment)
+    found = [digest for digest in kept if prefix and digest.startswith(prefix.lower())]
+    if len(found) != 1:
+        choices = ", ".join(f"{digest[:12]} ({source})" for digest, source in kept.items()) or "none"
+        raise UsageError(f"{prefix!r} does not name one data set of {assignment.name}. It has: {choices}.")
+    dataset, data = load(assignment, found[0]), data_settings(assignment)
+    if (dataset.kind, dataset.frame) != (data.kind, data.frame):
+        raise UsageError(
+            f"Data set {prefix} was made for another `kind` or `frame`. Change {assignment.config_path} back first."
+        )
+    return dataset
+
+
+def stored(assignment: Assignment) -> dict[str, str]:
+    """The source of every kept data set, by digest, oldest first."""
+    from grader.course.archive import source_of
+
+    paths = sorted(assignment.data_dir.glob("*.npz"), key=lambda path: path.stat().st_mtime)
+    return {path.stem: source_of(path) for path in paths}
+
+
+def last_digest(assignment: Assignment) -> str:
+    """The digest last sealed, even if its data is gone. Empty if there is no record of one."""
+    if pointer := read_pointer(assignment):
+        return pointer.digest
+    query = f"SELECT substr(detail, 1, 64) FROM log WHERE assignment = ? AND kind = '{LOG_KIND}' ORDER BY id DESC"
+    return str(_ask_gradebook(assignment, query) or "")
 
 
 def seal(assignment: Assignment, dataset: Dataset) -> str:
@@ -134,21 +164,20 @@ def is_released(assignment: Assignment) -> bool:
 
 def graded_count(assignment: Assignment) -> int:
     """How many students have a result in the gradebook."""
-    return _ask_gradebook(
-        assignment,
-        "SELECT count(DISTINCT student) FROM attempts JOIN results ON attempt = attempts.id WHERE assignment = ?",
-    )
+    query = "SELECT count(DISTINCT student) FROM attempts JOIN results ON attempt = attempts.id WHERE assignment = ?"
+    return int(_ask_gradebook(assignment, query) or 0)
 
 
-def _ask_gradebook(assignment: Assignment, query: str) -> int:
+def _ask_gradebook(assignment: Assignment, query: str) -> int | str | None:
     # The gradebook package builds on this one, so it cannot be imported here.
     path = assignment.course.gradebook_path
     if not path.exists():
-        return 0
+        return None
     try:
         with closing(sqlite3.connect(path, timeout=60)) as db:
             has_tables = db.execute("PRAGMA user_version").fetchone()[0]
-            return int(db.execute(query, (assignment.name,)).fetchone()[0]) if has_tables else 0
+            row = db.execute(query, (assignment.name,)).fetchone() if has_tables else None
+            return row[0] if row else None
     except sqlite3.DatabaseError as error:
         raise UsageError(f"{path} cannot be opened: {error}. Check the disk, or restore a backup.") from None
 

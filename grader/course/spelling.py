@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 
 NO_VALUE = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "null"})
@@ -16,6 +17,7 @@ _NUMBER = {
     }.items()
 }
 _YEAR_LAST = re.compile(r"(?<![\d:./-])(\d\d?)([./-]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?!\d)")
+_YEAR_FIRST = re.compile(r"(?<![\d:./-])(\d{4}) ?[./年-] ?(\d\d?) ?[./月-] ?(\d\d?)(?!\d)(?: ?日)?")
 
 
 def name_key(name: str) -> str:
@@ -46,18 +48,21 @@ def decimal_mark(texts: Iterable[str]) -> str | None:
     return proven.pop() if len(proven) == 1 else None
 
 
-def parse_number(text: str, decimal: str | None = None) -> float | None:
-    """None where there is no value. `decimal` settles a value such as 1,234."""
+def parse_number(text: str, decimal: str | None = None, separator: str = ",") -> float | None:
+    """None where there is no value. The proven `decimal` mark, or the file's `separator`, settles 1.234."""
     if text.strip().casefold() in NO_VALUE:
         return None
     readings = _readings(text)
     if not readings:
         raise ValueError(f"{text!r} is not a number. Write a plain number, such as 7.5")
+    # Numbers in a workbook, which has no separator, always have a point. Semicolons hint at decimal commas.
+    if "," not in text and (not separator or (decimal is None and separator != ";")):
+        decimal = "."
     if decimal in readings:
         return readings[decimal]
     if len(values := sorted(set(readings.values()))) > 1:
         raise ValueError(
-            f"{text!r} can mean {values[0]:g} or {values[1]:g}. Write it without a thousands mark, or with a fourth decimal"
+            f"{text!r} can mean {values[0]:g} or {values[1]:g}. Drop the thousands mark, or add a fourth decimal"
         )
     return values[0]
 
@@ -80,14 +85,22 @@ def parse_time(text: str, day_first: bool | None = None) -> datetime:
             day_first = first > 12
         elif day_first is None and first != second:
             raise ValueError(f"{text!r} can be read day first or month first. Write it year first, as in 2024-02-01")
-        spelled = spelled.replace(found[0], f"{first}/{second}/{found[4]}")
-    spelled = re.sub(r"(\d+)\s*年\s*(\d+)\s*月\s*(\d+)\s*日", r"\1-\2-\3 ", spelled)
+        day, month = (first, second) if day_first else (second, first)
+        year = found[4] if len(found[4]) == 4 else datetime.strptime(found[4], "%y").year
+        spelled = spelled.replace(found[0], f"{year}-{month}-{day}")
+    if found := _YEAR_FIRST.search(spelled):
+        # Left to itself, dateutil would take 2024-13-01 for the 13th of January.
+        if int(found[2]) > 12:
+            raise ValueError(f"{text!r} has no such month. Write it as in 2024-02-01")
+        spelled = spelled.replace(found[0], f"{found[1]}-{found[2]:0>2}-{found[3]:0>2}{' ' * found[0].endswith('日')}")
+        with suppress(ValueError):
+            return datetime.fromisoformat(re.sub(r" (\d:)", r" 0\1", spelled))
     # To people GMT+8 is east of Greenwich; dateutil follows POSIX, where it is west.
     spelled = re.sub(r"\(?(?:GMT|UTC) ?([+-][\d:]+)\)?", r"\1", spelled, flags=re.IGNORECASE)
     try:
         # A part that the text leaves out shows as a difference between two defaults.
         one, other = (
-            parser.parse(spelled[:200], default=default, dayfirst=bool(found and day_first), tzinfos=_zone)
+            parser.parse(spelled[:200], default=default, tzinfos=_zone)
             for default in (datetime(2000, 1, 1), datetime(2004, 3, 3))
         )
         if one == other:

@@ -74,7 +74,7 @@ def make_dataset(
     if len(sealed) < 2 * MIN_HALF_ROWS:
         raise UsageError(
             f"Only {len(sealed)} rows of {source} would be sealed. The quiz and test halves need {MIN_HALF_ROWS} each, "
-            "as a score over fewer gives labels away. Use more data, a larger --test file or a larger --sealed-fraction."
+            "as a score over fewer gives labels away. Use more data, or a larger --test file or --sealed-fraction."
         )
     if len(train) < (needed := max(data.min_rows, MIN_HALF_ROWS)):
         raise UsageError(
@@ -82,5 +82,7 @@ def make_dataset(
             "Use more data, a smaller --sealed-fraction or another --by."
         )
     quiz, test = np.array_split(_shuffled(course, "halves", len(sealed)), 2)
-    dataset = Dataset(train, sealed.take(quiz), sealed.take(test), target, "", source, original_ids or {})
+    dataset = Dataset(
+        train, sealed.take(quiz), sealed.take(test), target, "", source, data.kind, data.frame, original_ids or {}
+    )
     return replace(dataset, digest=digest_of(dataset, course.secret))

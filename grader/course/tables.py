@@ -12,10 +12,12 @@ from pathlib import Path
 from grader.course.layout import (
     Expected,
     Record,
+    cell_error,
     clean,
     find_column,
     find_header,
     find_layout,
+    fit_row,
     is_workbook,
     not_text,
     split_records,
@@ -65,10 +67,8 @@ class Table:
         text = self.rows[row][column]
         if column not in self._decimals:
             self._decimals[column] = decimal_mark(cells[column] for cells in self.rows) or self._proven_decimal
-        # Where nothing shows a decimal comma, 1.234 has a decimal point. Numbers in a workbook always have.
-        plain = "," not in text and (self._sheet or (self.separator != ";" and not self._decimals[column]))
         try:
-            return parse_number(text, "." if plain else self._decimals[column])
+            return parse_number(text, self._decimals[column], self.separator)
         except ValueError as error:
             raise self.error(row, column, str(error)) from None
 
@@ -83,7 +83,7 @@ class Table:
             raise self.error(row, column, str(error)) from None
 
     def error(self, row: int, column: int, problem: str) -> UsageError:
-        return UsageError(f"{self.path}, line {self.lines[row]}, column {self.header[column]!r}: {problem}.")
+        return cell_error(self.path, self.lines[row], self.header[column], problem)
 
     def to_bytes(self) -> bytes:
         """The file with the present header and rows. Cells are written as given: escaping formulas is the caller's."""
@@ -102,8 +102,10 @@ class Table:
         ]
         for row in (header, *self.rows):
             # Written with CRLF so that either kind of line break inside a cell is quoted.
-            quoting = csv.QUOTE_ALL if quoted else csv.QUOTE_MINIMAL
-            csv.writer(record := io.StringIO(newline=""), delimiter=self.separator, quoting=quoting).writerow(row)
+            record = io.StringIO(newline="")
+            csv.writer(
+                record, delimiter=self.separator, quoting=csv.QUOTE_ALL if quoted else csv.QUOTE_MINIMAL
+            ).writerow(row)
             out.write(record.getvalue().removesuffix("\r\n") + ending)
         return out.getvalue().encode(self.encoding)
 
@@ -140,27 +142,20 @@ def read_table(path: Path | str, expect: Expected = ()) -> Table:
             text = path.read_bytes().decode(encoding)
         except UnicodeDecodeError:
             raise not_text(path) from None
-        records = list(split_records(io.StringIO(text, newline=""), separator, path))
-        start = sum(line < layout.header_line for line, _ in records)
+        lines, above = io.StringIO(text, newline="").readlines(), layout.header_line - 1
+        records = list(split_records(lines[:above], separator, path, strict=False))
+        start = len(records)
+        records += split_records(lines, separator, path, skipped=above)
     header = [clean(cell) for cell in records[start][1]]
     saved, rows = [records[start]], []
-    for line, cells in records[start + 1 :]:
-        row = [clean(cell) for cell in cells]
-        if workbook:
-            header += [""] * (len(row) - len(header))
-        elif any(row[len(header) :]):
-            raise UsageError(
-                f"{path}, line {line} has {len(row)} cells, but the header on line {saved[0][0]} has {len(header)}. "
-                f"Put quotation marks round any value that holds {separator!r}, or name the extra column."
-            )
-        # Files that were joined end to end repeat their header.
-        if _padded(row, len(header)) != header:
-            saved.append((line, cells))
+    for record in records[start + 1 :]:
+        if row := fit_row(record, header, path):
+            saved.append(record)
             rows.append(row)
     return Table(
         path,
         header,
-        [_padded(row, len(header)) for row in rows],
+        rows,
         [line for line, _ in saved[1:]],
         [[clean(cell) for cell in cells] for _, cells in records[:start]],
         encoding,
@@ -169,7 +164,3 @@ def read_table(path: Path | str, expect: Expected = ()) -> Table:
         text,
         sheet,
     )
-
-
-def _padded(row: list[str], width: int) -> list[str]:
-    return (row + [""] * (width - len(row)))[:width]

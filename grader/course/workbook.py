@@ -57,7 +57,8 @@ def read_sheet(path: Path, expect: Expected) -> tuple[str, list[Record]]:
                         f"{path}, cell {cell.coordinate}: its formula has never been computed. "
                         "Open the file in a spreadsheet and save it."
                     )
-    return name, records
+    width = max((len(cells) for _, cells in records), default=0)
+    return name, [(line, cells + [""] * (width - len(cells))) for line, cells in records]
 
 
 def _records(sheet: Any, uncomputed: set[tuple[int, int]] | None = None) -> Iterator[Record]:
@@ -66,7 +67,9 @@ def _records(sheet: Any, uncomputed: set[tuple[int, int]] | None = None) -> Iter
             empty = (cell for cell in row if cell.value is None and cell.data_type == "n" and hasattr(cell, "row"))
             uncomputed.update((cell.row, cell.column) for cell in empty)
         cells = [_text(cell) for cell in row]
-        if any(map(clean, cells)):
+        while cells and not clean(cells[-1]):
+            cells.pop()
+        if cells:
             yield line, cells
 
 

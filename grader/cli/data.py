@@ -1,0 +1,118 @@
+"""`grader data`: seal the instructor's own data."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, cast, get_args
+
+import typer
+
+from grader.cli.console import say, warn
+from grader.errors import UsageError
+
+if TYPE_CHECKING:
+    from grader.course.dataset import Dataset
+    from grader.course.folder import Assignment
+
+commands = typer.Typer()
+
+
+@commands.command()
+def data(
+    name: Annotated[str, typer.Argument(metavar="ASSIGNMENT")],
+    file: Annotated[Path | None, typer.Argument(help="A CSV, TSV or .xlsx file. Without one, show the data.")] = None,
+    test: Annotated[Path | None, typer.Option(metavar="FILE", help="Seal these rows, and release all of FILE.")] = None,
+    user: Annotated[str | None, typer.Option(metavar="COL", help="The column of user ids.")] = None,
+    item: Annotated[str | None, typer.Option(metavar="COL", help="The column of item ids.")] = None,
+    target: Annotated[str | None, typer.Option(metavar="COL", help="The column to predict.")] = None,
+    by: Annotated[
+        str | None, typer.Option(metavar="KIND", help="Split by pair, user, item, group, stratified or time.")
+    ] = None,
+    group: Annotated[str | None, typer.Option(metavar="COL", help="Rows of one group stay on one side.")] = None,
+    time: Annotated[str | None, typer.Option(metavar="COL", help="The latest rows are sealed.")] = None,
+    drop: Annotated[list[str] | None, typer.Option(metavar="COL", help="Leave a column out. Repeatable.")] = None,
+    sealed_fraction: Annotated[
+        float | None, typer.Option(metavar="F", help="The share of the rows to seal; 0.2 unless given.")
+    ] = None,
+    generate: Annotated[bool, typer.Option("--generate", help="Use the course's generated data.")] = False,
+    restore: Annotated[str | None, typer.Option(metavar="DIGEST", help="Go back to an earlier data set.")] = None,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Go ahead where confirmation is needed.")] = False,
+) -> None:
+    """Use your own data: split it, seal the held-out rows and recompute the thresholds."""
+    from grader.course import sealed
+    from grader.course.config import SplitKind
+    from grader.course.datafiles import Options, read_dataset
+    from grader.course.folder import Course
+    from grader.course.generate import generate as generated
+
+    assignment = Course.find().assignment(name)
+    sealed.data_settings(assignment)
+    if by is not None and by not in get_args(SplitKind):
+        raise UsageError(f"--by cannot be {by!r}. Use one of: {', '.join(get_args(SplitKind))}.")
+    options = Options(
+        test=test,
+        user=user,
+        item=item,
+        target=target,
+        group=group,
+        time=time,
+        by=cast(SplitKind | None, by),
+        drop=tuple(drop or ()),
+        sealed_fraction=sealed_fraction,
+    )
+    if (file is not None) + generate + (restore is not None) > 1:
+        raise UsageError("Give only one of FILE, --generate and --restore.")
+    if file is not None:
+        dataset, notes = read_dataset(assignment, file, options)
+        say("\n".join(notes))
+    elif options != Options():
+        raise UsageError(f"These options describe a file. Give one: `grader data {name} FILE ...`.")
+    elif generate:
+        dataset = generated(assignment)
+    else:
+        dataset = sealed.load(assignment) if restore is None else sealed.load_earlier(assignment, restore)
+
+    changed = (file is not None or generate or restore is not None) and _replace(assignment, dataset, yes=yes)
+    say(
+        f"{name} uses data set {dataset.digest[:12]} ({dataset.source}): {len(dataset.train):,} training rows, "
+        f"{len(dataset.quiz):,} sealed for the quiz and {len(dataset.test):,} for the test."
+    )
+    for digest, source in sealed.stored(assignment).items():
+        if digest != dataset.digest:
+            say(f"Also kept: {digest[:12]} ({source}). `grader data {name} --restore {digest[:12]}` goes back to it.")
+    if changed and sealed.is_released(assignment):
+        say(f"The release holds the earlier data. Run `grader release {name}` again, and hand out the new zip.")
+    if changed and sealed.graded_count(assignment):
+        say(f"Recorded grades rest on the earlier data until you run `grader grade {name}` again.")
+    del dataset  # The thresholds load their own copy.
+
+    from grader.workflows.thresholds import describe
+
+    say("\n".join(describe(assignment)))
+
+
+def _replace(assignment: "Assignment", dataset: "Dataset", *, yes: bool) -> bool:
+    """Seal `dataset`, once the instructor has accepted any risk. True if it differs from the data before."""
+    from grader.course import sealed
+    from grader.course.overlap import find_leaks
+    from grader.gradebook.store import Gradebook
+
+    before = sealed.last_digest(assignment)
+    risks = find_leaks(assignment, dataset) if before != dataset.digest else []
+    if risks:
+        risks.append("Students could look sealed labels up. Splitting one file with the same options avoids that.")
+    if before != dataset.digest and (graded := sealed.graded_count(assignment)):
+        risks.append(
+            f"The grades of {graded:,} student{'s' * (graded > 1)} rest on the present data of {assignment.name}. "
+            "They and that data are kept, but marks may move at the next grading."
+        )
+    if risks:
+        warn("\n".join(risks))
+        if not yes and not (sys.stdin.isatty() and typer.confirm("Go ahead?", err=True)):
+            raise UsageError("Nothing was changed. To go ahead all the same, run the command again with --yes.")
+    detail = f"{dataset.digest} ({dataset.source})" + (
+        f" replaces {before}" if before not in ("", dataset.digest) else ""
+    )
+    with Gradebook(assignment.course) as book, book.transaction():
+        book.log(assignment.name, sealed.LOG_KIND, " ".join([detail, *(["Confirmed:", *risks] if risks else [])]))
+        sealed.seal(assignment, dataset)
+    return before != dataset.digest
