@@ -1,0 +1,107 @@
+"""Reduce Python source to what a disguise leaves alone. Reads any text, and never runs or compiles it."""
+
+import builtins
+import keyword
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+from grader.intake.submission import Work
+
+Fingerprint = tuple[str, ...]
+
+# Far more than anyone writes by hand for one assignment.
+MAX_SOURCE_CHARACTERS = 500_000
+
+# `tokenize` stops at the first syntax error or notebook magic, and is several times slower.
+_TOKEN = re.compile(
+    r"""[ \t]*+( [rRbBuUfF]{0,2} (?: (?P<long>\"\"\"|''') (?:\\.|(?!(?P=long)).)*+ (?P=long)?
+                                   | (?P<short>["']) (?:\\.|(?!(?P=short))[^\n])*+ (?P=short)? )
+              | \.?\d (?:[eE][+-]|[\w.])*+ | \.?\w++ | \#[^\n]*+ | \\\n | [-+*/<>=!]=? | [^ \t] )?""",
+    re.VERBOSE | re.DOTALL,
+)
+_OWN_ATTRIBUTE = re.compile(r"\b(?:self\.|def +)(\w+)")
+_IMPORT = re.compile(r"^[ \t]*+(?:from|import) .*", re.MULTILINE)
+_FIXED_WORDS = frozenset(keyword.kwlist) | {name for name in vars(builtins) if not name.startswith("_")}
+# The assignment dictates these statements, or they are docstrings.
+_SAYS_NOTHING = frozenset({"import", "from", "def", "class", "@", "text"})
+
+
+class Statement(NamedTuple):
+    first_line: int
+    last_line: int
+    shape: Fingerprint
+
+
+def statements(source: str) -> list[Statement]:
+    """The statements, with the author's own names, numbers and strings blanked. Libraries' names are kept."""
+    own = {f".{name}" for name in _OWN_ATTRIBUTE.findall(source)}
+    found = []
+    shape: list[str] = []
+    line = first_line = 1
+    depth = 0
+    for token, long_quote, short_quote in _TOKEN.findall(source + "\n"):
+        start = token[:1]
+        if token in ("\n", ";"):
+            if depth <= 0:
+                if shape and shape[0] not in _SAYS_NOTHING:
+                    found.append(Statement(first_line, line, tuple(shape)))
+                shape, depth, first_line = [], 0, line + (token == "\n")
+            line += token == "\n"
+        elif long_quote or short_quote:
+            shape.append("text")
+            line += token.count("\n")
+        elif token in ("def", "class"):
+            # Start afresh here, even after a bracket that was never closed.
+            shape, depth = [token], 0
+        elif start.isalpha() or start == "_":
+            shape.append(token if token in _FIXED_WORDS else "name")
+        elif token[:2].lstrip(".")[:1].isdigit():
+            shape.append("number")
+        elif token in ("(", "[", "{", ")", "]", "}"):
+            depth += 1 if token in "([{" else -1
+            # Formatters add round brackets and commas.
+            if token not in "()":
+                shape.append(token)
+        elif start == "\\":
+            line += token.count("\n")
+        elif start.strip() not in ("", "#", ",") and token not in own:
+            shape.append(token)
+    return found
+
+
+def runs(tokens: Fingerprint, length: int) -> Iterator[Fingerprint]:
+    return zip(*(tokens[start:] for start in range(length)), strict=False)
+
+
+def phrases(code: Iterable[Statement], length: int = 6) -> set[Fingerprint]:
+    """Runs of tokens that stay within a statement, and so survive any reordering."""
+    return {run for one in code for run in runs(("^", *one.shape, "$"), length)}
+
+
+def file_source(name: str, content: bytes) -> str:
+    if name.lower().endswith(".ipynb"):
+        from grader.kit.notebook import code_cells
+
+        try:
+            text = "\n\n".join(code_cells(content))
+        except ValueError:
+            return ""
+    else:
+        text = content.decode("utf-8-sig", "replace")
+    return re.sub(r"\r\n?", "\n", text[:MAX_SOURCE_CHARACTERS])
+
+
+def work_source(work: Work) -> str:
+    """The graded file, followed by the student's modules that it imports, directly or not."""
+    if work.entry not in work.files:
+        return ""
+    sources = [file_source(work.entry, work.files[work.entry])]
+    others = {name: PurePosixPath(name) for name in work.files if name.endswith(".py") and name != work.entry}
+    for source in sources:
+        words = set(re.findall(r"\w+", " ".join(_IMPORT.findall(source))))
+        for name, path in list(others.items()):
+            if (path.parent.name if path.stem == "__init__" else path.stem) in words:
+                sources.append(f"# {others.pop(name)}\n{file_source(name, work.files[name])}")
+    return "\n\n".join(sources)[:MAX_SOURCE_CHARACTERS]

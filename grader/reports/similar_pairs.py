@@ -1,0 +1,133 @@
+"""Find the submissions that share code, and show them side by side. It never changes a mark."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+from sklearn.feature_extraction.text import CountVectorizer
+
+from grader.course.folder import Assignment
+from grader.gradebook.store import Attempt, Gradebook
+from grader.release.starter import starter_source
+from grader.reports.code_shape import Fingerprint, Statement, file_source, runs, statements, work_source
+from grader.reports.pages import environment
+from grader.reports.similarity import flag_reference_copies
+
+_RUN_TOKENS = 12
+# About four ordinary lines. Less than this is shared by chance.
+_FEWEST_SHARED = 30
+_ROWS_AT_ONCE = 256
+
+
+@dataclass(frozen=True)
+class Entry:
+    """What one student, or one group, handed in."""
+
+    students: tuple[str, ...]
+    source: str
+    reference_copy: bool = False
+
+
+@dataclass(frozen=True)
+class Pair:
+    """Two entries, by position. `share` is how much of the smaller one's own code is also in the other."""
+
+    first: int
+    second: int
+    share: float
+
+
+class Comparison:
+    """An index from runs of tokens to the entries that hold them. Entries with no run in common never meet."""
+
+    def __init__(self, entries: Sequence[Entry], given: Collection[Fingerprint], common: float = 0.5) -> None:
+        self.entries, self._given = entries, given
+        self._vectorizer = CountVectorizer(analyzer=self._hashes, binary=True, dtype=np.int32)
+        holds = self._vectorizer.fit_transform([entry.source for entry in entries])
+        holders = np.asarray(holds.sum(axis=0)).ravel()
+        self._telling = holders <= max(2, common * len(entries))
+        self._telling[self._vectorizer.vocabulary_[0]] = False
+        self._sizes = holds @ self._telling.astype(np.int32)
+        self._holds = holds[:, self._telling & (holders > 1)]
+
+    def _hashes(self, source: str) -> list[int]:
+        # The 0 keeps the vocabulary from being empty when nobody has written anything.
+        return [0, *(run for run, _ in self._runs(source))]
+
+    def _runs(self, source: str) -> Iterator[tuple[int, list[Statement]]]:
+        """Each run's hash, with the statement of each of its tokens."""
+        code = [one for one in statements(source) if one.shape not in self._given]
+        tokens = tuple(token for one in code for token in (*one.shape, ";"))
+        owners = [one for one in code for _ in range(len(one.shape) + 1)]
+        for start, run in enumerate(runs(tokens, _RUN_TOKENS)):
+            yield hash(run), owners[start : start + _RUN_TOKENS]
+
+    def closest(self, threshold: float) -> list[Pair]:
+        """Each entry with its closest match, closest first. So a ring of n gives fewer than n pairs."""
+        pairs = set()
+        index = self._holds.T.tocsr()
+        for start in range(0, len(self.entries), _ROWS_AT_ONCE):
+            for row, met in enumerate(self._holds[start : start + _ROWS_AT_ONCE] @ index, start):
+                keep = (met.indices != row) & (met.data >= _FEWEST_SHARED)
+                others, shared = met.indices[keep], met.data[keep]
+                shares = shared / np.minimum(self._sizes[row], self._sizes[others])
+                if len(others) and shares[best := np.lexsort((others, -shared, -shares))[0]] >= threshold:
+                    other = int(others[best])
+                    pairs.add(Pair(min(row, other), max(row, other), float(shares[best])))
+        return sorted(pairs, key=lambda pair: (-pair.share, pair.first, pair.second))
+
+    def clusters(self, pairs: Sequence[Pair]) -> list[list[Pair]]:
+        """The pairs, gathered by who is linked to whom, in the order given."""
+        links = ([1] * len(pairs), ([pair.first for pair in pairs], [pair.second for pair in pairs]))
+        _, labels = connected_components(coo_array(links, shape=(len(self.entries),) * 2), directed=False)
+        gathered: dict[int, list[Pair]] = {}
+        for pair in pairs:
+            gathered.setdefault(labels[pair.first], []).append(pair)
+        return list(gathered.values())
+
+    def listing(self, shown: int, other: int) -> list[tuple[str, bool]]:
+        """The lines of one entry, each with whether it is shared with the other."""
+        source, columns = self.entries[shown].source, self._vectorizer.vocabulary_
+        theirs = {run for run, _ in self._runs(self.entries[other].source) if self._telling[columns[run]]}
+        # A statement that a shared run only brushes is not marked.
+        shared = {owners[_RUN_TOKENS // 2] for run, owners in self._runs(source) if run in theirs}
+        lines = {line for one in shared for line in range(one.first_line, one.last_line + 1)}
+        return [(text, number in lines) for number, text in enumerate(source.rstrip().split("\n"), 1)]
+
+
+def given_code(assignment: Assignment) -> set[Fingerprint]:
+    """The statements of the starter, and of the scripts and notebooks that students get with it."""
+    folders = (assignment.public_dir, assignment.release_dir)
+    files = [path for folder in folders for kind in ("*.py", "*.ipynb") for path in folder.glob(kind)]
+    sources = [starter_source(assignment), *(file_source(path.name, path.read_bytes()) for path in files)]
+    return {one.shape for source in sources for one in statements(source)}
+
+
+def class_entries(book: Gradebook, assignment: Assignment) -> list[Entry]:
+    """The attempts that count. Members of a group share one upload, and so one entry."""
+    attempts = [attempt for attempt in book.counting(assignment.name).values() if not attempt.problem]
+    copies = set(flag_reference_copies(book, assignment, attempts))
+    uploads: dict[object, list[Attempt]] = {}
+    for attempt in attempts:
+        alone = attempt.origin in ("", "site")
+        uploads.setdefault(attempt.id if alone else (attempt.origin, attempt.digest), []).append(attempt)
+    return [
+        Entry(tuple(member.student for member in group), work_source(book.work(group[0])), group[0] in copies)
+        for group in uploads.values()
+    ]
+
+
+def similarity_page(
+    assignment: Assignment, comparison: Comparison, pairs: Sequence[Pair], names: dict[str, str], listings: int
+) -> str:
+    template = environment().get_template("similarity.html")
+    return template.render(
+        title=assignment.config.title,
+        comparison=comparison,
+        clusters=comparison.clusters(pairs),
+        listed=set(pairs[:listings]),
+        pairs=pairs,
+        names=names,
+    )
