@@ -1,0 +1,139 @@
+"""Hold a submission's objects, and answer requests about them with plain data."""
+
+import difflib
+import inspect
+import itertools
+import pickle
+import random
+import sys
+import time
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from types import ModuleType
+from typing import Any, NamedTuple
+
+from numpy.random import seed as seed_numpy
+
+from . import forbidden, probes
+from .loader import Loader, describe_error, reading_notes, stub_line
+from .outline import Outline
+from .values import Encoder
+
+
+class Handle(NamedTuple):
+    """In a request, stands for a kept object (by number) or a definition (by name)."""
+
+    key: int | str
+
+
+def seed_generators(seed: int) -> None:
+    seed_numpy(seed)
+    random.seed(seed)
+
+
+class Host:
+    def __init__(self, folder: Path, reseed: Callable[[int], None] = seed_generators) -> None:
+        self.loader = Loader(folder)
+        self.module = ModuleType("submission")
+        self.banned: list[str] = []
+        self._outline: Outline | None = None
+        self._objects: dict[int, object] = {}
+        self._numbers = itertools.count()
+        self._reseed = reseed
+
+    def answer(self, request: bytes) -> tuple[list[Any], list[bytes]]:
+        """Reply with [status, CPU seconds in the call, value] and the value's array buffers."""
+        action, args, seed, released = pickle.loads(request)
+        for number in released:
+            self._objects.pop(number, None)
+        encoder = Encoder(self._keep)
+        function = getattr(probes, action, None) or getattr(self, action)
+        if seed is not None:
+            self._reseed(seed)
+        started = time.process_time()
+        try:
+            value = function(*map(self._resolve, args))
+            seconds = time.process_time() - started
+            return ["ok", seconds, encoder.encode(value)], encoder.buffers
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:
+            encoder = Encoder(self._keep)
+            return ["raised", time.process_time() - started, encoder.encode(self._report(error))], encoder.buffers
+
+    def _keep(self, value: object) -> int:
+        self._objects[number := next(self._numbers)] = value
+        return number
+
+    def _resolve(self, value: Any) -> Any:
+        if type(value) is Handle:
+            return self._objects[value.key] if isinstance(value.key, int) else getattr(self.module, value.key)
+        if type(value) is dict:
+            return {name: self._resolve(part) if type(part) is Handle else part for name, part in value.items()}
+        if type(value) is tuple and Handle in map(type, value):
+            return tuple(map(self._resolve, value))
+        return value
+
+    def _report(self, error: BaseException) -> list[Any]:
+        frames = traceback.format_tb(error.__traceback__, limit=-12)
+        kinds = [kind.__name__ for kind in type(error).__mro__]
+        return [kinds, self.loader.explain(error), self.loader.place_of(error), "".join(frames)[-4000:]]
+
+    def open(self, entry: str, subjects: list[str], banned: list[str]) -> dict[str, Any]:
+        """Read the file and plan the load. None of the student's code has run when this returns."""
+        path = self.loader.folder / entry
+        self.module = ModuleType(
+            path.stem if path.stem.isidentifier() and path.stem not in sys.modules else "submission"
+        )
+        self.module.__file__ = str(path)
+        sys.modules[self.module.__name__] = self.module
+        self.loader.install()
+        self.banned = banned
+        try:
+            outline = self._outline = self.loader.outline(path)
+        except (ValueError, SyntaxError, LookupError) as error:
+            self.loader.failures.update(dict.fromkeys(subjects, f"{entry} cannot be read: {describe_error(error)}"))
+            return {"steps": [], "notes": [], "forbidden": {}}
+        uses = {}
+        if banned:
+            anywhere = (forbidden.used_in(outline, [s], banned) for s in (*outline.statements, *outline.guarded))
+            uses[""] = next(filter(None, anywhere), "")
+            with suppress(ValueError, SyntaxError):  # An unreadable helper fails when it is imported.
+                if uses[""] or set(path.parent.glob("*.py")) - {path}:
+                    uses.update({name: forbidden.used_by(outline, [name], banned) for name in subjects})
+        return {"steps": outline.needed(subjects), "notes": reading_notes(outline, subjects), "forbidden": uses}
+
+    def run_step(self, index: int) -> None:
+        assert self._outline
+        self.loader.run(self._outline.statements[index], self.module)
+
+    def skip_step(self, index: int, reason: str) -> None:
+        assert self._outline
+        statement = self._outline.statements[index]
+        self.loader.fail(statement, self.module, f"{reason}, at {statement.unit.quote(statement.node.lineno)}")
+
+    def inspect_definition(self, name: str, methods: list[str]) -> tuple[str, str]:
+        """What keeps a definition from being graded, as (kind, particulars); ("", "") if nothing does."""
+        if not hasattr(self.module, name):
+            if name in self.loader.failures:
+                return "broken", self.loader.failures[name]
+            defined = [bound for s in self._outline.statements for bound in s.names.binds] if self._outline else []
+            return "missing", "".join(difflib.get_close_matches(name, set(defined) - {name}, 1, 0.8))
+        value = getattr(self.module, name)
+        if not callable(value) or (methods and not inspect.isclass(value)):
+            return "wrong_kind", type(value).__name__
+        if absent := [method for method in methods if not hasattr(value, method)]:
+            return "no_method", absent[0]
+        for function in [getattr(value, method) for method in ("__init__", *methods)] if methods else [value]:
+            if line := stub_line(function):
+                code = inspect.unwrap(function).__code__
+                unit = self.loader.units.get(code.co_filename)
+                return "stub", f"{code.co_name}, {unit.quote(line) if unit else f'line {line}'}"
+        return "", ""
+
+    def close(self) -> None:
+        if self.loader in sys.meta_path:
+            self.loader.uninstall()
+            sys.modules.pop(self.module.__name__, None)

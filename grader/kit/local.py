@@ -1,0 +1,60 @@
+"""Run a submission in this very process, unconfined: for a student's self-check, and for the course's own code."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+from .host import Host
+from .loading import Reading
+from .standin import Process
+
+
+class LocalProcess(Process):
+    def __init__(self, host: Host) -> None:
+        super().__init__()
+        self.host = host
+        self.reading = Reading()
+
+    def exchange(self, request: bytes) -> tuple[Any, Sequence[bytes]]:
+        return self.host.answer(request)
+
+
+class LocalLab:
+    """Loading the file again stands in for a fresh process. Given a `namespace`, it uses the objects in that."""
+
+    def __init__(
+        self,
+        path: Path,
+        subjects: Sequence[str],
+        forbidden: Sequence[str] = (),
+        namespace: dict[str, Any] | None = None,
+    ) -> None:
+        self._path, self._subjects, self._forbidden, self._namespace = path, subjects, forbidden, namespace
+        self._main: LocalProcess | None = None
+        self._stack = ExitStack()
+
+    @contextmanager
+    def fresh(self, *, swapped_data: bool = False, load_seed: int = 0) -> Iterator[LocalProcess]:
+        process = LocalProcess(Host(self._path.parent))
+        try:
+            if self._namespace is None:
+                process.reading = Reading(**process.ask("open", self._path.name, self._subjects, self._forbidden))
+                for number, step in enumerate(process.reading.steps):
+                    process.ask("run_step", step, seed=None if number else load_seed)
+            else:
+                vars(process.host.module).update(
+                    {n: self._namespace[n] for n in self._subjects if n in self._namespace}
+                )
+            yield process
+        finally:
+            process.host.close()
+
+    def shared(self, role: str = "main") -> LocalProcess:
+        if self._main is None:
+            self._main = self._stack.enter_context(self.fresh())
+        return self._main
+
+    def close(self) -> None:
+        self._main = None
+        self._stack.close()

@@ -1,0 +1,30 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from grader.workflows.setup import init_course
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+@pytest.fixture
+def course(tmp_path):
+    return init_course(tmp_path / "course")
+
+
+@pytest.fixture(scope="session")
+def grader_cli():
+    def run(*args, cwd, **options):
+        command = [sys.executable, "-P", "-m", "grader", *map(str, args)]
+        return subprocess.run(command, cwd=cwd, capture_output=True, text=True, timeout=300, check=False, **options)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not SHARED.is_dir():
+        pytest.skip("the real data sets and the labelled corpus are not beside the checkout")
+    return SHARED
