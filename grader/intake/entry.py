@@ -29,6 +29,7 @@ class Wanted:
     read_starter: Callable[[], str]
     # Scripts that come with the release.
     released: tuple[str, ...] = ("explore.py",)
+    other_assignments: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, assignment: Assignment) -> Self:
@@ -38,7 +39,9 @@ class Wanted:
             return starter_source(assignment)
 
         config = assignment.config
-        return cls(assignment.module_file, tuple(config.subjects), read_starter, ("explore.py", *config.release))
+        others = tuple(name for name in assignment.course.assignment_names() if name != assignment.name)
+        released = ("explore.py", *config.release)
+        return cls(assignment.module_file, tuple(config.subjects), read_starter, released, others)
 
     @cached_property
     def starter(self) -> dict[str, str]:
@@ -91,7 +94,6 @@ class Candidate:
             try:
                 text = "\n".join(code_cells(content))
             except ValueError:
-                # Graded for the sake of the error message, if the alternative is the untouched starter.
                 return cls(path, text, {}, frozenset(), frozenset())
         text = _NOISE.sub("", text)
         definitions = _definitions(text, wanted.subjects)

@@ -55,13 +55,28 @@ def is_clutter(name: str) -> bool:
     return (name.startswith(".") and name != "..") or name.lower() in _CLUTTER
 
 
+def is_zip(node: Node) -> bool:
+    return node.name.lower().endswith(".zip")
+
+
+def folder(entries: list[Node], name: str = "") -> Node:
+    return Node(name, children=lambda: entries)
+
+
+def peek(node: Node) -> list[Node]:
+    """A folder's entries apart from clutter. Nothing for a file, or for a folder that cannot be read."""
+    with suppress(Refusal):
+        return [inner for inner in node.children() if not is_clutter(inner.name)] if node.children else []
+    return []
+
+
 def in_memory(name: str, content: bytes) -> Node:
     return Node(name, len(content), lambda: content)
 
 
 def on_disk(path: Path) -> Node:
     """The path itself may be a link, since the instructor chose it. No link below it is followed."""
-    return _disk_node(path.absolute().name, str(path.resolve()))
+    return _disk_node(os.path.basename(os.path.abspath(path)), str(path.resolve()))
 
 
 def _disk_node(name: str, path: str) -> Node:
@@ -94,11 +109,11 @@ def _reading(name: str) -> Iterator[None]:
         raise Refusal(f"{name} cannot be read: {cause}. Hand in a fresh copy.") from None
 
 
-def open_zip(name: str, file: IO[bytes]) -> Node:
+def open_zip(name: str, file: IO[bytes], *, from_student: bool = False) -> Node:
     """The archive as a folder. Members are read from `file` when asked for."""
     with _reading(name):
         archive = zipfile.ZipFile(file)
-    members = [(_member_path(info), info) for info in archive.infolist()]
+    members = [(_member_path(info, from_student), info) for info in archive.infolist()]
     return Node(name, children=partial(_zip_children, archive, members))
 
 
@@ -107,17 +122,20 @@ def unzip(name: str, content: bytes) -> Node:
     # Counted by signature, because listing millions of entries would itself take seconds and gigabytes.
     if content.count(b"PK\x01\x02") > MAX_ZIP_ENTRIES:
         raise Refusal(f"{name} has over {MAX_ZIP_ENTRIES:,} entries. Hand in your own code alone.")
-    return open_zip(name, io.BytesIO(content))
+    return open_zip(name, io.BytesIO(content), from_student=True)
 
 
-def _member_path(info: zipfile.ZipInfo) -> str:
+def _member_path(info: zipfile.ZipInfo, from_student: bool) -> str:
     path = info.filename
     if not info.flag_bits & 0x800:
         with suppress(UnicodeError):  # macOS and Linux write UTF-8 names without setting this flag.
             path = path.encode("cp437").decode("utf-8")
-    parts = [part for part in path.replace("\\", "/").split("/") if part not in ("", ".")]
-    escapes = [".."] if path.startswith(("/", "\\")) and parts else []
-    return "/".join(escapes + parts) + ("/" if path.endswith(("/", "\\")) else "")
+    # Some Windows tools separate folders by a backslash. In a download it may be part of an id: CAMPUS\oq7.
+    if from_student or (info.create_system == 0 and "/" not in path and "_attempt_" not in path):
+        path = path.replace("\\", "/")
+    parts = [part for part in path.split("/") if part not in ("", ".")]
+    escapes = [".."] if path.startswith("/") and parts else []
+    return "/".join(escapes + parts) + ("/" if path.endswith("/") else "")
 
 
 def _zip_children(archive: zipfile.ZipFile, members: list[tuple[str, zipfile.ZipInfo]]) -> list[Node]:
@@ -151,11 +169,11 @@ def walk(nodes: list[Node], skip: Callable[[str], bool], prefix: str = "") -> li
     seen = 0
     pending = [(prefix, nodes)]
     while pending:
-        folder, entries = pending.pop()
-        if folder != prefix and any(node.name in ("pyvenv.cfg", "conda-meta") for node in entries):
+        above, entries = pending.pop()
+        if above != prefix and any(node.name in ("pyvenv.cfg", "conda-meta") for node in entries):
             continue
         for node in entries:
-            path = folder + node.name
+            path = above + node.name
             if is_clutter(node.name) or skip(path):
                 continue
             seen += 1

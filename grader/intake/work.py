@@ -6,10 +6,10 @@ from contextlib import suppress
 import msgspec
 
 from grader.intake.entry import Candidate, Wanted, choose, code_stem, code_suffix, listing
-from grader.intake.files import MAX_FILES, MB, Node, Refusal, in_memory, unzip, walk
+from grader.intake.files import MAX_FILES, MB, Node, Refusal, folder, in_memory, is_zip, unzip, walk
 from grader.intake.submission import Work
 
-__all__ = ["Wanted", "read_upload", "read_work"]
+__all__ = ["Wanted", "defines_subjects", "read_upload", "read_work"]
 
 MAX_FILE_BYTES = 5 * MB
 MAX_NOTEBOOK_BYTES = 100 * MB
@@ -25,7 +25,7 @@ _SMALL_NOTEBOOK_BYTES = 100_000
 def read_upload(name: str, content: bytes, wanted: Wanted) -> Work:
     """One uploaded module, notebook or zip. Whatever is wrong with it is told in `Work.problem`."""
     name = name.replace("\\", "/").rpartition("/")[2].replace("\0", "").encode("utf-8", "replace").decode()
-    return read_work(Node("", children=lambda: [in_memory(name.lstrip(".") or "upload", content)]), wanted)
+    return read_work(folder([in_memory(name.lstrip(".") or "upload", content)]), wanted)
 
 
 def read_work(source: Node, wanted: Wanted) -> Work:
@@ -34,6 +34,12 @@ def read_work(source: Node, wanted: Wanted) -> Work:
         return _Search(wanted).run(source)
     except Refusal as refusal:
         return Work(problem=str(refusal))
+
+
+def defines_subjects(source: Node, wanted: Wanted) -> bool:
+    """Whether a folder or file looks like somebody's work on this assignment."""
+    work = read_work(source, wanted)
+    return bool(work.entry and Candidate.of(work.entry, work.files[work.entry], wanted).definitions)
 
 
 class _Search:
@@ -45,8 +51,8 @@ class _Search:
 
     def run(self, source: Node) -> Work:
         files = fresh = walk(source.inside(), _is_supplied)
-        rivals = [file for file in files if self.wanted.could_be(file.name) or _is_zip(file)]
-        if len(rivals) == 1 and not _is_zip(rivals[0]):
+        rivals = [file for file in files if self.wanted.could_be(file.name) or is_zip(file)]
+        if len(rivals) == 1 and not is_zip(rivals[0]):
             return self._gather(rivals[0].name, files)
         candidates: list[Candidate] = []
         for depth in range(MAX_ZIP_DEPTH + 1):
@@ -54,14 +60,14 @@ class _Search:
             if len(candidates) + len(code) > MAX_CANDIDATES:
                 raise Refusal(f"There are over {MAX_CANDIDATES} modules and notebooks. Hand in your own code alone.")
             candidates += [Candidate.of(file.name, self._source(file), self.wanted) for file in code]
-            archives = [file for file in fresh if _is_zip(file)]
+            archives = [file for file in fresh if is_zip(file)]
             # A zip beside real work is data, a backup or the release.
             if not archives or any(candidate.attempted for candidate in candidates):
                 break
             if depth == MAX_ZIP_DEPTH:
                 raise Refusal(f"Zips are nested over {MAX_ZIP_DEPTH} deep. Hand in {self.wanted.module_file} itself.")
             fresh = [file for archive in archives for file in self._unpack(archive)]
-            files = [file for file in files if not _is_zip(file)] + fresh
+            files = [file for file in files if not is_zip(file)] + fresh
             if len(files) > MAX_FILES:
                 raise Refusal(f"There are over {MAX_FILES:,} files. Hand in your own code alone.")
         if not candidates:
@@ -79,8 +85,8 @@ class _Search:
         self.zips_opened += 1
         if self.zips_opened > MAX_ZIPS:
             raise Refusal(f"There are over {MAX_ZIPS} zips. Hand in {self.wanted.module_file} itself.")
-        folder = unzip(archive.name, self._read(archive, MAX_READ_BYTES))
-        files = walk(folder.inside(), _is_supplied, f"{archive.name}/")
+        unzipped = unzip(archive.name, self._read(archive, MAX_READ_BYTES))
+        files = walk(unzipped.inside(), _is_supplied, f"{archive.name}/")
         if sum(file.size for file in files) > MAX_UNPACKED_BYTES:
             limit = f"{MAX_UNPACKED_BYTES // MB:,} MB"
             raise Refusal(f"{archive.name} unpacks to over the limit of {limit}. Hand in your own code alone.")
@@ -100,9 +106,9 @@ class _Search:
         return content
 
     def _gather(self, path: str, files: list[Node]) -> Work:
-        folder = path[: path.rfind("/") + 1]
-        beside = {file.name.removeprefix(folder): file for file in files if file.name.startswith(folder)}
-        chosen = beside.pop(path.removeprefix(folder))
+        home = path[: path.rfind("/") + 1]
+        beside = {file.name.removeprefix(home): file for file in files if file.name.startswith(home)}
+        chosen = beside.pop(path.removeprefix(home))
         entry = code_stem(path) + code_suffix(path)
         kept = {entry: self.sources[path] if path in self.sources else self._source(chosen)}
         room = MAX_WORK_BYTES - len(kept[entry])
@@ -114,10 +120,6 @@ class _Search:
                 kept[name] = file.content(MAX_FILE_BYTES)
                 room -= file.size
         return Work(files=kept, entry=entry)
-
-
-def _is_zip(file: Node) -> bool:
-    return file.name.lower().endswith(".zip")
 
 
 def _is_supplied(path: str) -> bool:

@@ -1,0 +1,96 @@
+"""Add people to the gradebook, and join two records that turn out to be one person."""
+
+from functools import cached_property
+from itertools import chain, count
+
+from grader.gradebook.directory import TEXT_KINDS, Directory, Key
+from grader.intake.handin import Identity
+
+
+class Enrolment(Directory):
+    """A directory that writes. Use it inside one transaction."""
+
+    def admit(self, who: Identity) -> str:
+        """The student id for the author of a submission. Someone unknown is added, but not to the roster."""
+        if matches := self.matches(who):
+            return who.student if who.student in matches else matches[0]
+        student = self._free_id(who)
+        if who == Identity(student=student):
+            self.index(student, ("student", student), "")
+        else:
+            self._save(student, who, listed=False)
+        return student
+
+    def enrol(self, who: Identity, matches: list[str]) -> str:
+        """Put a roster's row on the roster, as one person with everyone it matches."""
+        # Students keep their id, unless it is only a platform's number and the roster has a better one.
+        settled = [student for student in matches if any(kind in TEXT_KINDS for kind, _ in self.ids[student])]
+        if settled or not _own_id(who):
+            student = min(settled or matches or [self._free_id(who)], key=lambda student: student not in self.listed)
+        else:
+            student = _own_id(who) if _own_id(who) in matches else self._free_id(who)
+        for other in matches:
+            if other != student:
+                self._rename(other, student)
+        # A worksheet under blind marking says nothing of who is in the course.
+        self._save(student, who, listed=bool(_own_id(who) or who.canvas or who.name) or student in self.listed)
+        return student
+
+    def _free_id(self, who: Identity) -> str:
+        wanted = _own_id(who) or who.canvas or who.moodle
+        if wanted in self.ids and _own_id(who) and not any(kind in TEXT_KINDS for kind, _ in self.ids[wanted]):
+            self._rename(wanted, self._variant(wanted, next(iter(self.ids[wanted]))[0]))
+        return self._variant(wanted, self.keys(who)[0][0]) if wanted in self.ids else wanted
+
+    def _variant(self, student: str, kind: str) -> str:
+        labels = chain([kind.strip()], (f"{kind.strip()} {number}" for number in count(2)))
+        return next(variant for label in labels if (variant := f"{student} ({label})") not in self.ids)
+
+    def _save(self, student: str, who: Identity, *, listed: bool) -> None:
+        db = self.book.db
+        name = who.name or self.names.get(student, "")
+        if (self.names.get(student), student in self.listed) != (name, listed):
+            db.execute("REPLACE INTO people VALUES (?, ?, ?)", (student, name, listed))
+        self.names[student] = name
+        if listed:
+            self.listed.add(student)
+        # A folder's name was an id only by virtue of its attempts until now.
+        ids: dict[Key, str] = self.ids.get(student, {}) | dict.fromkeys(self.keys(who), name)
+        for key in self.keys(who):
+            ids[key] = ids.pop(key)
+        db.execute("DELETE FROM identities WHERE student = ?", (student,))
+        db.executemany("INSERT INTO identities VALUES (?, ?, ?, ?)", [(student, *key, ids[key]) for key in ids])
+        self.ids[student] = {}
+        for key, given_name in ids.items():
+            self.index(student, key, given_name)
+        if who.group:
+            db.execute("REPLACE INTO memberships VALUES (?, ?, ?)", (student, self.assignment, who.group))
+            self.groups[student] = who.group
+
+    def _rename(self, old: str, new: str) -> None:
+        """Move everything that is filed under one id to another."""
+        for table in self._tables_of_students:
+            self.book.db.execute(f'UPDATE OR IGNORE "{table}" SET student = ? WHERE student = ?', (new, old))
+        for table in ("people", "identities", "memberships", "choices"):
+            self.book.db.execute(f"DELETE FROM {table} WHERE student = ?", (old,))
+        for key, name in self.ids.pop(old).items():
+            self.holders[key[1].casefold()].pop(old, None)
+            self.index(new, key, name)
+        for mapping in (self.names, self.groups):
+            if old in mapping:
+                mapping.setdefault(new, mapping.pop(old))
+        if old in self.listed:
+            self.listed ^= {old} | ({new} - self.listed)
+        self.book.log("", "student id changed", f"{new}; was {old}", new)
+
+    @cached_property
+    def _tables_of_students(self) -> list[str]:
+        rows = self.book.db.execute(
+            "SELECT tables.name FROM sqlite_master AS tables, pragma_table_info(tables.name) AS columns"
+            " WHERE tables.type = 'table' AND columns.name = 'student'"
+        )
+        return [name for (name,) in rows]
+
+
+def _own_id(who: Identity) -> str:
+    return who.student or who.sid or who.login or who.email

@@ -1,0 +1,79 @@
+"""The class list: import it, and find the student whom a row of any table is about."""
+
+from dataclasses import dataclass, field
+from itertools import combinations
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from grader.errors import UsageError
+from grader.gradebook.directory import Directory, Person
+from grader.gradebook.enrolment import Enrolment
+from grader.gradebook.store import Gradebook
+
+if TYPE_CHECKING:
+    from grader.course.tables import Table
+
+__all__ = ["Directory", "Imported", "Person", "find_rows", "import_roster", "people"]
+
+
+@dataclass
+class Imported:
+    table: "Table"
+    # The student id of each row; None for a row that is about nobody.
+    students: list[str | None] = field(default_factory=list)
+    added: int = 0
+    remarks: list[str] = field(default_factory=list)
+
+
+def people(book: Gradebook, *, unlisted: bool = False) -> list[Person]:
+    """Everyone on the roster, by student id. `unlisted` adds those known only from their submissions."""
+    directory = Directory(book)
+    return [directory.person(student) for student in sorted(directory.ids if unlisted else directory.listed)]
+
+
+def find_rows(book: Gradebook, assignment_name: str, table: "Table") -> list[str | None]:
+    """The student id of each row of a gradebook, a worksheet or a marks spreadsheet; None where nobody matches."""
+    from grader.gradebook.class_list import identities
+
+    directory = Directory(book, assignment_name)
+    rows = identities(table)
+    matches = directory.match_all([who for who in rows if who])
+    return [who and directory.settle(who, next(matches)) for who in rows]
+
+
+def import_roster(book: Gradebook, path: Path, assignment_name: str = "", *, replace: bool = False) -> Imported:
+    """Add a file's people to the roster, and join them to work that is already stored. All or nothing.
+
+    Groups and Moodle's participant numbers hold for `assignment_name` alone, if it is given.
+    `replace` takes everyone else off the roster; their work stays.
+    """
+    from grader.gradebook.class_list import check_distinct, identities, is_about_nobody, read_class_list
+
+    table = read_class_list(path)
+    imported = Imported(table)
+    rows = identities(table)
+    for row, who in enumerate(rows):
+        if is_about_nobody(table, row, who):
+            rows[row] = None
+        elif who is None:
+            imported.remarks.append(f"{path}, line {table.lines[row]} has no id, and was left out.")
+    if not any(rows):
+        raise UsageError(f"{path} lists nobody. Give a file with one row for each student.")
+    check_distinct(table, rows)
+    with book.transaction():
+        directory = Enrolment(book, assignment_name)
+        before = len(directory.listed)
+        all_matches = directory.match_all([who for who in rows if who])
+        for line, who in zip(table.lines, rows, strict=True):
+            matches = next(all_matches) if who else []
+            for one, other in combinations(matches, 2):
+                if directory.differ(list(directory.ids[one]), other):
+                    raise UsageError(f"{path}, line {line} mixes the ids of two people, {one} and {other}. Correct it.")
+            imported.students.append(who and directory.enrol(who, matches))
+        imported.added = max(0, len(directory.listed) - before)
+        for student in sorted(directory.listed - set(imported.students)) if replace else ():
+            book.db.execute("UPDATE people SET listed = 0 WHERE student = ?", (student,))
+            book.log("", "taken off the roster", f"not in {path.name}", student)
+        if imported.added:
+            book.log("", "roster imported", f"{imported.added} added from {path.name}")
+    return imported

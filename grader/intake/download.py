@@ -1,0 +1,114 @@
+"""Recognise the layout of a download, zipped or not, and sort it into attempts."""
+
+from collections.abc import Container, Iterator
+from contextlib import ExitStack, contextmanager
+from itertools import islice
+from pathlib import Path
+
+from grader.errors import UsageError
+from grader.intake.entry import Wanted, listing
+from grader.intake.files import Node, Refusal, folder, is_clutter, is_zip, on_disk, open_zip, peek
+from grader.intake.handin import Download, Handin, Identity
+from grader.intake.platforms import blackboard, canvas, moodle, nbgrader, plain
+from grader.intake.work import defines_subjects
+
+_MAX_WRAPPERS = 3
+_USUAL_CLUTTER = ("._", ".DS_Store", "__MACOSX", "__pycache__", ".ipynb_checkpoints", ".git", "Thumbs.db")
+
+
+@contextmanager
+def open_download(path: Path, wanted: Wanted, known_ids: Container[str]) -> Iterator[Download]:
+    """`known_ids` are the roster's. They settle file names that can be split in two ways."""
+    if not path.exists():
+        raise UsageError(f"{path} does not exist. Give a folder of submissions, one file, or a platform's zip.")
+    with ExitStack() as stack:
+        try:
+            root = on_disk(path)
+            if zipped := bool(root.read and is_zip(root)):
+                root = open_zip(plain.owner(root), stack.enter_context(path.open("rb")))
+            elif root.read and wanted.is_named(root.name):
+                root = folder([root], path.resolve().parent.name)
+            download = sort_entries(root, wanted, known_ids, zipped=zipped)
+        except Refusal as refusal:
+            raise UsageError(f"{path}: {refusal}") from None
+        if not download.handins:
+            found = listing([node.name for node in download.strays]) or "nothing"
+            raise UsageError(
+                f"{path} holds no submissions, only {found}. "
+                "Give a folder with a sub-folder for each student, a module, a notebook, or a platform's zip."
+            )
+        yield download
+
+
+def sort_entries(root: Node, wanted: Wanted, known_ids: Container[str], *, zipped: bool) -> Download:
+    everything = root.inside()
+    entries = [node for node in everything if not is_clutter(node.name) and node.name != ".."]
+    download = _from_platform(root, entries, wanted, known_ids) or _from_plain(root, entries, wanted, zipped)
+    download.strays += [
+        node
+        for node in everything
+        if node.name == ".." or (is_clutter(node.name) and not node.name.startswith(_USUAL_CLUTTER))
+    ]
+    return download
+
+
+def _from_platform(
+    root: Node, entries: list[Node], wanted: Wanted, known_ids: Container[str], depth: int = 0
+) -> Download | None:
+    names = {node.name: node for node in entries}
+    if metadata := names.get("submission_metadata.yml"):
+        from grader.intake.platforms import gradescope
+
+        return gradescope.read(metadata, entries)
+    for download in _by_entry_names(entries, known_ids):
+        others = sum(plain.may_hold_work(node, wanted) for node in download.strays)
+        if len(entries) - len(download.strays) >= max(others, 1):
+            return download
+    if "submitted" in names and names.keys() & {"nbgrader_config.py", "gradebook.db", "source", "autograded"}:
+        return nbgrader.read(peek(names["submitted"]), wanted)
+    inner = [node for node in entries if plain.may_hold_work(node, wanted)]
+    if len(inner) == 1 and inner[0].children and depth < _MAX_WRAPPERS:
+        wrapped = _from_platform(inner[0], peek(inner[0]), wanted, known_ids, depth + 1)
+        # Canvas's pattern is loose enough for one student's own file to fit it by chance.
+        if wrapped and (wrapped.platform != "canvas" or len(wrapped.handins) > 1 or inner[0].name == "submissions"):
+            wrapped.strays += [node for node in entries if node is not inner[0]]
+            return wrapped
+    return nbgrader.read(entries, wanted) if nbgrader.recognises(root, entries) else None
+
+
+def _by_entry_names(entries: list[Node], known_ids: Container[str]) -> Iterator[Download]:
+    yield blackboard.read(entries, known_ids)
+    yield moodle.read(entries)
+    yield canvas.read(entries, known_ids)
+
+
+def _from_plain(root: Node, entries: list[Node], wanted: Wanted, zipped: bool) -> Download:
+    """A class, a class inside a wrapping folder, or the work of a single student."""
+    inner = [node for node in entries if plain.may_hold_work(node, wanted)]
+    if len(inner) == 1 and inner[0].children:
+        below = peek(inner[0])
+        # On disk a lone sub-folder is a student, even one who kept two versions.
+        if _is_class(below, wanted, 2 if zipped else 3):
+            download = plain.read(below, wanted)
+            download.strays += [node for node in entries if node is not inner[0]]
+            return download
+        alone = zipped and inner[0].name == wanted.stem
+    elif zipped or any(node.read and wanted.is_exactly(node.name) for node in inner):
+        in_folders = [node for node in inner if node.children]
+        alone = any(node.read for node in inner) and not _holders(in_folders, wanted, 1)
+        alone = alone and len(_holders([node for node in inner if not wanted.is_named(node.name)], wanted, 2)) < 2
+    else:
+        alone = len(inner) == 1 and wanted.is_named(inner[0].name)
+    if alone:
+        author = Identity(student=root.name or wanted.stem)
+        return Download("folder", [Handin(authors=(author,), source=root, origin=root.name)])
+    return plain.read(entries, wanted)
+
+
+def _is_class(entries: list[Node], wanted: Wanted, fewest: int) -> bool:
+    has_own_entry = any(node.read and wanted.is_named(node.name) for node in entries)
+    return not has_own_entry and len(_holders(entries, wanted, fewest)) == fewest
+
+
+def _holders(entries: list[Node], wanted: Wanted, enough: int) -> list[Node]:
+    return list(islice((node for node in entries if defines_subjects(node, wanted)), enough))

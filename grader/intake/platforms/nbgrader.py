@@ -1,0 +1,68 @@
+"""nbgrader: `submitted/<student>/<assignment>/`, with the time in `timestamp.txt`."""
+
+from contextlib import suppress
+from functools import partial
+
+from grader.errors import UsageError
+from grader.intake.entry import Wanted, listing
+from grader.intake.files import Node, Refusal, peek
+from grader.intake.handin import Download, Handin, Identity, read_stamp
+
+_TIMESTAMP = "timestamp.txt"
+_STUDENTS_SAMPLED = 50
+
+
+def recognises(root: Node, entries: list[Node]) -> bool:
+    sample = [node for student in entries[:_STUDENTS_SAMPLED] for node in peek(student)]
+    folders = [node for node in sample if node.children]
+    if len(folders) <= len(sample) - len(folders):
+        return False
+    return root.name == "submitted" or any(file.name == _TIMESTAMP for node in folders for file in peek(node))
+
+
+def read(entries: list[Node], wanted: Wanted) -> Download:
+    download = Download("nbgrader", strays=[node for node in entries if node.read])
+    students = {
+        node.name: {inner.name: inner for inner in peek(node) if not inner.read} for node in entries if not node.read
+    }
+    name = _assignment_folder(list(students.values()), wanted)
+    for student, folders in students.items():
+        if name not in folders:
+            download.remarks.append(f"{student}: has no folder {name}, so nothing was graded.")
+            continue
+        node, origin = folders[name], f"{student}/{name}"
+        stamp = "?"
+        with suppress(Refusal):
+            stamps = [file.content(1000) for file in peek(node) if file.name == _TIMESTAMP]
+            stamp = b"".join(stamps).decode("utf-8-sig", "replace").strip()
+        time = read_stamp(stamp)
+        source = Node(name, children=partial(_handed_in, node))
+        author = Identity(student=student)
+        download.handins.append(
+            Handin(authors=(author,), source=source, origin=origin, time=time, time_unreadable=bool(stamp and not time))
+        )
+    return download
+
+
+def _handed_in(node: Node) -> list[Node]:
+    return [file for file in node.inside() if file.name not in (_TIMESTAMP, "submission_secret.txt")]
+
+
+def _assignment_folder(students: list[dict[str, Node]], wanted: Wanted) -> str:
+    """nbgrader may know the assignment by another name, such as ps1."""
+    names = {name for folders in students for name in folders}
+    if wanted.stem in names:
+        return wanted.stem
+    holding = {
+        name
+        for folders in students
+        for name, node in folders.items()
+        if any(wanted.is_named(file.name) for file in peek(node))
+    }
+    fitting = holding or names - set(wanted.other_assignments)
+    if len(fitting) != 1:
+        raise UsageError(
+            f"This nbgrader tree has the assignments {listing(sorted(names))}, and none is clearly {wanted.stem}. "
+            f"Rename the right one to {wanted.stem} in each student's folder."
+        )
+    return fitting.pop()

@@ -1,0 +1,209 @@
+"""Store every submission of a download in the gradebook, under the right student and with the right time."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from datetime import datetime
+from pathlib import Path
+
+from grader.course.folder import Assignment
+from grader.course.spelling import name_key
+from grader.errors import UsageError
+from grader.gradebook.enrolment import Enrolment
+from grader.gradebook.lateness import Schedule
+from grader.gradebook.receiving import hand_over, mark_untimed, receive, repeat
+from grader.gradebook.roster import Directory, Imported, Person, import_roster
+from grader.gradebook.store import Attempt, Gradebook
+from grader.intake.download import open_download
+from grader.intake.entry import Wanted, listing
+from grader.intake.handin import Download, Handin, Identity, names_agree, read_zone
+from grader.intake.submission import Submission
+from grader.intake.work import read_work
+
+# Large enough to make commits cheap, small enough not to keep the site waiting for the gradebook.
+_BATCH = 250
+
+
+@dataclass(frozen=True)
+class Collected:
+    # The attempt that counts for each student in the download, by student.
+    attempts: list[Attempt]
+    # folder, nbgrader, canvas, moodle, blackboard or gradescope.
+    platform: str
+    # People on the roster with no attempt at this assignment.
+    missing: list[Person]
+    remarks: list[str]
+
+
+def collect(
+    assignment: Assignment, path: Path, book: Gradebook, *, roster: Path | None = None, zone: str | None = None
+) -> Collected:
+    """`zone` is that of the platform's clock, for a download whose times name none."""
+    name, wanted = assignment.name, Wanted.of(assignment)
+    if zone and not read_zone(zone):
+        raise UsageError(f"--zone {zone} is not a time zone. Give a place such as Asia/Hong_Kong, or +08:00, or UTC.")
+    imported = import_roster(book, roster, name) if roster else None
+    with open_download(path, wanted, Directory(book, name)) as download:
+        remarks = download.remarks
+        remarks += imported.remarks if imported else []
+        remarks += [f"{node.name}: not a submission, so it was left out." for node in download.strays]
+        schedule = Schedule(book, name)
+        has_due = bool(schedule.due or any(extension.due for extension in schedule.extensions.values()))
+        _check_times(download, imported, zone, has_due)
+        with book.transaction():
+            directory = Enrolment(book, name)
+            authors = [_students(handin, directory, remarks) for handin in download.handins]
+        clock = _worksheet_times(imported, has_due) if imported and download.platform == "moodle" else {}
+        stored: dict[str, list[Attempt]] = defaultdict(list)
+        for start in range(0, len(authors), _BATCH):
+            with book.transaction():
+                for handin, students in zip(
+                    download.handins[start : start + _BATCH], authors[start : start + _BATCH], strict=True
+                ):
+                    if download.platform == "moodle":
+                        time = max((clock[student] for student in students if student in clock), default=None)
+                        handin = replace(handin, time=time, time_unreadable=time is None)
+                    for attempt in _store(book, name, handin, students, wanted, zone, has_due, remarks):
+                        stored[attempt.student].append(attempt)
+    counting = _settle(book, name, stored, remarks)
+    remarks += _unlisted(directory, list(stored), download.platform)
+    expected = directory.listed.intersection(imported.students) if imported else set()
+    missing = [directory.person(student) for student in sorted((expected or directory.listed) - counting.keys())]
+    return Collected([counting[student] for student in sorted(stored)], download.platform, missing, remarks)
+
+
+def _check_times(download: Download, imported: Imported | None, zone: str | None, has_due: bool) -> None:
+    """Stop before anything is stored if lateness would rest on a guess."""
+    is_moodle = download.platform == "moodle"
+    if is_moodle and not (imported and _modified_column(imported) is not None):
+        lack = "Moodle's download holds no times. Give its grading worksheet, in English, with --roster"
+    elif not zone and (is_moodle or any(handin.time and not handin.time.tzinfo for handin in download.handins)):
+        lack = "The download's times have no zone. Give the platform's with --zone, as in --zone Asia/Hong_Kong"
+    else:
+        return
+    if has_due:
+        raise UsageError(f"{lack}. The assignment has a due date, so lateness depends on it.")
+    download.remarks.append(f"{lack}, if lateness is to count.")
+
+
+def _modified_column(imported: Imported) -> int | None:
+    return imported.table.column("Last modified (submission)")
+
+
+def _worksheet_times(imported: Imported, has_due: bool) -> dict[str, datetime]:
+    times = {}
+    column = _modified_column(imported)
+    for row, student in enumerate(imported.students):
+        try:
+            if student and column is not None and (time := imported.table.time(row, column)):
+                times[student] = time
+        except UsageError:
+            if has_due:
+                raise
+    return times
+
+
+def _students(handin: Handin, directory: Enrolment, remarks: list[str]) -> list[str]:
+    """The students who get this attempt: its authors, or the members of the group that it is named after."""
+    students = []
+    for author in handin.authors:
+        matches = directory.matches(author)
+        listed = [student for student in matches if student in directory.listed]
+        if author.canvas and listed:
+            students += _canvas_group(author, listed[0], directory, remarks)
+        elif (
+            not listed
+            and not author.canvas
+            and (members := directory.members(author.student or author.name or author.login))
+        ):
+            for student in matches:
+                hand_over(directory.book, directory.assignment, student, members[0])
+            students += members
+        else:
+            students.append(directory.admit(author))
+    return list(dict.fromkeys(students))
+
+
+def _canvas_group(author: Identity, student: str, directory: Directory, remarks: list[str]) -> list[str]:
+    """Canvas names a group's files after the group, and gives them one member's id."""
+    person = directory.person(student)
+    if person.group and name_key(person.group) == name_key(author.name):
+        return directory.members(person.group)
+    if person.name and author.name and not names_agree(person.name, author.name):
+        remarks.append(
+            f"{student}: the files are named after {author.name}. If that is a group, give a roster with a "
+            "group column, so that every member gets the attempt."
+        )
+    return [student]
+
+
+def _store(
+    book: Gradebook,
+    name: str,
+    handin: Handin,
+    students: list[str],
+    wanted: Wanted,
+    zone: str | None,
+    has_due: bool,
+    remarks: list[str],
+) -> list[Attempt]:
+    work = read_work(handin.source, wanted)
+    if work.problem:
+        remarks.append(f"{handin.origin}: {work.problem}")
+    when = handin.time
+    if by_clock := bool(when and not when.tzinfo):
+        # In the hour that the clocks repeat, this takes the earlier time.
+        when = when.replace(tzinfo=read_zone(zone)) if when and zone else None
+    # With no time to go by, the mark waits for staff to state one.
+    late = handin.flagged_late or (handin.time_unreadable and has_due)
+    attempts = []
+    for student in students:
+        submission = Submission(student=student, work=work, submitted_at=when, flagged_late=late, origin=handin.origin)
+        attempts.append(attempt := receive(book, name, submission, book.attempts(name, student), fixed_time=by_clock))
+        if attempt.submitted_at is None and (by_clock or handin.time_unreadable):
+            mark_untimed(book, attempt)
+            if has_due:
+                remarks.append(f"{student}: no time can be read for {handin.origin}. State one, or waive lateness.")
+    return attempts
+
+
+def _settle(book: Gradebook, name: str, stored: dict[str, list[Attempt]], remarks: list[str]) -> dict[str, Attempt]:
+    """The attempt that counts for every student, once those who went back to earlier work have it back."""
+    history = defaultdict(list)
+    for attempt in book.attempts(name):
+        history[attempt.student].append(attempt)
+    latest = {}
+    with book.transaction():
+        for student, attempts in stored.items():
+            here = {attempt.id for attempt in attempts}
+            # Without times, the order in the download decides: Blackboard's is by the clock.
+            best = max(
+                reversed(attempts), key=lambda a: (not a.problem, a.submitted_at.timestamp() if a.submitted_at else 0)
+            )
+            latest[student] = best
+            rivals = [a for a in history[student] if not a.submitted_at and bool(a.problem) == bool(best.problem)]
+            if not best.submitted_at and rivals[-1].id != best.id:
+                repeat(book, best)
+            if len(here) > 1:
+                remarks.append(f"{student}: {len(here)} attempts; the latest that can be graded is {best.origin}.")
+    counting = book.counting(name)
+    remarks += [
+        f"{student}: the work in this download is kept, but attempt {counting[student].id} "
+        f"({counting[student].origin}) counts, as the chosen one or the latest that can be graded."
+        for student, best in latest.items()
+        if counting[student].digest != best.digest
+    ]
+    return counting
+
+
+def _unlisted(directory: Directory, students: list[str], platform: str) -> list[str]:
+    strangers = [directory.person(student) for student in sorted(students) if student not in directory.listed]
+    if not (directory.listed and strangers):
+        return []
+    lines = [
+        f"{person.student}{f' ({person.name})' if person.name else ''}: matches nobody on the roster; graded anyway."
+        for person in strangers
+    ]
+    if platform in ("canvas", "moodle"):
+        needed = "Canvas's exported gradebook" if platform == "canvas" else "this assignment's grading worksheet"
+        lines.append(f"To match {listing([p.student for p in strangers], 3)}, give {needed} with --roster.")
+    return lines
