@@ -30,6 +30,7 @@ def data(
     group: Annotated[str | None, typer.Option(metavar="COL", help="Rows of one group stay on one side.")] = None,
     time: Annotated[str | None, typer.Option(metavar="COL", help="The latest rows are sealed.")] = None,
     drop: Annotated[list[str] | None, typer.Option(metavar="COL", help="Leave a column out. Repeatable.")] = None,
+    text: Annotated[list[str] | None, typer.Option(metavar="COL", help="Keep a column as text. Repeatable.")] = None,
     sealed_fraction: Annotated[
         float | None, typer.Option(metavar="F", help="The share of the rows to seal; 0.2 unless given.")
     ] = None,
@@ -57,6 +58,7 @@ def data(
         time=time,
         by=cast(SplitKind | None, by),
         drop=tuple(drop or ()),
+        text=tuple(text or ()),
         sealed_fraction=sealed_fraction,
     )
     if (file is not None) + generate + (restore is not None) > 1:
@@ -79,7 +81,7 @@ def data(
     for digest, source in sealed.stored(assignment).items():
         if digest != dataset.digest:
             say(f"Also kept: {digest[:12]} ({source}). `grader data {name} --restore {digest[:12]}` goes back to it.")
-    if changed and sealed.is_released(assignment):
+    if changed and sealed.released_at(assignment):
         say(f"The release holds the earlier data. Run `grader release {name}` again, and hand out the new zip.")
     if changed and sealed.graded_count(assignment):
         say(f"Recorded grades rest on the earlier data until you run `grader grade {name}` again.")

@@ -1,7 +1,6 @@
 """Read a table of millions of rows by column, under the same rules as `tables`."""
 
 import csv
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -9,6 +8,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
 from itertools import chain, count, islice
+from operator import countOf
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,12 +17,13 @@ from numpy.typing import NDArray
 
 from grader.course import layout
 from grader.course.layout import Expected, Record, clean
-from grader.course.spelling import day_first, decimal_mark, parse_number, parse_time
+from grader.course.spelling import day_first, decimal_mark, is_number, name_key, parse_number, parse_time
 from grader.errors import UsageError
 
 # Few enough rows to stay in the processor's cache.
 _BATCH_ROWS = 512
 _T = TypeVar("_T")
+Lines = range | NDArray[np.int64]
 
 
 @dataclass(eq=False)
@@ -57,9 +58,13 @@ class Column:
     def numbers(self) -> NDArray[np.float64]:
         """NaN where there is no value."""
         separator = self.file.separator
-        if separator != ";" and self.file.decimal != "," and not any("_" in batch for batch in self.batches):
+        point, comma, underscore = (any(sign in batch for batch in self.batches) for sign in ".,_")
+        # Python's own `float` is far quicker, and right if the column's only mark is the decimal one.
+        mark = self.file.decimal or ("." if separator != ";" else None)
+        if not (underscore or (point and mark != ".") or (comma and mark != ",")):
+            cells = chain.from_iterable(batch.replace(",", ".").split("\0") for batch in self.batches)
             with suppress(ValueError):
-                values = np.fromiter(map(float, self.cells()), np.float64, self.file.size)
+                values = np.fromiter(map(float, cells), np.float64, self.file.size)
                 if not np.isinf(values).any():
                     return values
         codes, words = self.coded
@@ -68,8 +73,7 @@ class Column:
 
     def times(self) -> NDArray[np.float64]:
         """Numbers that sort as the rows' times do. The column may hold dates, or numbers such as Unix times."""
-        with suppress(ValueError):
-            parse_number(clean(next(self.cells())), ".")
+        if is_number(next(self.cells())):
             return self.complete(self.numbers())
         with suppress(ValueError, TypeError):
             start = datetime.fromisoformat(next(self.cells()))
@@ -84,7 +88,7 @@ class Column:
 
     def complete(self, values: NDArray[np.float64], remedy: str = "") -> NDArray[np.float64]:
         if (missing := np.isnan(values)).any():
-            problem = f"there is no value ({missing.sum():,} of the rows lack one). Fill it in or remove the row"
+            problem = f"there is no value (rows without one: {missing.sum():,}). Fill it in or remove the row"
             raise self.error(int(missing.argmax()), problem + remedy)
         return values
 
@@ -96,7 +100,7 @@ class Column:
 class DataFile:
     def __init__(self, path: Path, expect: Expected) -> None:
         self.path = path
-        self.lines: list[range | list[int]] = []
+        self.lines: list[Lines] = []
         self.size = 0
         self.columns: list[Column] = []
         if layout.is_workbook(path):
@@ -116,6 +120,10 @@ class DataFile:
                 raise layout.not_text(path) from None
         if not self.size:
             raise UsageError(f"{path} has no rows below its header. Check that it is the right file.")
+        for column in self.columns:
+            last = column.batches[-1].rpartition("\0")[2]
+            if name_key(last) in layout.TOTALS and countOf(column.cells(), last) == 1:
+                raise column.error(self.size - 1, "this row holds totals, not data. Remove it")
 
     @cached_property
     def decimal(self) -> str | None:
@@ -150,20 +158,22 @@ class DataFile:
                     pass
                 raise UsageError(f"{self.path} cannot be read: {error}. Save it again as CSV.") from None
 
-    def _add_batch(self, rows: list[list[str]], lines: range) -> None:
+    def _add_batch(self, rows: list[list[str]], span: range) -> None:
         """Most batches are regular, and need no look at each row."""
-        if len(lines) == len(rows) and set(map(len, rows)) == {len(self.header)}:
+        lines: Lines = span
+        if len(span) != len(rows):
+            lines = span.start + np.cumsum([0, *map(layout.line_count, rows[:-1])])
+        if not all(rows):
+            rows, lines = list(filter(None, rows)), np.array(lines)[list(map(bool, rows))]
+        width, named = len(self.header), self._last_named
+        if len(set(map(len, rows))) == 1 and len(rows[0]) >= width:
             columns = list(zip(*rows, strict=True))
-            last = columns[self._last_named]
-            if all(map(str.strip, last)) and self.header[self._last_named] not in "".join(last):
-                self._add_columns(columns, lines)
+            no_empty_row = any(all(map(str.strip, cells)) for cells in columns)
+            no_header = self.header[named] not in "".join(columns[named])
+            if no_empty_row and no_header and not any(map(any, columns[width:])):
+                self._add_columns(columns[:width], lines)
                 return
-        records, line = [], lines.start
-        for cells in rows:
-            if any(map(clean, cells)):
-                records.append((line, cells))
-            line += 1 if len(lines) == len(rows) else 1 + len(re.findall(r"\r\n?|\n", "\0".join(cells)))
-        self._add_records(records)
+        self._add_records([(int(line), row) for line, row in zip(lines, rows, strict=True) if any(map(clean, row))])
 
     def _add_records(self, records: list[Record]) -> None:
         rows, lines = [], []
@@ -175,9 +185,9 @@ class DataFile:
                 rows.append(row)
                 lines.append(record[0])
         if rows:
-            self._add_columns(list(zip(*rows, strict=True)), lines)
+            self._add_columns(list(zip(*rows, strict=True)), np.array(lines))
 
-    def _add_columns(self, columns: list[tuple[Any, ...]], lines: range | list[int]) -> None:
+    def _add_columns(self, columns: list[tuple[Any, ...]], lines: Lines) -> None:
         for column, cells in zip(self.columns, columns, strict=True):
             column.batches.append("\0".join(cells))
             if column.batches[-1].count("\0") >= len(lines):

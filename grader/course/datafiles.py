@@ -21,6 +21,7 @@ from grader.course.splitting import choose_sealed, make_dataset
 from grader.errors import UsageError
 
 SEALED_FRACTION = 0.2
+_MAX_RANKED_FEATURES = 500
 
 _USERS = ["user", "customer", "cust", "reviewer", "member", "visitor", "u"]
 _ITEMS = ["item", "movie", "film", "product", "book", "song", "track", "business", "game", "anime", "joke", "i", "m"]
@@ -28,7 +29,7 @@ _USUAL_NAMES = {
     "user": {f"{name}id" for name in _USERS} | {name for name in _USERS if len(name) > 1},
     "item": {f"{name}id" for name in _ITEMS} | {name for name in _ITEMS if len(name) > 1} | {"asin", "isbn"},
     "rating": {"rating", "ratings", "stars", "score", "overall", "bookrating", "userrating"},
-    "target": {"target", "label", "class", "outcome", "response"},
+    "target": {"target", "label", "class", "outcome", "response", "y"},
     "group": {"group", "groupid"},
     "time": {"time", "timestamp", "date", "datetime"},
 }
@@ -46,6 +47,7 @@ class Options:
     time: str | None = None
     by: SplitKind | None = None
     drop: tuple[str, ...] = ()
+    text: tuple[str, ...] = ()
     sealed_fraction: float | None = None
 
 
@@ -71,12 +73,16 @@ def read_dataset(assignment: Assignment, path: Path, options: Options) -> tuple[
         train, sealed = rows.take(~chosen), rows.take(chosen)
         unit = "row" if by == "pair" and data.kind != "ratings" else by
         notes.append(f"Sealed {chosen.mean():.0%} of the rows, {'' if by == 'stratified' else 'split by '}{unit}.")
+        if data.kind != "ratings":
+            notes += _repeats_note(repeated_rows(train, sealed)[0])
     names = f"{path.name} and {options.test.name}" if options.test else path.name
     # No file can then pass for generated data, and a name that is not Unicode can still be stored.
     names = ("./" * (names == "generated") + names).encode(errors="replace").decode()
     dataset = make_dataset(assignment, train, sealed, target, names, original_ids)
     if data.kind == "classification":
         notes += _check_classes(train, sealed, target)
+    else:
+        notes += _check_numbers(train, target, data)
     return dataset, notes
 
 
@@ -87,6 +93,8 @@ def _split_kind(assignment: Assignment, data: Data, options: Options) -> SplitKi
         raise UsageError(
             f"--sealed-fraction is {options.sealed_fraction:g}. Give a share between 0 and 1, such as 0.2."
         )
+    if options.text and (not data.frame or data.kind == "ratings"):
+        raise UsageError(f"--text needs a table with `frame = true` under [data] in {assignment.config_path}.")
     implied: SplitKind | None = "group" if options.group else "time" if options.time else None
     by = options.by or implied or data.split
     if not options.test and ((options.group and by != "group") or (options.time and by != "time")):
@@ -145,7 +153,9 @@ class _Source:
         found = [column for column in self.unused if name_key(column.name) in _USUAL_NAMES[part]]
         # Beside `movie_id`, a column `movie` holds titles.
         ids = [column for column in found if name_key(column.name).endswith("id")]
-        return ids or found
+        # Beside `x`, a column `y` may be a coordinate.
+        coordinates = sum(name_key(column.name) in ("x", "y", "z") for column in self.unused) > 1
+        return ids or [column for column in found if not (coordinates and name_key(column.name) == "y")]
 
     def take(self, part: str, name: str | None) -> list[Column]:
         """The column that plays this part, in each file."""
@@ -186,18 +196,15 @@ class _Source:
 
     def table(self) -> tuple[Rows, str]:
         self._leave_out_unnamed()
-        name = self.options.target
-        if not name and self.unused and not self._usual("target"):
-            name = self.unused[-1].name
-            self.notes.append("No --target was given, so the last column is taken.")
-        targets = self.take("target", name)
+        targets = self.take("target", self.options.target)
         if not self.unused:
             raise UsageError(f"{self.files[0].path} has no column left for features. Check the file and --drop.")
         y = values.read_labels(targets) if self.data.kind == "classification" else values.read_numbers(targets)
-        X = {}
+        X, as_text = {}, [self._named(self.files[0], name) for name in self.options.text]
         for column in self.unused:
             same = self._across_files(self._named(self.files[0], column.name))
-            X[column.name] = feature = values.read_feature(same, frame=self.data.frame)
+            feature = values.read_text(same) if column in as_text else values.read_feature(same, frame=self.data.frame)
+            X[column.name] = feature
             if feature.dtype.kind != "O" and y.dtype.kind != "U" and np.array_equal(feature, y):
                 raise UsageError(f"Column {column.name!r} is a copy of the target. Leave it out with --drop.")
         self.notes.append(f"The features are {_listed(list(X))}.")
@@ -236,11 +243,27 @@ def _listed(names: list[str]) -> str:
 def _check_test_file(train: Rows, sealed: Rows, path: Path, test: Path) -> list[str]:
     repeated, beyond_chance = repeated_rows(train, sealed)
     if beyond_chance:
+        share = f"{repeated:,}" if repeated > len(sealed) / 10 else "Most"
         raise UsageError(
-            f"{repeated:,} of the {len(sealed):,} rows of {test} are also in {path}, so students would be handed the "
+            f"{share} of the {len(sealed):,} rows of {test} are also in {path}, so students would be handed the "
             "sealed labels. Give a test file of other rows, or leave out --test to have one file split."
         )
+    return _repeats_note(repeated)
+
+
+def _repeats_note(repeated: int) -> list[str]:
     return [f"{repeated:,} of the sealed rows also occur among the training rows."] if repeated else []
+
+
+def _check_numbers(train: Rows, target: str, data: Data) -> list[str]:
+    if train.y.min() == train.y.max():
+        raise UsageError(f"Every training row has the same {target}, so there is nothing to learn. Check --target.")
+    if data.kind == "regression" and not data.frame and train.X.shape[1] <= _MAX_RANKED_FEATURES:
+        X = train.X.to_numpy()
+        spread = np.ptp(X, axis=0)
+        if not spread.all() or np.linalg.matrix_rank((X - X.mean(axis=0)) / spread) < X.shape[1]:
+            return ["A feature is constant or a sum of others, so least squares has no single solution. See --drop."]
+    return []
 
 
 def _check_classes(train: Rows, sealed: Rows, target: str) -> list[str]:

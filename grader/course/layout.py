@@ -17,7 +17,9 @@ from grader.errors import UsageError
 
 SEPARATORS = ",;\t|"
 SAMPLE_ROWS = 200
+TOTALS = frozenset({"total", "totals", "grandtotal"})
 _SAMPLE_BYTES = 1 << 20
+_MAX_CELL = 10_000_000  # A platform may put a whole essay in one.
 
 Expected = Sequence[Collection[str]]
 # The line on which a row starts, and its cells.
@@ -70,7 +72,13 @@ def split_records(
 
 
 def csv_reader(lines: Iterable[str], separator: str, *, strict: bool = True) -> Any:
+    csv.field_size_limit(_MAX_CELL)
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+
+
+def line_count(cells: list[str]) -> int:
+    """How many lines of the file a row takes."""
+    return 1 + len(re.findall(r"\r\n?|\n", "\0".join(cells)))
 
 
 def fit_row(record: Record, header: list[str], path: Path) -> list[str] | None:
@@ -126,15 +134,24 @@ def find_header(records: Sequence[Record], expect: Expected, path: Path) -> int:
     rows = [[clean(cell) for cell in cells] for _, cells in records[:SAMPLE_ROWS]]
     if not rows:
         raise UsageError(f"{path} holds no table. Give a file with a header row and rows below it.")
-    filled = [sum(map(bool, row)) for row in rows]
-    usual = statistics.median_high(filled[len(filled) // 2 :])
+    filled = [[place for place, cell in enumerate(row) if cell] or [0] for row in rows]
+    lower = filled[len(filled) // 2 :]
+    usual_count = statistics.median_low(map(len, lower))
+    usual_end = statistics.median_low(places[-1] for places in lower)
 
     def rank(position: int) -> tuple[int, bool]:
-        row = rows[position]
-        # The column of row numbers that pandas and R write has no name.
-        return count_matches(row, expect), filled[position] + (not row[0]) >= usual and filled[position] >= min(
-            usual, 2
-        )
+        row, places = rows[position], filled[position]
+        # One cell above a wider table is a title, unless it lies beside the unnamed column of row numbers.
+        if len(places) < min(usual_count, 2) and places != [usual_end]:
+            return -1, False
+        if matches := count_matches(row, expect):
+            # "Student" in a column of roles is a value.
+            others = [other for other in rows if other != row]
+            once = [cell for n, cell in enumerate(row) if sum(other[n : n + 1] == [cell] for other in others) < 2]
+            matches = count_matches(once, expect)
+        return matches, places[-1] >= usual_end and 2 * (len(places) + (not row[0])) > usual_count and row[0][
+            -1:
+        ] != ":"
 
     return max(range(len(rows)), key=rank)
 

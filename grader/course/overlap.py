@@ -1,6 +1,8 @@
 """Find sealed rows among rows that students are given."""
 
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -8,10 +10,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from grader.course import sealed
+from grader.course.archive import unpack
 from grader.course.dataset import GENERATED, Dataset, Rows
 from grader.course.folder import Assignment
 from grader.course.spelling import name_key
-from grader.errors import UsageError
 
 Hashes = NDArray[np.uint64]
 
@@ -28,78 +30,96 @@ def _hashed(values: NDArray[Any]) -> Hashes:
     return np.asarray(pd.util.hash_array(comparable))
 
 
-def _joined(columns: list[Hashes]) -> Hashes:
-    joined = np.zeros_like(columns[0])
-    for column in columns:
-        joined = np.asarray(pd.util.hash_array(joined + column))
-    return joined
+def _joined(columns: Iterable[Hashes]) -> Hashes:
+    return reduce(lambda joined, column: np.asarray(pd.util.hash_array(joined * np.uint64(31) + column)), columns)
 
 
 def _among(rows: Hashes, others: Hashes) -> NDArray[np.bool_]:
-    ordered = np.sort(others)
-    return np.asarray(ordered[np.searchsorted(ordered, rows).clip(max=len(ordered) - 1)] == rows)
+    # Searching in order is several times quicker on millions of rows.
+    order, others = np.argsort(rows), np.sort(others)
+    found = np.empty(len(rows), bool)
+    found[order] = others[np.searchsorted(others, rows[order]).clip(max=len(others) - 1)] == rows[order]
+    return found
 
 
 def repeated_rows(train: Rows, test: Rows) -> tuple[int, bool]:
-    """How many test rows are training rows, label and all, and whether that is too many to be chance."""
-    ours, theirs = (
-        _joined([*(_hashed(rows.X[name].to_numpy()) for name in rows.X), _hashed(rows.y)]) for rows in (train, test)
-    )
+    """How many test rows are training rows, label and all, and whether the two overlap beyond chance."""
+    ours, theirs = (_joined([_hashed(rows.X[name].to_numpy()) for name in rows.X]) for rows in (train, test))
+    # The same rows with recoded labels give much away too.
+    recoded = _repeats(ours, theirs)[1] > 0.5
+    ours, theirs = _joined([ours, _hashed(train.y)]), _joined([theirs, _hashed(test.y)])
+    count, excess = _repeats(ours, theirs)
+    return count, recoded or excess > _SHARE_BEYOND_CHANCE or np.array_equal(np.sort(ours), np.sort(theirs))
+
+
+def _repeats(ours: Hashes, theirs: Hashes) -> tuple[int, float]:
+    """How many of their rows we have, and by what share that exceeds how often our own rows have a twin."""
+    twins = np.diff(np.sort(ours)) == 0
     repeated = _among(theirs, ours)
-    ours.sort()
-    # Where columns take few values, rows repeat anyway: about as often as a training row has a twin.
-    twins = ours[1:] == ours[:-1]
-    chance = (np.r_[twins, False] | np.r_[False, twins]).mean()
-    copy = np.array_equal(ours, np.sort(theirs))
-    return int(repeated.sum()), bool(copy or repeated.mean() > chance + _SHARE_BEYOND_CHANCE)
+    return int(repeated.sum()), float(repeated.mean() - (np.r_[twins, False] | np.r_[False, twins]).mean())
 
 
-def _column(dataset: Dataset, parts: list[Rows], name: str) -> Hashes:
-    values = np.concatenate([rows.y if name == dataset.target else rows.X[name].to_numpy() for rows in parts])
-    if name in dataset.original_ids:
-        originals = dataset.original_ids[name]
+def _fingerprints(dataset: Dataset, names: list[str]) -> tuple[Hashes, Hashes]:
+    """A hash of these columns for each training row, and for each sealed row."""
+
+    def column(name: str) -> Hashes:
+        parts = dataset.train, dataset.quiz, dataset.test
+        values = np.concatenate([rows.y if name == dataset.target else rows.X[name].to_numpy() for rows in parts])
+        if (originals := dataset.original_ids.get(name)) is None:
+            return _hashed(values)
         # An id that fits keeps its number in a file where all of them fit, and must match that too.
-        numbers = np.array([int(id) if id.isdecimal() and len(id) < 8 else -1 for id in originals])
-        return np.where(numbers >= 0, _hashed(numbers), _hashed(np.array(originals, object))).take(values)
-    return _hashed(values)
+        numbers = np.array([int(word) if word.isdecimal() and len(word) < 8 else -1 for word in originals])
+        hashes = _hashed(numbers)
+        hashes[numbers < 0] = _hashed(np.array(originals, object)[numbers < 0])
+        return hashes.take(values)
+
+    joined = _joined(map(column, names))
+    return joined[: len(dataset.train)], joined[len(dataset.train) :]
 
 
 def exposed_rows(released: Dataset, secret: Dataset) -> int:
     """How many of `secret`'s sealed rows can be looked up in `released`'s training rows. Chance matches count as 0."""
     theirs = {name_key(name): name for name in [*released.train.X.columns, released.target]}
     features = [name for name in secret.train.X.columns if name_key(name) in theirs]
-    label = theirs.get(name_key(secret.target))
-    if label is None and len(features) == len(theirs) - 1 and released.target not in features:
-        label = released.target
+    shared = [theirs[name_key(name)] for name in features]
+    # Under another name, the target of a table with the same features may be the same thing recoded.
+    same_features = sorted(shared) == sorted(released.train.X.columns)
+    label = theirs.get(name_key(secret.target), released.target if same_features else None)
     if label is None or not features:
         return 0
-    halves = [secret.quiz, secret.test]
-    hidden, own = (_joined([_column(secret, parts, name) for name in features]) for parts in (halves, [secret.train]))
-    shown = _joined([_column(released, [released.train], theirs[name_key(name)]) for name in features])
+    own, hidden = _fingerprints(secret, features)
+    shown = _fingerprints(released, shared)[0]
+    found = _among(hidden, shown)
     # What students could look up in the assignment's own training rows is no news to them.
-    found = _among(hidden, shown) & ~_among(hidden, own)
-    labelled = _joined([hidden, _column(secret, halves, secret.target)])[found]
-    agreeing = _among(labelled, _joined([shown, _column(released, [released.train], label)])).sum()
-    same_labels = agreeing >= max(_FEWEST_ROWS, _AGREEMENT_BEYOND_CHANCE * found.sum())
-    return int(found.sum()) if same_labels or found.mean() >= _SHARE_BEYOND_CHANCE else 0
+    found[found] = ~_among(hidden[found], own)
+    if found.sum() < _FEWEST_ROWS:
+        return 0
+    labelled = _joined([hidden, _fingerprints(secret, [secret.target])[1]])[found]
+    agreeing = _among(labelled, _joined([shown, _fingerprints(released, [label])[0]])).mean()
+    return int(found.sum()) if agreeing >= _AGREEMENT_BEYOND_CHANCE or found.mean() >= _SHARE_BEYOND_CHANCE else 0
 
 
 def find_leaks(assignment: Assignment, dataset: Dataset) -> list[str]:
     """A sentence for each way in which sealing `dataset` would hand students sealed labels."""
     leaks = []
-    for name in assignment.course.assignment_names():
-        # Another assignment's broken settings or lost data are reported when that one is used.
-        with suppress(UsageError):
-            other = assignment.course.assignment(name)
-            pointer, own = sealed.read_pointer(other), name == assignment.name
-            if not pointer or pointer.digest == dataset.digest or GENERATED in (pointer.source, dataset.source):
-                continue
-            if own and not sealed.is_released(other):
-                continue
-            existing = sealed.load(other, pointer.digest)
+    for name in assignment.course.assignment_names() if dataset.source != GENERATED else ():
+        for existing, in_use in _comparable(assignment, name, dataset):
+            holder = f"The training data of {name}" if in_use else f"Data that {name} may already have released"
             if count := exposed_rows(existing, dataset):
-                holder = f"The release already built for {name}" if own else f"The training data of {name}"
                 leaks.append(f"{holder} ({existing.source}) holds {count:,} of the rows that would now be sealed.")
-            if not own and (count := exposed_rows(dataset, existing)):
+            if in_use and (count := exposed_rows(dataset, existing)):
                 leaks.append(f"The new training data holds {count:,} of the sealed rows of {name} ({existing.source}).")
     return leaks
+
+
+def _comparable(assignment: Assignment, name: str, dataset: Dataset) -> Iterator[tuple[Dataset, bool]]:
+    """The data sets of `name` that students have or will have, and for each whether it stays in use."""
+    other = replace(assignment, name=name)  # Only its folders matter, so its settings may be mid-edit.
+    current, released_at = sealed.last_digest(other), sealed.released_at(other)
+    for digest, source in sealed.stored(other).items():
+        path = sealed.archive_path(other, digest)
+        in_use = digest == current and name != assignment.name
+        handed_out = released_at and (digest == current or path.stat().st_mtime <= released_at)
+        wanted = source != GENERATED and digest != dataset.digest and (in_use or handed_out)
+        if wanted and (existing := unpack(path, assignment.course.secret)):
+            yield existing, in_use

@@ -68,7 +68,7 @@ def _seal_first(assignment: Assignment) -> str:
     gone = f"{_pointer_path(assignment)} is gone or damaged"
     if last_digest(assignment) or graded_count(assignment):
         raise _missing(assignment, f"{gone}, though the gradebook shows that there was data")
-    if is_released(assignment):
+    if released_at(assignment):
         raise _missing(assignment, f"{gone}, though {assignment.release_dir} was built from data")
     dataset = generate(assignment)
     # The default's own file may be there already, from a run that was cut short or is under way.
@@ -156,10 +156,11 @@ def read_pointer(assignment: Assignment) -> Pointer | None:
         return None
 
 
-def is_released(assignment: Assignment) -> bool:
-    """Starters alone prove nothing: they are committed, so a fresh clone has them."""
+def released_at(assignment: Assignment) -> float | None:
+    """When a release was last built. Starters alone prove nothing: they are committed, so a fresh clone has them."""
     folder = assignment.release_dir
-    return (folder / "data" / "train.csv").exists() or folder.with_name(f"{assignment.name}.zip").exists()
+    built = (folder / "data" / "train.csv", folder.with_name(f"{assignment.name}.zip"))
+    return max((path.stat().st_mtime for path in built if path.exists()), default=None)
 
 
 def graded_count(assignment: Assignment) -> int:

@@ -18,6 +18,8 @@ _NUMBER = {
 }
 _YEAR_LAST = re.compile(r"(?<![\d:./-])(\d\d?)([./-]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?!\d)")
 _YEAR_FIRST = re.compile(r"(?<![\d:./-])(\d{4}) ?[./年-] ?(\d\d?) ?[./月-] ?(\d\d?)(?!\d)(?: ?日)?")
+_ISO = re.compile(r"(?:\d{4}-\d\d-\d\d|\d{8})(?:$|[T ]\d\d?:|T\d{4})")
+_MONTH = re.compile("jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec", re.IGNORECASE)
 
 
 def name_key(name: str) -> str:
@@ -78,32 +80,21 @@ def parse_time(text: str, day_first: bool | None = None) -> datetime:
     """A date with or without a time, and with a zone only if the text gives one. `day_first` settles 01/02/2024."""
     from dateutil import parser
 
-    spelled = unicodedata.normalize("NFKC", text).strip()
-    if found := _YEAR_LAST.search(spelled):
-        first, second = int(found[1]), int(found[3])
-        if max(first, second) > 12:
-            day_first = first > 12
-        elif day_first is None and first != second:
-            raise ValueError(f"{text!r} can be read day first or month first. Write it year first, as in 2024-02-01")
-        day, month = (first, second) if day_first else (second, first)
-        year = found[4] if len(found[4]) == 4 else datetime.strptime(found[4], "%y").year
-        spelled = spelled.replace(found[0], f"{year}-{month}-{day}")
-    if found := _YEAR_FIRST.search(spelled):
-        # Left to itself, dateutil would take 2024-13-01 for the 13th of January.
-        if int(found[2]) > 12:
-            raise ValueError(f"{text!r} has no such month. Write it as in 2024-02-01")
-        spelled = spelled.replace(found[0], f"{found[1]}-{found[2]:0>2}-{found[3]:0>2}{' ' * found[0].endswith('日')}")
+    spelled = _year_first(unicodedata.normalize("NFKC", text).strip()[:200], day_first)
+    if _ISO.match(spelled):
         with suppress(ValueError):
             return datetime.fromisoformat(re.sub(r" (\d:)", r" 0\1", spelled))
     # To people GMT+8 is east of Greenwich; dateutil follows POSIX, where it is west.
     spelled = re.sub(r"\(?(?:GMT|UTC) ?([+-][\d:]+)\)?", r"\1", spelled, flags=re.IGNORECASE)
+    spelled = re.sub(r"(?<= )(\d\d?)[.h](\d\d)(?![\d.])", r"\1:\2", spelled)
     try:
         # A part that the text leaves out shows as a difference between two defaults.
         one, other = (
-            parser.parse(spelled[:200], default=default, tzinfos=_zone)
+            parser.parse(spelled, default=default, tzinfos=_zone)
             for default in (datetime(2000, 1, 1), datetime(2004, 3, 3))
         )
-        if one == other:
+        # Any other run of bare numbers would be put in order by guesswork.
+        if one == other and (re.search(r"\d{4}-\d\d-\d\d(?![\d+-])", spelled) or _MONTH.search(spelled)):
             return one
     except KeyError as error:
         raise ValueError(
@@ -111,7 +102,29 @@ def parse_time(text: str, day_first: bool | None = None) -> datetime:
         ) from None
     except (ValueError, ArithmeticError):
         pass
+    if is_number(text):
+        raise ValueError(f"{text!r} is a number, not a date. Format the cell as a date, or write it as in 2024-02-01")
     raise ValueError(f"{text!r} is not a whole date. Write it as in 2024-02-01 or 2024-02-01 23:59")
+
+
+def _year_first(text: str, day_first: bool | None) -> str:
+    """With a date that is all numbers respelled as 2024-02-01."""
+    if found := _YEAR_FIRST.search(text):
+        year, month, day = map(int, found.groups())
+    elif found := _YEAR_LAST.search(text):
+        first, second, short = int(found[1]), int(found[3]), len(found[4]) == 2
+        if max(first, second) > 12:
+            day_first = first > 12
+        if (day_first is None and first != second) or (short and found[2] == "-"):
+            raise ValueError(f"{text!r} can be more than one date. Write it year first, as in 2024-02-01")
+        day, month = (first, second) if day_first else (second, first)
+        year = datetime.strptime(found[4], "%y").year if short else int(found[4])
+    else:
+        return text
+    # Left to itself, dateutil would take 2024-13-01 for the 13th of January.
+    if month > 12:
+        raise ValueError(f"{text!r} has no such month. Write it as in 2024-02-01")
+    return text.replace(found[0], f"{year:04}-{month:02}-{day:02}" + " " * found[0].endswith("日")).strip()
 
 
 def _zone(name: str | None, offset: int | None) -> tzinfo | None:

@@ -6,10 +6,11 @@ import re
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
-from itertools import zip_longest
+from itertools import chain, repeat, zip_longest
 from pathlib import Path
 
 from grader.course.layout import (
+    TOTALS,
     Expected,
     Record,
     cell_error,
@@ -19,15 +20,18 @@ from grader.course.layout import (
     find_layout,
     fit_row,
     is_workbook,
+    line_count,
     not_text,
     split_records,
 )
-from grader.course.spelling import day_first, decimal_mark, parse_number, parse_time
+from grader.course.spelling import day_first, decimal_mark, name_key, parse_number, parse_time
 from grader.errors import UsageError
 
 __all__ = ["Table", "parse_time", "read_table"]
 
 MAX_TABLE_BYTES = 50_000_000
+# A last row that starts with one of these is no person. "Sum" and "Mean" are surnames.
+_FOOTERS = TOTALS | {"average", "classaverage"}
 
 
 @dataclass
@@ -42,6 +46,7 @@ class Table:
     encoding: str  # "xlsx" for a workbook, whose separator is empty
     separator: str
     _saved: list[Record] = field(default_factory=list, repr=False)
+    _footer: list[Record] = field(default_factory=list, repr=False)
     _text: str = field(default="", repr=False)
     _sheet: str = field(default="", repr=False)
     _decimals: dict[int, str | None] = field(default_factory=dict, repr=False)
@@ -89,30 +94,32 @@ class Table:
         """The file with the present header and rows. Cells are written as given: escaping formulas is the caller's."""
         if self._sheet:
             return self._to_workbook()
-        header_line, saved_header = self._saved[0]
+        header_line = self._saved[0][0]
         lines = io.StringIO(self._text, newline="").readlines()
         first = lines[header_line - 1]
         ending = first[len(first.rstrip("\r\n")) :] or "\r\n"
         quoted = re.fullmatch(f'"[^"]*"(?:[{self.separator}]"[^"]*")*', first.strip().replace('""', '"x"'))
         out = io.StringIO(newline="")
         out.writelines(lines[: header_line - 1])
-        header = [
-            old if clean(old) == new else new
-            for old, new in zip_longest(saved_header[: len(self.header)], self.header, fillvalue="")
-        ]
-        for row in (header, *self.rows):
+        for row, (line, saved) in zip([self.header, *self.rows], chain(self._saved, repeat((0, []))), strict=False):
+            if saved and [clean(cell) for cell in saved] == row:
+                out.write("".join(lines[line - 1 : line - 1 + line_count(saved)]).rstrip("\r\n") + ending)
+                continue
+            row = [old if clean(old) == new else new for old, new in zip_longest(saved[: len(row)], row, fillvalue="")]
             # Written with CRLF so that either kind of line break inside a cell is quoted.
             record = io.StringIO(newline="")
             csv.writer(
                 record, delimiter=self.separator, quoting=csv.QUOTE_ALL if quoted else csv.QUOTE_MINIMAL
             ).writerow(row)
             out.write(record.getvalue().removesuffix("\r\n") + ending)
+        if self._footer:
+            out.writelines(lines[self._footer[0][0] - 1 :])
         return out.getvalue().encode(self.encoding)
 
     def _to_workbook(self) -> bytes:
         from grader.course.workbook import write_cells
 
-        last = self._saved[-1][0]
+        last = (self._footer or self._saved)[-1][0]
         added: list[Record] = [(last + step, []) for step in range(1, len(self.rows) + 2 - len(self._saved))]
         changes = {}
         for position, (line, saved) in enumerate(self._saved + added):
@@ -147,6 +154,9 @@ def read_table(path: Path | str, expect: Expected = ()) -> Table:
         start = len(records)
         records += split_records(lines, separator, path, skipped=above)
     header = [clean(cell) for cell in records[start][1]]
+    footer: list[Record] = []
+    while len(records) > start + 2 and name_key(next(filter(clean, records[-1][1]))) in _FOOTERS:
+        footer.insert(0, records.pop())
     saved, rows = [records[start]], []
     for record in records[start + 1 :]:
         if row := fit_row(record, header, path):
@@ -161,6 +171,7 @@ def read_table(path: Path | str, expect: Expected = ()) -> Table:
         encoding,
         separator,
         saved,
+        footer,
         text,
         sheet,
     )

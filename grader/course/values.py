@@ -1,7 +1,9 @@
 """Turn columns of text into ids, labels and features. Each function reads one column across all the files given."""
 
 import re
+import shlex
 from collections.abc import Callable
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,7 @@ from grader.course.dataset import ID_LIMIT
 from grader.course.spelling import NO_VALUE, is_number
 from grader.errors import UsageError
 
+_MAX_CATEGORIES = 20
 _TRUTH = {"true": 1.0, "false": 0.0}
 _FRAME_REMEDY = ", leave the column out with --drop, or set `frame = true` under [data]"
 
@@ -91,11 +94,25 @@ def read_feature(columns: list[Column], *, frame: bool) -> NDArray[Any]:
     """In a frame, text and gaps are kept, and codes such as 00501 are text."""
     if not frame:
         return read_numbers(columns, _FRAME_REMEDY)
-    if not any(re.search(r"(?:^|\0)0[0-9]", batch) for column in columns for batch in column.batches):
-        try:
-            return whole_if_possible(np.concatenate([column.numbers() for column in columns]))
-        except UsageError:
-            # An ambiguous or infinite number does not make the column text.
-            if all(is_number(word) or word.casefold().lstrip("+-") in {*NO_VALUE, "inf"} for word in _words(columns)):
-                raise
+    if any(re.search(r"(?:^|\0) *0[0-9]", batch) for column in columns for batch in column.batches):
+        return read_text(columns)
+    try:
+        return whole_if_possible(np.concatenate([column.numbers() for column in columns]))
+    except UsageError as error:
+        if _holds_measurements(columns[0]):
+            remedy = f"If the column is text, say so with --text {shlex.quote(columns[0].name)}."
+            raise UsageError(f"{error} {remedy}") from None
+    return read_text(columns)
+
+
+def _holds_measurements(column: Column) -> bool:
+    """Whether text in this column is more likely a slip than a category, as "3+" is beside 0, 1 and 2."""
+    codes, words = column.coded
+    numeric = np.array([is_number(word) or word.casefold() in NO_VALUE for word in words])
+    fractions = any(re.search("[.,]", word) for word in compress(words, numeric))
+    many = numeric.sum() > _MAX_CATEGORIES
+    return bool((fractions and (many or numeric.all())) or (many and numeric[codes].mean() > 0.95))
+
+
+def read_text(columns: list[Column]) -> NDArray[Any]:
     return _by_word(columns, lambda word: np.nan if word in ("", "NA", "N/A", "#N/A", "NaN") else word, object)
