@@ -119,7 +119,8 @@ class _Source:
         if data.kind != "ratings":
             expect = [{name} for name in (options.target, options.group, options.time, *options.drop) if name]
         first = DataFile(paths[0], expect)
-        self.files = [first, *(DataFile(path, [{name} for name in first.header]) for path in paths[1:])]
+        expect = [{name} for name in first.header[:20] if not is_number(name)]
+        self.files = [first, *(DataFile(path, expect) for path in paths[1:])]
         for file in self.files:
             _require_header(file, named=any(parts.values()))
         self.notes: list[str] = []
@@ -143,10 +144,9 @@ class _Source:
         """A test file may call the same part by another of its usual names."""
         found = [column]
         for file in self.files[1:]:
-            usual = [other for other in file.columns if name_key(other.name) in _USUAL_NAMES.get(part, ())]
-            found.append(
-                usual[0] if len(usual) == 1 and not file.column(column.name) else self._named(file, column.name)
-            )
+            usual = [other for other in file.columns if name_key(other.name) in _USUAL_NAMES[part]] if part else []
+            renamed = len(usual) == 1 and not file.column(column.name)
+            found.append(usual[0] if renamed else self._named(file, column.name))
         return found
 
     def _usual(self, part: str) -> list[Column]:

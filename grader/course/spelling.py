@@ -45,7 +45,7 @@ def is_number(text: str) -> bool:
 
 def decimal_mark(texts: Iterable[str]) -> str | None:
     """The decimal mark that these values prove, if they prove just one."""
-    readings = (_readings(text) for text in texts if "." in text or "," in text)
+    readings = (_readings(text) for text in set(texts) if "." in text or "," in text)
     proven = {mark for reading in readings if len(reading) == 1 for mark in reading}
     return proven.pop() if len(proven) == 1 else None
 

@@ -2,6 +2,7 @@ import shutil
 import sys
 
 import pytest
+from grader.workflows.thresholds import describe
 from typer.testing import CliRunner
 
 from grader.cli.data import commands
@@ -102,4 +103,5 @@ def test_wrong_calls(assignment, arguments, cause):
 
 def test_the_real_command_computes_thresholds(course, grader_cli, tmp_path):
     done = grader_cli("data", "baselines", str(saved(ratings(), tmp_path / "a.csv")), cwd=course.root)
-    assert done.returncode == 0 and "UserMeanRS" in done.stdout, done.stderr
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.endswith("\n".join(describe(course.assignment("baselines"))) + "\n")
