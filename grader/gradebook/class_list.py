@@ -10,12 +10,12 @@ from grader.errors import UsageError
 from grader.intake.handin import Identity, names_agree
 
 _HEADERS = {
-    "student": ("student", "id", "user", "identifier"),
+    "student": ("student", "id", "user id", "user", "identifier"),
     "sid": (
         *("sid", "SIS User ID", "SIS ID", "student id", "student number", "student no", "ID number"),
         *("matriculation number", "学号", "學號"),
     ),
-    "login": ("login", "SIS Login ID", "login id", "username", "netid", "user id"),
+    "login": ("login", "SIS Login ID", "login id", "username", "netid"),
     "email": ("email", "email address", "mail", "student email", "邮箱", "電郵"),
     "canvas": ("canvas user id", "canvas id"),
     "name": ("name", "full name", "student name", "姓名"),
@@ -57,16 +57,14 @@ def _columns(table: Table) -> dict[str, int]:
         if emails and "email" not in columns:
             columns |= {"email": emails[0], "name": columns.get("name", 1)}
     elif number is not None and _is_canvas(table, number):
-        del columns["student"]
+        columns.pop("student")
         columns |= {"canvas": number} | ({} if student is None else {"name": student})
     elif student is not None and number is not None:
         columns |= {"student": number, "name": columns.get("name", student)}
     elif student is not None and "name" not in columns and _holds_names(table, student) and _has_other_id(columns):
         columns["name"] = columns.pop("student")
-    if "canvas" in columns and (sis := table.column("user id")) is not None:  # Canvas's list of groups.
-        columns.setdefault("sid", sis)
-        if columns["login"] == sis:
-            del columns["login"]
+    if number is not None and columns.get("student") == number and "sid" in columns and _numbers_rows(table, number):
+        del columns["student"]
     # Blackboard goes by username, and its Student ID is optional.
     if "login" in columns and any("[Total Pts" in title or title == "Last Access" for title in table.header):
         columns["student"] = columns["login"]
@@ -93,7 +91,11 @@ def _is_canvas(table: Table, number: int) -> bool:
 
 
 def _holds_names(table: Table, column: int) -> bool:
-    return 2 * sum(" " in row[column] for row in table.rows) > len(table.rows)
+    return 2 * sum(" " in row[column] or not row[column].isascii() for row in table.rows) > len(table.rows)
+
+
+def _numbers_rows(table: Table, column: int) -> bool:
+    return all(row[column] == str(number) for number, row in enumerate(table.rows, 1))
 
 
 def _has_other_id(columns: dict[str, int]) -> bool:

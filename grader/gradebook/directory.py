@@ -1,9 +1,11 @@
 """Who is who: the ids under which platforms, rosters and folders know each student."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass
+from enum import Enum, auto
 from functools import cached_property
+from itertools import product
 
 from grader.course.spelling import name_key
 from grader.errors import UsageError
@@ -14,6 +16,16 @@ from grader.intake.handin import Identity, names_agree
 TEXT_KINDS = ("student", "login", "email", "sid")
 
 Key = tuple[str, str]
+
+
+class _Evidence(Enum):
+    """What two equal ids rest on, strongest first."""
+
+    SAME_KIND = auto()
+    OTHER_KIND = auto()
+    NUMBER_AND_NAME = auto()
+    NUMBER = auto()
+    NONE = auto()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -96,8 +108,9 @@ class Directory:
 
     def settle(self, who: Identity, matches: list[str]) -> str | None:
         """A row can link two records that no roster has joined yet. The one with the work is meant."""
-        if not who.name and who.student in self.ids:
-            matches = [who.student, *(student for student in matches if student != who.student)]
+        if who.student in self.ids and not matches:
+            name = self.names.get(who.student, "")
+            return who.student if not (name and who.name) or names_agree(name, who.name) else None
         working = [student for student in matches if student in self._with_work] if len(matches) > 1 else matches
         if len(working) > 1:
             raise UsageError(
@@ -116,56 +129,91 @@ class Directory:
         values = (who.student, who.canvas, who.moodle, who.login, who.email, who.sid)
         return [(kind, value) for kind, value in zip(kinds, values, strict=True) if value]
 
+    def has_own_id(self, student: str) -> bool:
+        """Whether more is known of a student than a platform's number."""
+        return any(kind in TEXT_KINDS for kind, _ in self.ids[student])
+
+    def has_other_account(self, who: Identity, student: str) -> bool:
+        """Whether both name and address differ, as when a student has typed someone else's number into a platform."""
+        person = self.person(student)
+        other_name = bool(person.name and who.name) and not names_agree(person.name, who.name)
+        return other_name and bool(person.email and who.email) and person.email.casefold() != who.email.casefold()
+
     def match_all(self, rows: Sequence[Identity]) -> Iterator[list[str]]:
         """The matches of each row, where an id that another row holds is not lent to this one."""
         claimed = {key for who in rows for key in self.keys(who)}
         for who in rows:
             yield self.matches(who, claimed)
 
-    def matches(self, who: Identity, claimed: set[Key] | None = None) -> list[str]:
+    def matches(self, who: Identity, claimed: Set[Key] = frozenset()) -> list[str]:
         """Every student who may be this person, surest first. `claimed` holds all the ids of the person's table."""
         keys = self.keys(who)
         found: dict[str, None] = {}
         for key in keys:
-            same_kind, other_kind = [], []
+            by_evidence: dict[_Evidence, dict[str, None]] = {evidence: {} for evidence in _Evidence}
             for student in self.holders.get(key[1].casefold(), ()):
-                for held, name in self.ids[student].items():
-                    if not _same_value(key, held) or self.differ(keys, student):
-                        continue
-                    if held[0] == key[0] != "moodle ":
-                        # A Moodle team's id is drawn from another sequence than the participants' numbers.
-                        if key[0] != self.moodle_kind or not (name and who.name) or names_agree(name, who.name):
-                            same_kind.append(student)
-                    elif (held in keys or held not in (claimed or ())) and self._stands_for(
-                        who, key, student, held, claimed
-                    ):
-                        other_kind.append(student)
-            if self.listed.intersection(same_kind):
-                other_kind = [student for student in other_kind if student not in self.listed]
-            for students in (same_kind, other_kind):
-                # An id that several people on the roster share, such as a family's address, finds none of them.
-                if len(self.listed.intersection(students)) <= 1:
-                    found |= dict.fromkeys(students)
+                for held in self.ids[student]:
+                    lent = held in claimed and held not in keys
+                    if _same_value(key, held) and not lent and not self.differ(keys, who.name, student):
+                        by_evidence[self._weigh(who, key, student, held, claimed)][student] = None
+            found |= dict.fromkeys(self._surest(by_evidence))
         return list(found)
 
-    def _stands_for(self, who: Identity, key: Key, student: str, held: Key, claimed: set[Key] | None) -> bool:
-        """Whether two equal ids of different kinds denote one person."""
+    def _weigh(self, who: Identity, key: Key, student: str, held: Key, claimed: Set[Key]) -> _Evidence:
+        """How far it shows that `who` is `student` that these two ids have one value."""
+        name = self.ids[student][held]
+        if held[0] == "sid" and student not in self.listed and self.has_other_account(who, student):
+            return _Evidence.NONE
         if key[0] in TEXT_KINDS and held[0] in TEXT_KINDS:
-            return True
-        # A platform's number can equal another person's student number, so it needs more to go on.
-        if names_agree(self.ids[student][held], who.name):
-            return True
-        if held[0] == "canvas":
-            return key[0] == "student" and not who.name
-        if key[0] == "canvas" and held[0] == "student" and not self.ids[student][held]:
-            return claimed is not None and not any((kind, key[1]) in claimed for kind in TEXT_KINDS)
-        return False
+            same = key[0] == held[0] or key == ("student", student)
+            return _Evidence.SAME_KIND if same else _Evidence.OTHER_KIND
+        if key[0] == held[0] == "canvas":
+            return _Evidence.SAME_KIND
+        # A platform's number can equal another person's student number, and a Moodle team's id a participant's.
+        agree = names_agree(name, who.name)
+        if key[0] == held[0] and self.assignment:
+            return _Evidence.SAME_KIND if agree or not (name and who.name) else _Evidence.NONE
+        if agree:
+            return _Evidence.NUMBER_AND_NAME
+        if key[0] == "student" and held[0] == "canvas" and student in self.listed and not who.name:
+            return _Evidence.NUMBER
+        # A folder named by a Canvas id, where the whole gradebook shows that the number is nobody else's.
+        if key[0] == "canvas" and held[0] == "student" and student not in self.listed and claimed:
+            return _Evidence.NONE if any((kind, key[1]) in claimed for kind in TEXT_KINDS) else _Evidence.NUMBER
+        return _Evidence.NONE
 
-    def differ(self, keys: Sequence[Key], student: str) -> bool:
+    def _surest(self, by_evidence: dict[_Evidence, dict[str, None]]) -> list[str]:
+        """At most one person on the roster, and the records outside it that may be the same person's."""
+        found: list[str] = []
+        roster_decided = False
+        for evidence, students in by_evidence.items():
+            if evidence is _Evidence.NONE or (evidence is _Evidence.NUMBER and (found or roster_decided)):
+                break
+            listed = [student for student in students if student in self.listed]
+            # An id that several people share, such as a family's address, finds none of them.
+            found += listed if len(listed) == 1 and not roster_decided else []
+            found += [student for student in students if student not in self.listed]
+            roster_decided = roster_decided or bool(listed)
+        return found
+
+    def differ(self, keys: Sequence[Key], name: str, student: str) -> bool:
         """Whether the ids of which a person has only one show this to be someone else."""
         sole = ("canvas", "login", "sid", self.moodle_kind if self.assignment else "")
-        pairs = [(key, held) for key in keys for held in self.ids[student] if key[0] == held[0] and key[0] in sole]
-        return bool(pairs) and not any(_same_value(key, held) for key, held in pairs)
+        values = {value for kind, value in keys if kind in TEXT_KINDS}
+        conflict = False
+        for key, held in product(keys, self.ids[student]):
+            if key[0] == held[0] and _same_value(key, held):
+                if key[0] in sole or (key[0] == "email" and names_agree(name, self.ids[student][held])):
+                    return False
+            elif key[0] == held[0] and key[0] in sole:
+                # A roster's "Student ID" may be what a platform calls the login.
+                conflict = conflict or held[0] not in TEXT_KINDS or held[1] not in values
+        return conflict
+
+    def are_two_people(self, one: str, other: str) -> bool:
+        person = self.person(one)
+        account = Identity(name=person.name, email=person.email)
+        return self.differ(list(self.ids[one]), person.name, other) or self.has_other_account(account, other)
 
     def members(self, group: str) -> list[str]:
         """The members of a group, whose name a platform may have stripped of case and punctuation."""

@@ -1,9 +1,10 @@
 """Add people to the gradebook, and join two records that turn out to be one person."""
 
+from dataclasses import replace
 from functools import cached_property
 from itertools import chain, count
 
-from grader.gradebook.directory import TEXT_KINDS, Directory, Key
+from grader.gradebook.directory import Directory, Key
 from grader.intake.handin import Identity
 
 
@@ -12,6 +13,9 @@ class Enrolment(Directory):
 
     def admit(self, who: Identity) -> str:
         """The student id for the author of a submission. Someone unknown is added, but not to the roster."""
+        holders = self.holders.get(who.sid.casefold(), ())
+        if who.email and any(self.has_other_account(who, student) for student in holders):
+            who = replace(who, sid="")
         if matches := self.matches(who):
             return who.student if who.student in matches else matches[0]
         student = self._free_id(who)
@@ -23,8 +27,11 @@ class Enrolment(Directory):
 
     def enrol(self, who: Identity, matches: list[str]) -> str:
         """Put a roster's row on the roster, as one person with everyone it matches."""
-        # Students keep their id, unless it is only a platform's number and the roster has a better one.
-        settled = [student for student in matches if any(kind in TEXT_KINDS for kind, _ in self.ids[student])]
+        # Students keep their id, unless it is only a platform's number, or a student number that the row corrects.
+        wrong = [student for student in matches if self._corrects(who, student)]
+        for student in wrong:
+            del self.ids[student]["sid", student]
+        settled = [student for student in matches if self.has_own_id(student) and student not in wrong]
         if settled or not _own_id(who):
             student = min(settled or matches or [self._free_id(who)], key=lambda student: student not in self.listed)
         else:
@@ -36,9 +43,13 @@ class Enrolment(Directory):
         self._save(student, who, listed=bool(_own_id(who) or who.canvas or who.name) or student in self.listed)
         return student
 
+    def _corrects(self, who: Identity, student: str) -> bool:
+        given = who.sid or (who.student if student not in self.listed else "")
+        return bool(given) and ("sid", student) in self.ids[student] and student not in dict(self.keys(who)).values()
+
     def _free_id(self, who: Identity) -> str:
         wanted = _own_id(who) or who.canvas or who.moodle
-        if wanted in self.ids and _own_id(who) and not any(kind in TEXT_KINDS for kind, _ in self.ids[wanted]):
+        if wanted in self.ids and _own_id(who) and not self.has_own_id(wanted):
             self._rename(wanted, self._variant(wanted, next(iter(self.ids[wanted]))[0]))
         return self._variant(wanted, self.keys(who)[0][0]) if wanted in self.ids else wanted
 
@@ -49,8 +60,7 @@ class Enrolment(Directory):
     def _save(self, student: str, who: Identity, *, listed: bool) -> None:
         db = self.book.db
         name = who.name or self.names.get(student, "")
-        if (self.names.get(student), student in self.listed) != (name, listed):
-            db.execute("REPLACE INTO people VALUES (?, ?, ?)", (student, name, listed))
+        db.execute("REPLACE INTO people VALUES (?, ?, ?)", (student, name, listed))
         self.names[student] = name
         if listed:
             self.listed.add(student)
@@ -58,6 +68,8 @@ class Enrolment(Directory):
         ids: dict[Key, str] = self.ids.get(student, {}) | dict.fromkeys(self.keys(who), name)
         for key in self.keys(who):
             ids[key] = ids.pop(key)
+        # A student number that has been corrected may be somebody else's.
+        ids = {key: ids[key] for key in ids if key[0] != "sid" or not who.sid or key[1] == who.sid}
         db.execute("DELETE FROM identities WHERE student = ?", (student,))
         db.executemany("INSERT INTO identities VALUES (?, ?, ?, ?)", [(student, *key, ids[key]) for key in ids])
         self.ids[student] = {}
@@ -80,7 +92,8 @@ class Enrolment(Directory):
             if old in mapping:
                 mapping.setdefault(new, mapping.pop(old))
         if old in self.listed:
-            self.listed ^= {old} | ({new} - self.listed)
+            self.listed.remove(old)
+            self.listed.add(new)
         self.book.log("", "student id changed", f"{new}; was {old}", new)
 
     @cached_property

@@ -1,36 +1,39 @@
 """Store the attempts of a download, which may have been read before with less known about it."""
 
 from dataclasses import replace
+from datetime import datetime
 
 from grader.gradebook.store import Attempt, Gradebook, timestamp
+from grader.gradebook.times import show_time
 from grader.intake.submission import Submission
 
 
-def receive(
-    book: Gradebook, assignment: str, submission: Submission, earlier: list[Attempt], *, fixed_time: bool
-) -> Attempt:
-    """Store a submission once, given the student's attempts so far, oldest first.
+def receive(book: Gradebook, assignment: str, submission: Submission, *, fixed_time: bool) -> Attempt:
+    """Store a submission, unless it is already there.
 
     `fixed_time` says that the origin names the attempt, so that another time for it is a correction of the zone.
     """
     digest, when, late = submission.work.digest, submission.submitted_at, submission.flagged_late
-    same = [attempt for attempt in reversed(earlier) if attempt.digest == digest]
-    if exact := [a for a in same if (a.submitted_at, a.flagged_late) == (when, late)]:
-        return exact[0]
+    earlier = book.attempts(assignment, submission.student)
+    same = [attempt for attempt in earlier if attempt.digest == digest]
     # A second attempt would outrank or hide the first, and take the wrong lateness with it.
-    for attempt in (a for a in same if a.origin == submission.origin):
-        if when is None and attempt.submitted_at:
-            return attempt
-        if when and (fixed_time or attempt.submitted_at is None):
-            book.db.execute(
-                "UPDATE attempts SET submitted_at = ?, flagged_late = ? WHERE id = ?",
-                (timestamp(when), late, attempt.id),
-            )
-            book.db.execute("DELETE FROM untimed WHERE attempt = ?", (attempt.id,))
-            was = f"; was {attempt.submitted_at.isoformat()}" if attempt.submitted_at else ""
-            book.log(assignment, "submission time", f"attempt {attempt.id}: {when.isoformat()}{was}", attempt.student)
-            return replace(attempt, submitted_at=when, flagged_late=late)
-    return book.add_attempt(assignment, submission)
+    from_here = [attempt for attempt in earlier if attempt.origin == submission.origin]
+    if when is None and from_here and from_here[-1].digest == digest and from_here[-1].submitted_at:
+        return from_here[-1]
+    for place, attempt in enumerate(same):
+        stale = attempt.submitted_at != when and (fixed_time or attempt.submitted_at is None)
+        if when and stale and attempt.origin == submission.origin:
+            same[place] = _retime(book, attempt, when)
+    exact = [attempt for attempt in same if (attempt.submitted_at, attempt.flagged_late) == (when, late)]
+    return exact[-1] if exact else book.add_attempt(assignment, submission)
+
+
+def _retime(book: Gradebook, attempt: Attempt, when: datetime) -> Attempt:
+    book.db.execute("UPDATE attempts SET submitted_at = ? WHERE id = ?", (timestamp(when), attempt.id))
+    book.db.execute("DELETE FROM untimed WHERE attempt = ?", (attempt.id,))
+    was = f"; was {show_time(attempt.submitted_at)}" if attempt.submitted_at else ""
+    book.log(attempt.assignment, "submission time", f"attempt {attempt.id}: {show_time(when)}{was}", attempt.student)
+    return replace(attempt, submitted_at=when)
 
 
 def repeat(book: Gradebook, attempt: Attempt) -> None:

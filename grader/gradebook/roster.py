@@ -38,7 +38,7 @@ def find_rows(book: Gradebook, assignment_name: str, table: "Table") -> list[str
     directory = Directory(book, assignment_name)
     rows = identities(table)
     matches = directory.match_all([who for who in rows if who])
-    return [who and directory.settle(who, next(matches)) for who in rows]
+    return [directory.settle(who, next(matches)) if who else None for who in rows]
 
 
 def import_roster(book: Gradebook, path: Path, assignment_name: str = "", *, replace: bool = False) -> Imported:
@@ -67,9 +67,9 @@ def import_roster(book: Gradebook, path: Path, assignment_name: str = "", *, rep
         for line, who in zip(table.lines, rows, strict=True):
             matches = next(all_matches) if who else []
             for one, other in combinations(matches, 2):
-                if directory.differ(list(directory.ids[one]), other):
+                if directory.are_two_people(one, other):
                     raise UsageError(f"{path}, line {line} mixes the ids of two people, {one} and {other}. Correct it.")
-            imported.students.append(who and directory.enrol(who, matches))
+            imported.students.append(directory.enrol(who, matches) if who else None)
         imported.added = max(0, len(directory.listed) - before)
         for student in sorted(directory.listed - set(imported.students)) if replace else ():
             book.db.execute("UPDATE people SET listed = 0 WHERE student = ?", (student,))

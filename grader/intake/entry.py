@@ -16,7 +16,7 @@ _CODE_FILE = re.compile(r"(.*)\.(py|ipynb)(?:\.txt|\.json)?", re.IGNORECASE | re
 _NOISE = re.compile(r'''#[^\n]*|""".*?(?:"""|\Z)|\'\'\'.*?(?:\'\'\'|\Z)''', re.DOTALL)
 _STUB = re.compile(r"raise NotImplementedError.*|pass|\.\.\.")
 _DEFINITION = re.compile(r"(?:class|def)\s+(\w+)|(\w+)\s*=(?!=)")
-_IMPORT = re.compile(r"^[ \t]*(?:from|import)[ \t]+([\w.]+)", re.MULTILINE)
+_IMPORT = re.compile(r"^[ \t]*+(?:from[ \t]++\.?(\w+)|import[ \t](.+))", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -84,6 +84,7 @@ class Candidate:
     # The subjects that differ from the starter.
     attempted: frozenset[str]
     imports: frozenset[str]
+    broken: bool = False
 
     @classmethod
     def of(cls, path: str, content: bytes, wanted: Wanted) -> Self:
@@ -94,11 +95,11 @@ class Candidate:
             try:
                 text = "\n".join(code_cells(content))
             except ValueError:
-                return cls(path, text, {}, frozenset(), frozenset())
+                return cls(path, text, {}, frozenset(), frozenset(), broken=True)
         text = _NOISE.sub("", text)
         definitions = _definitions(text, wanted.subjects)
         attempted = {name for name, body in definitions.items() if body != wanted.starter.get(name)}
-        imports = {part for module in _IMPORT.findall(text) for part in module.split(".")}
+        imports = {name for line in _IMPORT.findall(text) for name in re.findall(r"(?<![\w.])\w+", " ".join(line))}
         return cls(path, "".join(text.split()), definitions, frozenset(attempted), frozenset(imports))
 
     @property
@@ -106,8 +107,8 @@ class Candidate:
         return self.path[: self.path.rfind("/") + 1]
 
     def uses(self, other: "Candidate") -> bool:
-        module = other.path.removesuffix(".py").removesuffix("/__init__").rpartition("/")[2]
-        return other is not self and other.path.startswith(self.folder) and module in self.imports
+        parts = other.path.removeprefix(self.folder).removesuffix(".py").split("/")
+        return other is not self and other.path.startswith(self.folder) and bool({parts[0], parts[-1]} & self.imports)
 
     def equals(self, other: "Candidate") -> bool:
         if code_suffix(self.path) == code_suffix(other.path):
@@ -163,7 +164,8 @@ def _attempts(ranked: list[Candidate], wanted: Wanted) -> list[Candidate]:
 def _last_resort(ranked: list[Candidate], wanted: Wanted) -> list[Candidate]:
     """No file goes beyond the starter. Prefer one whose fault the feedback can name, such as a misspelt class."""
     named = [c for c in ranked if wanted.is_named(c.path)]
-    return ([c for c in named if not c.definitions] or named or [c for c in ranked if c.definitions])[:1] or ranked
+    telling = [c for c in named if not c.definitions and c.code] + [c for c in ranked if c.broken]
+    return (telling or named or [c for c in ranked if c.definitions])[:1] or ranked
 
 
 def listing(names: list[str], most: int = 8) -> str:

@@ -97,7 +97,9 @@ class _Search:
             raise Refusal(f"Two files are named {file.name}. Hand in only one.")
         if code_suffix(file.name) == ".ipynb":
             content = without_outputs(self._read(file, MAX_NOTEBOOK_BYTES))
-            content = in_memory(f"{file.name}, outputs aside,", content).content(MAX_FILE_BYTES)
+            if len(content) > MAX_FILE_BYTES:
+                limit = f"{MAX_FILE_BYTES // MB} MB"
+                raise Refusal(f"{file.name} is damaged, or its cells are over {limit}. Clear its outputs and save it.")
         else:
             content = self._read(file, MAX_FILE_BYTES)
         self.sources[file.name] = content
@@ -138,14 +140,15 @@ class _Notebook(msgspec.Struct):
 
 def without_outputs(content: bytes) -> bytes:
     """A large notebook with only its cells' text. Anything else comes back as it is, for the loader to judge."""
-    if len(content) > _SMALL_NOTEBOOK_BYTES:
+    # Each cell opens a brace, so counting them bounds the memory that decoding takes.
+    if len(content) > _SMALL_NOTEBOOK_BYTES and content.count(b"{") < 1_000_000:
         with suppress(ValueError, RecursionError, msgspec.MsgspecError):
             notebook = msgspec.json.decode(content.removeprefix(codecs.BOM_UTF8), type=_Notebook)
-            emptied = {"outputs": [], "execution_count": None}
+            emptied: dict[str, object] = {"outputs": [], "execution_count": None}
             cells = [
                 {"cell_type": cell.cell_type, "source": cell.source, "metadata": {}}
                 | (emptied if cell.cell_type == "code" else {})
-                for cell in notebook.cells[: MAX_FILE_BYTES // 40]  # More cells than this are over the limit anyway.
+                for cell in notebook.cells
             ]
             return msgspec.json.encode({"cells": cells, "metadata": {}, "nbformat": 4, "nbformat_minor": 4})
     return content

@@ -1,8 +1,9 @@
 """Store every submission of a download in the gradebook, under the right student and with the right time."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 
 from grader.course.folder import Assignment
@@ -16,11 +17,12 @@ from grader.gradebook.store import Attempt, Gradebook
 from grader.intake.download import open_download
 from grader.intake.entry import Wanted, listing
 from grader.intake.handin import Download, Handin, Identity, names_agree, read_zone
-from grader.intake.submission import Submission
+from grader.intake.submission import Submission, Work
 from grader.intake.work import read_work
 
-# Large enough to make commits cheap, small enough not to keep the site waiting for the gradebook.
-_BATCH = 250
+# A commit is slow, but the gradebook is locked for as long as a batch takes to write.
+_BATCH_SIZE = 250
+_BATCH_BYTES = 20_000_000
 
 
 @dataclass(frozen=True)
@@ -46,24 +48,18 @@ def collect(
         remarks = download.remarks
         remarks += imported.remarks if imported else []
         remarks += [f"{node.name}: not a submission, so it was left out." for node in download.strays]
-        schedule = Schedule(book, name)
-        has_due = bool(schedule.due or any(extension.due for extension in schedule.extensions.values()))
-        _check_times(download, imported, zone, has_due)
+        timing = _Timing(Schedule(book, name), zone, download, imported)
         with book.transaction():
             directory = Enrolment(book, name)
             authors = [_students(handin, directory, remarks) for handin in download.handins]
-        clock = _worksheet_times(imported, has_due) if imported and download.platform == "moodle" else {}
         stored: dict[str, list[Attempt]] = defaultdict(list)
-        for start in range(0, len(authors), _BATCH):
+        for batch in _read_in_batches(download.handins, authors, wanted):
             with book.transaction():
-                for handin, students in zip(
-                    download.handins[start : start + _BATCH], authors[start : start + _BATCH], strict=True
-                ):
-                    if download.platform == "moodle":
-                        time = max((clock[student] for student in students if student in clock), default=None)
-                        handin = replace(handin, time=time, time_unreadable=time is None)
-                    for attempt in _store(book, name, handin, students, wanted, zone, has_due, remarks):
-                        stored[attempt.student].append(attempt)
+                for handin, students, work in batch:
+                    remarks += [f"{handin.origin}: {work.problem}"] if work.problem else []
+                    handin = timing.complete(handin, students)
+                    for student in students:
+                        stored[student].append(_store(book, name, student, handin, work, timing))
     counting = _settle(book, name, stored, remarks)
     remarks += _unlisted(directory, list(stored), download.platform)
     expected = directory.listed.intersection(imported.students) if imported else set()
@@ -71,50 +67,71 @@ def collect(
     return Collected([counting[student] for student in sorted(stored)], download.platform, missing, remarks)
 
 
-def _check_times(download: Download, imported: Imported | None, zone: str | None, has_due: bool) -> None:
-    """Stop before anything is stored if lateness would rest on a guess."""
-    is_moodle = download.platform == "moodle"
-    if is_moodle and not (imported and _modified_column(imported) is not None):
-        lack = "Moodle's download holds no times. Give its grading worksheet, in English, with --roster"
-    elif not zone and (is_moodle or any(handin.time and not handin.time.tzinfo for handin in download.handins)):
-        lack = "The download's times have no zone. Give the platform's with --zone, as in --zone Asia/Hong_Kong"
-    else:
-        return
-    if has_due:
-        raise UsageError(f"{lack}. The assignment has a due date, so lateness depends on it.")
-    download.remarks.append(f"{lack}, if lateness is to count.")
+class _Timing:
+    """Where the times of a download come from. Refuses, before any work is stored, to let lateness rest on a guess."""
+
+    def __init__(self, schedule: Schedule, zone: str | None, download: Download, imported: Imported | None) -> None:
+        self.has_due = bool(schedule.due or any(extension.due for extension in schedule.extensions.values()))
+        self.zone = read_zone(zone) if zone else None
+        self.remarks = download.remarks
+        self.is_moodle = download.platform == "moodle"
+        self.worksheet = self._read_worksheet(imported) if imported and self.is_moodle else {}
+        times = [*self.worksheet.values(), *(handin.time for handin in download.handins)]
+        if self.is_moodle and not self.worksheet:
+            lack = "Moodle's download holds no times. Give its grading worksheet, in English, with --roster"
+        elif not zone and any(time and not time.tzinfo for time in times):
+            lack = "The download's times have no zone. Give the platform's with --zone, as in --zone Asia/Hong_Kong"
+        else:
+            return
+        if self.has_due:
+            raise UsageError(f"{lack}. The assignment has a due date, so lateness depends on it.")
+        self.remarks.append(f"{lack}, if lateness is to count.")
+
+    def _read_worksheet(self, imported: Imported) -> dict[str, datetime]:
+        times = {}
+        column = imported.table.column("Last modified (submission)")
+        for row, student in enumerate(imported.students):
+            try:
+                if student and column is not None and (time := imported.table.time(row, column)):
+                    times[student] = time
+            except UsageError:
+                if self.has_due:
+                    raise
+        return times
+
+    def complete(self, handin: Handin, students: list[str]) -> Handin:
+        if self.is_moodle:
+            times = [self.worksheet[student] for student in students if student in self.worksheet]
+            handin = replace(handin, time=max(times, key=datetime.isoformat, default=None), time_unreadable=not times)
+        if handin.time_unreadable and self.has_due:
+            self.remarks.append(f"{handin.origin}: its time cannot be read. State the time, or waive lateness.")
+        return handin
 
 
-def _modified_column(imported: Imported) -> int | None:
-    return imported.table.column("Last modified (submission)")
-
-
-def _worksheet_times(imported: Imported, has_due: bool) -> dict[str, datetime]:
-    times = {}
-    column = _modified_column(imported)
-    for row, student in enumerate(imported.students):
-        try:
-            if student and column is not None and (time := imported.table.time(row, column)):
-                times[student] = time
-        except UsageError:
-            if has_due:
-                raise
-    return times
+def _read_in_batches(
+    handins: list[Handin], authors: list[list[str]], wanted: Wanted
+) -> Iterator[list[tuple[Handin, list[str], Work]]]:
+    batch, size = [], 0
+    for handin, students in zip(handins, authors, strict=True):
+        work = read_work(handin.source, wanted)
+        batch.append((handin, students, work))
+        size += sum(map(len, work.files.values()))
+        if len(batch) == _BATCH_SIZE or size > _BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    yield batch
 
 
 def _students(handin: Handin, directory: Enrolment, remarks: list[str]) -> list[str]:
     """The students who get this attempt: its authors, or the members of the group that it is named after."""
     students = []
     for author in handin.authors:
-        matches = directory.matches(author)
+        matches = directory.matches(author) if directory.listed else []
         listed = [student for student in matches if student in directory.listed]
+        members = [] if listed or author.canvas else directory.members(author.student or author.name or author.login)
         if author.canvas and listed:
             students += _canvas_group(author, listed[0], directory, remarks)
-        elif (
-            not listed
-            and not author.canvas
-            and (members := directory.members(author.student or author.name or author.login))
-        ):
+        elif members:
             for student in matches:
                 hand_over(directory.book, directory.assignment, student, members[0])
             students += members
@@ -136,34 +153,17 @@ def _canvas_group(author: Identity, student: str, directory: Directory, remarks:
     return [student]
 
 
-def _store(
-    book: Gradebook,
-    name: str,
-    handin: Handin,
-    students: list[str],
-    wanted: Wanted,
-    zone: str | None,
-    has_due: bool,
-    remarks: list[str],
-) -> list[Attempt]:
-    work = read_work(handin.source, wanted)
-    if work.problem:
-        remarks.append(f"{handin.origin}: {work.problem}")
+def _store(book: Gradebook, name: str, student: str, handin: Handin, work: Work, timing: _Timing) -> Attempt:
     when = handin.time
     if by_clock := bool(when and not when.tzinfo):
         # In the hour that the clocks repeat, this takes the earlier time.
-        when = when.replace(tzinfo=read_zone(zone)) if when and zone else None
-    # With no time to go by, the mark waits for staff to state one.
-    late = handin.flagged_late or (handin.time_unreadable and has_due)
-    attempts = []
-    for student in students:
-        submission = Submission(student=student, work=work, submitted_at=when, flagged_late=late, origin=handin.origin)
-        attempts.append(attempt := receive(book, name, submission, book.attempts(name, student), fixed_time=by_clock))
-        if attempt.submitted_at is None and (by_clock or handin.time_unreadable):
-            mark_untimed(book, attempt)
-            if has_due:
-                remarks.append(f"{student}: no time can be read for {handin.origin}. State one, or waive lateness.")
-    return attempts
+        when = when.replace(tzinfo=timing.zone).astimezone(UTC) if when and timing.zone else None
+    late, origin = handin.flagged_late, handin.origin
+    submission = Submission(student=student, work=work, submitted_at=when, flagged_late=late, origin=origin)
+    attempt = receive(book, name, submission, fixed_time=by_clock)
+    if attempt.submitted_at is None and (by_clock or handin.time_unreadable):
+        mark_untimed(book, attempt)
+    return attempt
 
 
 def _settle(book: Gradebook, name: str, stored: dict[str, list[Attempt]], remarks: list[str]) -> dict[str, Attempt]:
@@ -174,7 +174,6 @@ def _settle(book: Gradebook, name: str, stored: dict[str, list[Attempt]], remark
     latest = {}
     with book.transaction():
         for student, attempts in stored.items():
-            here = {attempt.id for attempt in attempts}
             # Without times, the order in the download decides: Blackboard's is by the clock.
             best = max(
                 reversed(attempts), key=lambda a: (not a.problem, a.submitted_at.timestamp() if a.submitted_at else 0)
@@ -183,8 +182,8 @@ def _settle(book: Gradebook, name: str, stored: dict[str, list[Attempt]], remark
             rivals = [a for a in history[student] if not a.submitted_at and bool(a.problem) == bool(best.problem)]
             if not best.submitted_at and rivals[-1].id != best.id:
                 repeat(book, best)
-            if len(here) > 1:
-                remarks.append(f"{student}: {len(here)} attempts; the latest that can be graded is {best.origin}.")
+            if len(attempts) > 1:
+                remarks.append(f"{student}: {len(attempts)} attempts; the latest that can be graded is {best.origin}.")
     counting = book.counting(name)
     remarks += [
         f"{student}: the work in this download is kept, but attempt {counting[student].id} "

@@ -15,6 +15,10 @@ CREATE TABLE identities (
     UNIQUE (student, kind, value)
 );
 
+-- For changing a student's id.
+CREATE INDEX attempts_of_student ON attempts (student);
+CREATE INDEX log_of_student ON log (student);
+
 -- An empty `assignment` stands for the whole course.
 CREATE TABLE memberships (
     student TEXT NOT NULL,

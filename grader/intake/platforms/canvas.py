@@ -41,7 +41,7 @@ def read(entries: list[Node], known_ids: Container[str]) -> Download:
     users = [author.canvas for author in by_author if author.canvas]
     if len(set(users)) < len(users):
         # One number under two names is a date or a course code, as in ona_2031_03_model.py.
-        return Download("canvas")
+        return Download("canvas", strays=list(entries))
     for author, files in by_author.items():
         source = folder(_as_uploaded([node.named(reading.file_name) for node, reading in files]))
         late = any(reading.late for _, reading in files)

@@ -15,7 +15,7 @@ def read(entries: list[Node]) -> Download:
     by_owner = defaultdict(list)
     for node in entries:
         owner, marker, rest = node.name.partition("_assignsubmission_")
-        if owner and marker and (found := _OWNER.fullmatch(owner)):
+        if marker and (found := _OWNER.fullmatch(owner)) and (found[1] or found[2]):
             file_name = rest.partition("_")[2]
             by_owner[found[1], found[2] or ""].append((node, file_name))
         else:
