@@ -4,6 +4,7 @@ import math
 from dataclasses import astuple, dataclass
 from datetime import UTC, datetime, timedelta
 from fractions import Fraction
+from typing import Any
 
 from grader.errors import UsageError
 from grader.gradebook.history import log_change
@@ -61,8 +62,9 @@ class Extension:
 class Lateness:
     submitted_at: datetime | None = None
     due: datetime | None = None
-    # Zero when on time. None when the platform says "late" and nothing says by how much.
+    # Zero when on time. None when the platform says "late" but not when, or when its time could not be read.
     by: timedelta | None = timedelta(0)
+    time_lost: bool = False
 
     @property
     def is_late(self) -> bool:
@@ -70,7 +72,7 @@ class Lateness:
 
     def __str__(self) -> str:
         if self.by is None:
-            return "late by an unknown time"
+            return "at an unknown time" if self.time_lost else "late by an unknown time"
         hours, minutes = divmod(math.ceil(self.by.total_seconds() / 60), 60)
         amounts = [f"{hours} h"] * bool(hours) + [f"{minutes} min"] * bool(minutes)
         return f"{' '.join(amounts)} late" if amounts else "on time"
@@ -80,7 +82,7 @@ class Schedule:
     """Everything that decides lateness for one assignment, read once."""
 
     def __init__(self, book: Gradebook, assignment: str) -> None:
-        def rows(query: str) -> list[tuple]:  # type: ignore[type-arg]
+        def rows(query: str) -> list[Any]:
             return book.db.execute(f"SELECT {query} WHERE assignment = ?", (assignment,)).fetchall()
 
         self.due = next((datetime.fromisoformat(due) for (due,) in rows("due FROM due_dates")), None)
@@ -92,6 +94,7 @@ class Schedule:
         }
         stated = rows("attempt, stated_times.submitted_at FROM stated_times CROSS JOIN attempts ON id = attempt")
         self._stated = {attempt: datetime.fromisoformat(when) for attempt, when in stated}
+        self._untimed = {attempt for (attempt,) in rows("attempt FROM untimed CROSS JOIN attempts ON id = attempt")}
 
     def due_for(self, student: str) -> datetime | None:
         """An extension never brings a due date forward, even after the class's date has moved past it."""
@@ -105,6 +108,8 @@ class Schedule:
         if when and due:
             grace = timedelta(minutes=self.policy.grace_minutes if self.policy else 0)
             return Lateness(when, due, when - due if when - due > grace else timedelta(0))
+        if due and attempt.id in self._untimed:
+            return Lateness(None, due, None, time_lost=True)
         waived = due is None and attempt.student in self.extensions
         return Lateness(when, due, None if attempt.flagged_late and not waived else timedelta(0))
 

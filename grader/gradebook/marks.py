@@ -133,20 +133,20 @@ class Mark:
         if self.attempt and self.attempt.problem:
             return f"ungradable: {self.attempt.problem}"
         if state == "time needed":
-            return "late by an unknown time: staff must state the time or waive it"
+            return f"handed in {self.lateness}: staff must state the time or waive it"
         if state == "part unmarked":
             return "awaiting hand marks: " + ", ".join(part.name for part in self.parts if part.points is None)
         if state != "graded" or not self.lateness.is_late:
             return state
         percent = self.policy.percent_off(self.lateness.by) if self.policy and self.lateness.by else 0
-        return f"graded, {self.lateness}, " + (f"{float(percent):g}% off" if percent else "no penalty")
+        return f"graded, handed in {self.lateness}, " + (f"{float(percent):g}% off" if percent else "no penalty")
 
 
 def class_marks(book: Gradebook, assignment_name: str, split: Split, student: str | None = None) -> list[Mark]:
     """A mark for everyone on the roster or with work, by student id. With `student`, a list of that one mark."""
     attempts = book.counting(assignment_name, student)
     sheet = _Sheet(book, assignment_name, split, student)
-    known = {*attempts, *sheet.names, *sheet.overrides, *(who for who, _ in sheet.parts)}
+    known = {*attempts, *sheet.listed, *sheet.overrides, *(who for who, _ in sheet.parts)}
     return [sheet.mark(who, attempts.get(who)) for who in (sorted(known) if student is None else [student])]
 
 
@@ -193,13 +193,17 @@ class _Sheet:
         self._read_body = lru_cache(maxsize=4)(book.body)
         self.parts = marked_parts(book, assignment, student)
         self.overrides = overrides(book, assignment)
-        self.names: dict[str, str] = {}
+        people = book.db.execute(
+            "SELECT student, name, listed FROM people WHERE :student IS NULL OR student = :student", values
+        ).fetchall()
+        self._names = {who: name for who, name, _ in people}
+        self.listed = {who for who, _, listed in people if listed}
 
     def mark(self, student: str, attempt: Attempt | None) -> Mark:
         record = self._records.get(attempt.id) if attempt else None
         return Mark(
             student=student,
-            name=self.names.get(student, ""),
+            name=self._names.get(student, ""),
             attempt=attempt,
             record=record,
             parts=tuple(self.parts.get((student, part.name), part) for part in self._unmarked),

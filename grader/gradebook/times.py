@@ -1,10 +1,10 @@
 """Read and show the times that staff type. A time always has a zone."""
 
 import re
-from datetime import UTC, datetime, timezone
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+from datetime import datetime, timezone
 
 from grader.errors import UsageError
+from grader.intake.handin import read_zone
 
 _EXAMPLE = '"2031-03-04 23:59 Asia/Hong_Kong" or "2031-03-04 23:59 +08:00"'
 _TIME = re.compile(r"(\d{4}-\d\d-\d\d)[ T]+(\d\d?:\d\d(?::\d\d(?:\.\d+)?)?) *(\S*)", re.IGNORECASE)
@@ -18,31 +18,18 @@ def zoned(time: datetime | str, zone: str = "") -> datetime:
     day, clock, zone = parts[1], parts[2], parts[3] or zone.strip()
     if not zone:
         raise UsageError(f"{text!r} has no time zone. Add one, as in {_EXAMPLE}.")
+    if (place := read_zone(zone)) is None:
+        raise UsageError(f"{zone!r} is not a time zone. Give a place or an offset, as in {_EXAMPLE}.")
     try:
-        moment = datetime.fromisoformat(f"{day}T{'0' * (clock[1] == ':')}{clock}{zone * (zone[0] in '+-')}")
+        moment = datetime.fromisoformat(f"{day}T{'0' * (clock[1] == ':')}{clock}")
     except ValueError as error:
         raise UsageError(f"{text!r} is not a real time ({error}). Write it like {_EXAMPLE}.") from None
     if not 1970 <= moment.year < 3000:
         raise UsageError(f"{text!r} is in the year {moment.year}. Check the year.")
-    if moment.tzinfo:
-        return moment
-    if zone.upper() in ("Z", "UTC", "GMT"):
-        return moment.replace(tzinfo=UTC)
-    place = _place(zone)
     first, second = (moment.replace(tzinfo=place, fold=fold).utcoffset() for fold in (0, 1))
     if first is None or first != second:
         raise UsageError(f"The clocks in {zone} skip or repeat {day} {clock}. Give an offset, such as -05:00, instead.")
     return moment.replace(tzinfo=timezone(first))
-
-
-def _place(zone: str) -> ZoneInfo:
-    try:
-        # An abbreviation such as EST names several zones, and says nothing of summer time.
-        if "/" in zone:
-            return ZoneInfo(zone)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
-        pass
-    raise UsageError(f"{zone!r} is not a time zone. Give a place or an offset, as in {_EXAMPLE}.")
 
 
 def show_time(moment: datetime) -> str:

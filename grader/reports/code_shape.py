@@ -3,7 +3,6 @@
 import builtins
 import keyword
 import re
-from collections.abc import Iterable, Iterator
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -71,13 +70,9 @@ def statements(source: str) -> list[Statement]:
     return found
 
 
-def runs(tokens: Fingerprint, length: int) -> Iterator[Fingerprint]:
-    return zip(*(tokens[start:] for start in range(length)), strict=False)
-
-
-def phrases(code: Iterable[Statement], length: int = 6) -> set[Fingerprint]:
-    """Runs of tokens that stay within a statement, and so survive any reordering."""
-    return {run for one in code for run in runs(("^", *one.shape, "$"), length)}
+def shapes(source: str) -> set[Fingerprint]:
+    """The statements in no order, which is what survives reordering too."""
+    return {one.shape for one in statements(source)}
 
 
 def file_source(name: str, content: bytes) -> str:

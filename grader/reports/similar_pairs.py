@@ -1,6 +1,6 @@
 """Find the submissions that share code, and show them side by side. It never changes a mark."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +11,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from grader.course.folder import Assignment
 from grader.gradebook.store import Attempt, Gradebook
 from grader.release.starter import starter_source
-from grader.reports.code_shape import Fingerprint, Statement, file_source, runs, statements, work_source
+from grader.reports.code_shape import Fingerprint, Statement, file_source, shapes, statements, work_source
 from grader.reports.pages import environment
 from grader.reports.similarity import flag_reference_copies
 
@@ -28,6 +28,8 @@ class Entry:
     students: tuple[str, ...]
     source: str
     reference_copy: bool = False
+    # Entries of one group are not paired.
+    group: str = ""
 
 
 @dataclass(frozen=True)
@@ -56,21 +58,25 @@ class Comparison:
         # The 0 keeps the vocabulary from being empty when nobody has written anything.
         return [0, *(run for run, _ in self._runs(source))]
 
-    def _runs(self, source: str) -> Iterator[tuple[int, list[Statement]]]:
-        """Each run's hash, with the statement of each of its tokens."""
+    def _runs(self, source: str) -> list[tuple[int, Statement]]:
+        """Each run's hash, with the statement in its middle."""
         code = [one for one in statements(source) if one.shape not in self._given]
         tokens = tuple(token for one in code for token in (*one.shape, ";"))
         owners = [one for one in code for _ in range(len(one.shape) + 1)]
-        for start, run in enumerate(runs(tokens, _RUN_TOKENS)):
-            yield hash(run), owners[start : start + _RUN_TOKENS]
+        starts = range(len(tokens) - _RUN_TOKENS + 1)
+        return [(hash(tokens[start : start + _RUN_TOKENS]), owners[start + _RUN_TOKENS // 2]) for start in starts]
 
     def closest(self, threshold: float) -> list[Pair]:
         """Each entry with its closest match, closest first. So a ring of n gives fewer than n pairs."""
         pairs = set()
         index = self._holds.T.tocsr()
+        numbers: dict[str, int] = {}
+        teams = np.array(
+            [numbers.setdefault(one.group, row) if one.group else row for row, one in enumerate(self.entries)]
+        )
         for start in range(0, len(self.entries), _ROWS_AT_ONCE):
             for row, met in enumerate(self._holds[start : start + _ROWS_AT_ONCE] @ index, start):
-                keep = (met.indices != row) & (met.data >= _FEWEST_SHARED)
+                keep = (teams[met.indices] != teams[row]) & (met.data >= _FEWEST_SHARED)
                 others, shared = met.indices[keep], met.data[keep]
                 shares = shared / np.minimum(self._sizes[row], self._sizes[others])
                 if len(others) and shares[best := np.lexsort((others, -shared, -shares))[0]] >= threshold:
@@ -91,8 +97,7 @@ class Comparison:
         """The lines of one entry, each with whether it is shared with the other."""
         source, columns = self.entries[shown].source, self._vectorizer.vocabulary_
         theirs = {run for run, _ in self._runs(self.entries[other].source) if self._telling[columns[run]]}
-        # A statement that a shared run only brushes is not marked.
-        shared = {owners[_RUN_TOKENS // 2] for run, owners in self._runs(source) if run in theirs}
+        shared = {statement for run, statement in self._runs(source) if run in theirs}
         lines = {line for one in shared for line in range(one.first_line, one.last_line + 1)}
         return [(text, number in lines) for number, text in enumerate(source.rstrip().split("\n"), 1)]
 
@@ -102,10 +107,10 @@ def given_code(assignment: Assignment) -> set[Fingerprint]:
     folders = (assignment.public_dir, assignment.release_dir)
     files = [path for folder in folders for kind in ("*.py", "*.ipynb") for path in folder.glob(kind)]
     sources = [starter_source(assignment), *(file_source(path.name, path.read_bytes()) for path in files)]
-    return {one.shape for source in sources for one in statements(source)}
+    return {shape for source in sources for shape in shapes(source)}
 
 
-def class_entries(book: Gradebook, assignment: Assignment) -> list[Entry]:
+def class_entries(book: Gradebook, assignment: Assignment, groups: dict[str, str]) -> list[Entry]:
     """The attempts that count. Members of a group share one upload, and so one entry."""
     attempts = [attempt for attempt in book.counting(assignment.name).values() if not attempt.problem]
     copies = set(flag_reference_copies(book, assignment, attempts))
@@ -114,8 +119,13 @@ def class_entries(book: Gradebook, assignment: Assignment) -> list[Entry]:
         alone = attempt.origin in ("", "site")
         uploads.setdefault(attempt.id if alone else (attempt.origin, attempt.digest), []).append(attempt)
     return [
-        Entry(tuple(member.student for member in group), work_source(book.work(group[0])), group[0] in copies)
-        for group in uploads.values()
+        Entry(
+            students=tuple(member.student for member in (first, *others)),
+            source=work_source(book.work(first)),
+            reference_copy=first in copies,
+            group=groups.get(first.student, ""),
+        )
+        for first, *others in uploads.values()
     ]
 
 

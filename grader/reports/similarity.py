@@ -1,42 +1,54 @@
 """Flag work that copies an assignment's reference solution. A flag is for staff, and never changes a mark."""
 
 import hashlib
+import re
 from collections.abc import Iterable
 from functools import cached_property
 
 from grader.course.folder import Assignment
 from grader.gradebook.store import Attempt, Gradebook
 from grader.intake.submission import Work
-from grader.reports.code_shape import Fingerprint, file_source, phrases, statements, work_source
+from grader.reports.code_shape import Fingerprint, file_source, shapes, work_source
 
 # Raise this when the method changes, so that stored flags are worked out again.
-_METHOD = b"1"
-_COPIED_SHARE = 0.7
-# A reference with fewer phrases than this is what anyone would write.
-_FEWEST_PHRASES = 25
+_METHOD = b"2"
+# Shares of the reference's statements. Independent solutions reach about a third, and the most alike three quarters.
+_DISGUISED, _EDITED = 0.8, 0.4
+# A reference with fewer tokens than this, or with fewer names of its own, is what anyone would write.
+_FEWEST_TOKENS, _FEWEST_NAMES = 80, 4
+_COINED_NAME = re.compile(r"^[ \t]*(?:def (\w+)|([\w, ]+) = )", re.MULTILINE)
 
 
 class ReferenceCopies:
+    """A copy has nearly all of the reference's statements, or many of them along with the names that it coined."""
+
     def __init__(self, assignment: Assignment) -> None:
         self._assignment = assignment
         self._reference = assignment.reference_path.read_bytes()
         self.version = hashlib.sha256(_METHOD + self._reference).hexdigest()
 
     @cached_property
-    def _solution(self) -> set[Fingerprint]:
+    def _beyond_starter(self) -> tuple[set[Fingerprint], set[str]]:
         from grader.release.starter import starter_source
 
-        reference = file_source(self._assignment.module_file, self._reference)
-        return phrases(statements(reference)) - phrases(statements(starter_source(self._assignment)))
-
-    def share(self, work: Work) -> float:
-        """How much of the reference, beyond the starter, the work holds. Padding the work does not lower it."""
-        if len(self._solution) < _FEWEST_PHRASES:
-            return 0.0
-        return len(self._solution & phrases(statements(work_source(work)))) / len(self._solution)
+        reference, starter = file_source("", self._reference), starter_source(self._assignment)
+        coined = _words(" ".join(map("".join, _COINED_NAME.findall(reference)))) - _words(starter)
+        return shapes(reference) - shapes(starter), {name for name in coined if "_" in name.rstrip("_")}
 
     def is_copy(self, work: Work) -> bool:
-        return self.share(work) >= _COPIED_SHARE
+        solution, names = self._beyond_starter
+        if (tokens := sum(map(len, solution))) < _FEWEST_TOKENS:
+            return False
+        source = work_source(work)
+        # A share of the reference and not of the work, so that padding does not lower it.
+        share = sum(map(len, solution & shapes(source))) / tokens
+        if _EDITED <= share < _DISGUISED:
+            return len(names & _words(source)) >= max(_FEWEST_NAMES, len(names) / 2)
+        return share >= _DISGUISED
+
+
+def _words(source: str) -> set[str]:
+    return set(re.findall(r"\w+", source))
 
 
 def flag_reference_copies(book: Gradebook, assignment: Assignment, attempts: Iterable[Attempt]) -> list[Attempt]:

@@ -2,6 +2,9 @@
 
 from datetime import datetime
 
+from typer.testing import CliRunner
+
+from grader.cli.main import build_app
 from grader.course.folder import Course
 from grader.gradebook.marks import class_marks
 from grader.grading.result import CheckResult, Result
@@ -52,3 +55,10 @@ def mark(book, student, split="test"):
 
 def totals(book, split="test"):
     return {one.student: one.total for one in class_marks(book, "means", split)}
+
+
+def run(*arguments):
+    """What a command prints, run in this process and in the working directory. A UsageError is raised."""
+    outcome = CliRunner().invoke(build_app(), list(map(str, arguments)), catch_exceptions=False)
+    assert outcome.exit_code == 0, outcome.output
+    return outcome

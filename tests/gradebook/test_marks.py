@@ -9,6 +9,7 @@ from grader.gradebook import marks
 from grader.gradebook.by_hand import mark_part, remove_part
 from grader.gradebook.history import read_log
 from grader.gradebook.marks import LatePolicy
+from grader.gradebook.receiving import mark_untimed
 from grader.gradebook.store import Gradebook
 from grader.gradebook.times import show_time, zoned
 from tests.gradebook.marked import DUE, hand_in, mark, result, small_course, totals
@@ -43,7 +44,7 @@ def test_grace_forgives_only_work_inside_it(book):
     hand_in(book, "inside", 20, "2031-03-05T00:14:00+08:00")
     hand_in(book, "outside", 20, "2031-03-05T00:14:01+08:00")
     assert totals(book) == {"inside": 20, "outside": 18}
-    assert mark(book, "outside").status == "graded, 16 min late, 10% off"
+    assert mark(book, "outside").status == "graded, handed in 16 min late, 10% off"
 
 
 def test_a_penalty_on_the_maximum_stops_at_zero(book):
@@ -91,10 +92,20 @@ def test_late_with_no_time_has_no_total_until_staff_decide(book):
     assert set(totals(book).values()) == {None}
 
 
+def test_a_time_that_could_not_be_read_is_not_taken_as_on_time(book):
+    mark_untimed(book, hand_in(book, "ona"))
+    assert (mark(book, "ona").total, mark(book, "ona").state) == (None, "time needed")
+    marks.state_submission_time(book, "means", "ona", DUE)
+    assert totals(book) == {"ona": 20}
+
+
 def test_late_work_shows_as_late_without_a_policy(book):
     marks.set_due(book, "means", None)
     hand_in(book, "ona", flagged_late=True)
-    assert (mark(book, "ona").total, mark(book, "ona").status) == (20, "graded, late by an unknown time, no penalty")
+    assert (mark(book, "ona").total, mark(book, "ona").status) == (
+        20,
+        "graded, handed in late by an unknown time, no penalty",
+    )
 
 
 def test_no_mark_is_never_a_zero(book):

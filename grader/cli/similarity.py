@@ -1,0 +1,42 @@
+"""`grader similarity`: which submissions share code."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from grader.cli.console import say
+from grader.cli.export import default_output, save
+from grader.errors import UsageError
+
+commands = typer.Typer()
+
+
+@commands.command()
+def similarity(
+    name: Annotated[str, typer.Argument(metavar="ASSIGNMENT")],
+    output: Annotated[Path | None, typer.Option(metavar="FILE", help="By default a page in exports/.")] = None,
+    threshold: Annotated[int, typer.Option(min=1, max=100, help="Report pairs that share this percentage.")] = 60,
+    common: Annotated[int, typer.Option(min=1, max=100, help="Ignore code that a larger percentage share.")] = 50,
+    listings: Annotated[int, typer.Option(min=0, help="Show the code of this many pairs.")] = 100,
+    within_groups: Annotated[bool, typer.Option("--within-groups", help="Pair members of a roster group too.")] = False,
+) -> None:
+    """Write a page of the submissions that share code. It never changes a mark."""
+    from grader.course.folder import Course
+    from grader.gradebook.roster import Directory
+    from grader.gradebook.store import Gradebook
+    from grader.reports.similar_pairs import Comparison, class_entries, given_code, similarity_page
+
+    assignment = Course.find().assignment(name)
+    with Gradebook(assignment.course) as book:
+        directory = Directory(book, name)
+        entries = class_entries(book, assignment, {} if within_groups else directory.groups)
+    if not entries:
+        raise UsageError(f"{name} has no submissions to compare. Run `grader grade {name} PATH` first.")
+    comparison = Comparison(entries, given_code(assignment), common / 100)
+    pairs = comparison.closest(threshold / 100)
+    output = output or default_output(assignment, f"{name}-similarity.html")
+    save(similarity_page(assignment, comparison, pairs, directory.names, listings).encode(), output)
+    copies = sum(entry.reference_copy for entry in entries)
+    say(f"Submissions compared: {len(entries)}. Close pairs: {len(pairs)}. Copies of the reference: {copies}.")
+    say(f"The report is {output}.")

@@ -1,0 +1,129 @@
+"""Write marks and comments into an nbgrader gradebook. Needs the `nbgrader` extra."""
+
+import os
+import sysconfig
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from grader.errors import UsageError
+from grader.gradebook.marks import Mark, Schedule
+from grader.gradebook.roster import Directory, Person
+from grader.gradebook.store import Gradebook
+from grader.grading.result import add_points
+from grader.reports.exports.cells import text_cell
+from grader.reports.exports.outcome import Outcome, total_to_export
+
+# One cell of a notebook of our own holds the whole mark. nbgrader then adds no fractions, so it shows our
+# total exactly; a regrade that changes the checks changes no rows; and the course's own cells are left alone.
+NOTEBOOK, CELL = "estimator-grader", "mark"
+
+
+def write_nbgrader(
+    book: Gradebook, assignment_name: str, marks: Sequence[Mark], path: Path, *, zero_missing: bool = False
+) -> Outcome:
+    """`path` is nbgrader's `gradebook.db`, which is made if need be."""
+    try:
+        from nbgrader import api  # type: ignore[import-untyped, unused-ignore]
+        from sqlalchemy import URL
+        from sqlalchemy.exc import SQLAlchemyError
+    except ImportError:
+        raise UsageError("This export needs nbgrader. Install it: pip install 'estimator-grader[nbgrader]'") from None
+    # To make a database nbgrader runs `alembic`, which is not on the path unless this environment is activated.
+    os.environ["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
+    try:
+        with api.Gradebook(URL.create("sqlite", database=str(path.resolve()))) as theirs:
+            return _write(theirs, book, assignment_name, marks, zero_missing)
+    except (SQLAlchemyError, api.InvalidEntry) as error:
+        cause = getattr(error, "orig", error)
+        raise UsageError(f"nbgrader cannot write to {path}: {cause}. Give the path of its gradebook.db.") from None
+
+
+def _write(theirs: Any, book: Gradebook, name: str, marks: Sequence[Mark], zero_missing: bool) -> Outcome:
+    from nbgrader import api
+
+    due, maximum = _naive_utc(Schedule(book, name).due), max(mark.max_total for mark in marks)
+    assignment = theirs.update_or_create_assignment(name, **({"duedate": due} if due else {}))
+    notebook = theirs.update_or_create_notebook(NOTEBOOK, name)
+    grade_cell = theirs.update_or_create_grade_cell(CELL, NOTEBOOK, name, max_score=maximum, cell_type="code")
+    comment_cell = theirs.update_or_create_solution_cell(CELL, NOTEBOOK, name)
+    outcome, directory = Outcome(), Directory(book, name)
+    if (more := add_points([assignment.max_score, -maximum])) > 0:
+        outcome.notes.append(f"nbgrader adds its own cells of {name}, worth {more:g} points, to these totals.")
+    students = _students(theirs, directory)
+    submissions = {submission.student_id: submission for submission in assignment.submissions}
+    # The rows are made as objects and committed once, so that an export is whole or absent.
+    with theirs.db.no_autoflush:
+        for mark in marks:
+            student = students.get(mark.student)
+            submission = submissions.get(student.id) if student else None
+            ours = next((one for one in submission.notebooks if one.notebook is notebook), None) if submission else None
+            total = total_to_export(mark, zero_missing)
+            if total is None:
+                shown = "keeps the earlier mark" if ours else "shows 0 for them"
+                outcome.leave_out(mark, mark.status + f"; `nbgrader export` {shown}" * bool(student))
+                continue
+            if not student and any(character in mark.student for character in ',"\r\n'):
+                outcome.leave_out(mark, "`nbgrader export` cannot write an id with a comma or a quotation mark")
+                continue
+            if submission is None:
+                student = student or api.Student(**_particulars(directory.person(mark.student)))
+                submission = api.SubmittedAssignment(assignment=assignment, student=student)
+                for other in assignment.notebooks:
+                    if other is not notebook:
+                        _add_notebook(submission, other)
+            ours = ours or _add_notebook(submission, notebook)
+            theirs.db.add_all([submission, ours])
+            submission.timestamp = _naive_utc(mark.lateness.submitted_at) or submission.timestamp
+            grade = next(one for one in ours.grades if one.cell_id == grade_cell.id)
+            grade.auto_score, grade.needs_manual_grade = add_points([total, mark.penalty]), False
+            # nbgrader subtracts in binary. This form of the penalty leads it back to our total.
+            ours.late_submission_penalty = grade.auto_score - total
+            next(one for one in ours.comments if one.cell_id == comment_cell.id).auto_comment = _comment(mark)
+            if grade.manual_score is not None or grade.extra_credit:
+                outcome.notes.append(f"{mark.student}: a score entered by hand in nbgrader still applies there.")
+            outcome.written += 1
+    theirs.db.commit()
+    return outcome
+
+
+def _students(theirs: Any, directory: Directory) -> dict[str, Any]:
+    """nbgrader's students, by our id for them. Where two fit, the one with the very same id is meant."""
+    found = {directory.find(student.id) or student.id: student for student in theirs.students}
+    return found | {student.id: student for student in theirs.students if student.id in directory.ids}
+
+
+def _add_notebook(submission: Any, notebook: Any) -> Any:
+    from nbgrader import api
+
+    submitted = api.SubmittedNotebook(notebook=notebook, assignment=submission)
+    for cell in (*notebook.grade_cells, *notebook.task_cells):
+        api.Grade(cell_id=cell.id, notebook=submitted)
+    for cell in (*notebook.solution_cells, *notebook.task_cells):
+        api.Comment(cell_id=cell.id, notebook=submitted)
+    return submitted
+
+
+def _particulars(person: Person) -> dict[str, str | None]:
+    def unquoted(text: str) -> str | None:
+        """`nbgrader export` quotes nothing, so a comma would shift the marks into other columns."""
+        return text_cell(" ".join(text.replace(",", " ").replace('"', " ").split())) or None
+
+    last, _, first = person.name.partition(",")
+    return {
+        "id": person.student,
+        "last_name": unquoted(last),
+        "first_name": unquoted(first),
+        "email": unquoted(person.email),
+    }
+
+
+def _comment(mark: Mark) -> str:
+    checks = result.checks if (result := mark.result) else []
+    faults = [f"{check.id}: {check.message} {check.hint}".strip() for check in checks if check.outcome == "failed"]
+    return "\n".join([mark.status, *map(str, mark.parts), *faults])
+
+
+def _naive_utc(moment: datetime | None) -> datetime | None:
+    return moment and moment.astimezone(UTC).replace(tzinfo=None)
