@@ -1,6 +1,7 @@
 """Import hand marks and submission times from a spreadsheet. A file is taken whole or not at all."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,7 +18,7 @@ from grader.gradebook.times import zoned
 
 _WITH_MAXIMUM = re.compile(
     r"(.+?) *(?:[(\[] *(?:/|out of|max\w*[.:]?)?|/|\bout of|\bmax\w*[.:]?) *(\d+(?:[.,]\d\d?)?)"
-    r" *(?:points?|pts?|marks?)? *[)\]]?",
+    r" *(?:points?|pts?|marks?|分)? *[)\]]?",
     re.IGNORECASE,
 )
 # What Canvas and Blackboard put after a column's title.
@@ -94,7 +95,7 @@ def _part_columns(table: Table, parts: Sequence[str], known: dict[str, float]) -
     spelled = {name_key(name): name for name in known}
     offered = []
     for position, header in enumerate(table.header):
-        found = _WITH_MAXIMUM.fullmatch(title := _PLATFORM_SUFFIX.sub("", header))
+        found = _WITH_MAXIMUM.fullmatch(title := _PLATFORM_SUFFIX.sub("", unicodedata.normalize("NFKC", header)))
         name = found[1] if found else title
         name = spelled.get(name_key(name), name)
         offered.append(_PartColumn(position, name, parse_number(found[2]) if found else known.get(name)))

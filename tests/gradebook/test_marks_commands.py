@@ -76,6 +76,7 @@ def test_a_wrong_call_changes_nothing(book, arguments, cause):
     [
         ("student,Essay / 5,Total (25)\n0042117,4.5,1\n42117,0,1\n0042980,,\n", []),
         ("Marks for week 3\n\nEmail;Essay (out of 5)\nOQUILL7@example.edu;4,5\n;\nzbrandt@example.edu;0\n", []),
+        ("学号,论文\uff085分\uff09\n0042117,4.5\n42117,0\n", []),
         ("Student ID\tessay\n0042117\t4.50\n0042117\t\n42117\t0\n0042980\t-\n", ["--part", "Essay=5"]),
         (
             "Student,ID,SIS User ID,SIS Login ID,Section,Essay (310443),Quiz (310444)\n    Points Possible,,,,,5,9\n"

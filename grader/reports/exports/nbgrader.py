@@ -52,7 +52,7 @@ def _write(theirs: Any, book: Gradebook, name: str, marks: Sequence[Mark], zero_
     if (more := add_points([assignment.max_score, -maximum])) > 0:
         outcome.notes.append(f"nbgrader adds its own cells of {name}, worth {more:g} points, to these totals.")
     students = _students(theirs, directory)
-    submissions = {submission.student_id: submission for submission in assignment.submissions}
+    submissions = _submissions(theirs, assignment)
     # The rows are made as objects and committed once, so that an export is whole or absent.
     with theirs.db.no_autoflush:
         for mark in marks:
@@ -90,8 +90,20 @@ def _write(theirs: Any, book: Gradebook, name: str, marks: Sequence[Mark], zero_
 
 def _students(theirs: Any, directory: Directory) -> dict[str, Any]:
     """nbgrader's students, by our id for them. Where two fit, the one with the very same id is meant."""
-    found = {directory.find(student.id) or student.id: student for student in theirs.students}
-    return found | {student.id: student for student in theirs.students if student.id in directory.ids}
+    everyone = theirs.students
+    found = {directory.find(student.id) or student.id: student for student in everyone}
+    return found | {student.id: student for student in everyone if student.id in directory.ids}
+
+
+def _submissions(theirs: Any, assignment: Any) -> dict[str, Any]:
+    """By nbgrader's student id. Loaded in bulk, because each lookup of a student's rows would scan a whole table."""
+    from nbgrader.api import SubmittedAssignment, SubmittedNotebook  # type: ignore[import-untyped, unused-ignore]
+    from sqlalchemy.orm import subqueryload
+
+    notebooks = subqueryload(SubmittedAssignment.notebooks)
+    cells = (notebooks.subqueryload(rows) for rows in (SubmittedNotebook.grades, SubmittedNotebook.comments))
+    found = theirs.db.query(SubmittedAssignment).filter_by(assignment_id=assignment.id).options(*cells)
+    return {submission.student_id: submission for submission in found}
 
 
 def _add_notebook(submission: Any, notebook: Any) -> Any:
