@@ -184,6 +184,34 @@ def remove_marks(name: Name, part: str) -> None:
     say(f"{part} no longer counts in {name}.")
 
 
+@marks.command("choose")
+def choose_attempt(
+    name: Name, student: Student, attempt: Annotated[int | None, typer.Argument(help="Leave out to list them.")] = None
+) -> None:
+    """List a student's attempts, or choose the one that counts."""
+    from grader.gradebook.marks import attempt_marks, latest_split
+    from grader.gradebook.times import show_time
+
+    with _gradebook(name) as book:
+        student = _student(book, name, student)
+        attempts = {one.id: one for one in book.attempts(name, student)}
+        if attempt is not None:
+            if attempt not in attempts:
+                raise UsageError(f"{student} has no attempt {attempt}. Leave the number out to list their attempts.")
+            book.choose(attempts[attempt])
+            return _show_total(book, name, student)
+        counting = book.counting(name, student).get(student)
+        rows: list[list[object]] = []
+        for one, mark in zip(
+            attempts.values(), attempt_marks(book, name, latest_split(book, name), attempts.values()), strict=True
+        ):
+            when, total = mark.lateness.submitted_at, "" if mark.total is None else f"{mark.total:.2f}"
+            rows.append(
+                [one.id, "counts" * (one == counting), show_time(when) if when else "", one.origin, total, mark.status]
+            )
+    return show_table(["attempt", "", "handed in", "from", "total", "status"], rows)
+
+
 @marks.command("show")
 def show_marks(
     name: Name,
