@@ -1,10 +1,11 @@
 """Read who each row is about, from a plain roster or from any platform's gradebook."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import replace
 from pathlib import Path
 
+from grader.course.spelling import name_key
 from grader.course.tables import Table, read_table
 from grader.errors import UsageError
 from grader.intake.handin import Identity, names_agree
@@ -66,21 +67,21 @@ def _columns(table: Table) -> dict[str, int]:
     if number is not None and columns.get("student") == number and "sid" in columns and _numbers_rows(table, number):
         del columns["student"]
     # Blackboard goes by username, and its Student ID is optional.
-    if "login" in columns and any("[Total Pts" in title or title == "Last Access" for title in table.header):
+    if "login" in columns and any(re.search(r"(?i)total.pts|last.?access", title) for title in table.header):
         columns["student"] = columns["login"]
     return columns
 
 
 def _is_worksheet(table: Table) -> bool:
     column = table.column("identifier")
-    found = [_PARTICIPANT.fullmatch(row[column or 0]) for row in table.rows]
-    prefixes = {match[1] if match else None for match in found}
-    if len(prefixes) != 1 or None in prefixes:
+    prefixes = Counter(found[1] for row in table.rows if (found := _PARTICIPANT.fullmatch(row[column or 0])))
+    prefix, rows = prefixes.most_common(1)[0] if prefixes else ("", 0)
+    if 2 * rows <= len(table.rows):
         return False
     if column is not None:
-        return prefixes == {"Participant"} or table.column("grade") is not None
+        return prefix.casefold() == "participant" or table.column("Last modified (grade)") is not None
     known = table.column(*(name for names in EXPECTED_COLUMNS[:3] for name in names))
-    return known != 0 and len(table.header) >= 6 and len(prefixes.pop() or "") > 2
+    return known != 0 and len(table.header) >= 6 and len(prefix) > 2
 
 
 def _is_canvas(table: Table, number: int) -> bool:
@@ -103,13 +104,15 @@ def _has_other_id(columns: dict[str, int]) -> bool:
 
 
 def _identity(cells: dict[str, str]) -> Identity | None:
-    cells = {part: "" if text in ("-", "N/A", "#N/A") else text for part, text in cells.items()}
-    full_name = f"{cells.pop('first', '')} {cells.pop('last', '')}".strip()
-    if found := _PARTICIPANT.fullmatch(cells.get("moodle", "")):
-        cells["moodle"] = found[2]
-    who = Identity(**cells | {"name": cells.get("name") or full_name})
-    has_id = who.student or who.canvas or who.moodle or who.login or who.email or who.sid
-    return who if has_id else None
+    cells = {part: text if name_key(text) and text not in ("N/A", "#N/A") else "" for part, text in cells.items()}
+    parts_of_name = f"{cells.pop('first', '')} {cells.pop('last', '')}"
+    cells["name"] = " ".join((cells.get("name") or parts_of_name).split())
+    found = _PARTICIPANT.fullmatch(cells.get("moodle", ""))
+    cells["moodle"] = found[2] if found else ""
+    # Canvas's ids are whole numbers, which a data frame with an empty cell writes as 40117.0.
+    cells["canvas"] = cells.get("canvas", "").removesuffix(".0")
+    who = Identity(**cells)
+    return who if who.email or _has_id_besides_email(who) else None
 
 
 def _without_shared_emails(rows: list[Identity | None]) -> list[Identity | None]:

@@ -1,7 +1,7 @@
 """Store the attempts of a download, which may have been read before with less known about it."""
 
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from grader.gradebook.store import Attempt, Gradebook, timestamp
 from grader.gradebook.times import show_time
@@ -24,6 +24,13 @@ def receive(book: Gradebook, assignment: str, submission: Submission, *, fixed_t
         stale = attempt.submitted_at != when and (fixed_time or attempt.submitted_at is None)
         if when and stale and attempt.origin == submission.origin:
             same[place] = _retime(book, attempt, when)
+    if when and from_here:
+        # Untimed work that this replaces ranks by when it was recorded, which can be after this was handed in.
+        book.db.execute(
+            "UPDATE attempts SET recorded_at = min(recorded_at, ?)"
+            " WHERE assignment = ? AND student = ? AND origin = ? AND submitted_at IS NULL",
+            (timestamp(when - timedelta.resolution), assignment, submission.student, submission.origin),
+        )
     exact = [attempt for attempt in same if (attempt.submitted_at, attempt.flagged_late) == (when, late)]
     return exact[-1] if exact else book.add_attempt(assignment, submission)
 

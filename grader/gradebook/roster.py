@@ -69,6 +69,17 @@ def import_roster(book: Gradebook, path: Path, assignment_name: str = "", *, rep
             for one, other in combinations(matches, 2):
                 if directory.are_two_people(one, other):
                     raise UsageError(f"{path}, line {line} mixes the ids of two people, {one} and {other}. Correct it.")
+            # An id of no stated kind may be a row's number, which another section's file uses again.
+            if (
+                who
+                and who.student in matches
+                and not (who.sid or who.login or who.canvas)
+                and directory.has_other_account(who, who.student)
+            ):
+                raise UsageError(
+                    f"{path}, line {line} gives {who.name} the id {who.student!r}, which "
+                    f"{directory.names[who.student]} has. Change the id or, if they are one person, keep the old address."
+                )
             imported.students.append(directory.enrol(who, matches) if who else None)
         imported.added = max(0, len(directory.listed) - before)
         for student in sorted(directory.listed - set(imported.students)) if replace else ():

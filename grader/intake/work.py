@@ -20,6 +20,7 @@ MAX_ZIP_DEPTH = 3
 MAX_ZIPS = 20
 MAX_CANDIDATES = 200
 _SMALL_NOTEBOOK_BYTES = 100_000
+_MAX_CELLS = 50_000
 
 
 def read_upload(name: str, content: bytes, wanted: Wanted) -> Work:
@@ -144,6 +145,8 @@ def without_outputs(content: bytes) -> bytes:
     if len(content) > _SMALL_NOTEBOOK_BYTES and content.count(b"{") < 1_000_000:
         with suppress(ValueError, RecursionError, msgspec.MsgspecError):
             notebook = msgspec.json.decode(content.removeprefix(codecs.BOM_UTF8), type=_Notebook)
+            if len(notebook.cells) > _MAX_CELLS:
+                return content
             emptied: dict[str, object] = {"outputs": [], "execution_count": None}
             cells = [
                 {"cell_type": cell.cell_type, "source": cell.source, "metadata": {}}

@@ -47,6 +47,12 @@ def test_canvas_without_a_roster(inbox):
     assert collected.attempts[-1].flagged_late
 
 
+def test_a_file_name_cannot_pass_for_a_classmates_entry(inbox, tmp_path):
+    files = canvas_entries(TEO, {f"x_{ONA.canvas}_9911777_baselines.py": answer("t")["baselines.py"]})
+    inbox.collect(files | canvas_entries(ONA, answer("o")), roster=canvas_gradebook(tmp_path / "g.csv", [ONA]))
+    assert inbox.tags() == {ONA.sid: "o", TEO.canvas: "t"}
+
+
 def test_a_canvas_group(inbox, tmp_path):
     files = canvas_entries(TEO, answer("team"), group="Team_3") | canvas_entries(MEI, answer("m"))
     collected = inbox.collect(files, roster=canvas_gradebook(tmp_path / "g.csv"))
@@ -109,6 +115,13 @@ def test_moodle_needs_its_worksheet_and_a_zone_once_there_is_a_due_date(inbox, t
     (timed,) = inbox.collect(files, roster=sheet, zone="+08:00").attempts
     assert timed.id == first.id
     assert str(Schedule(inbox.book, "baselines").lateness(timed)) == "7 min late"
+
+
+def test_timed_work_replaces_untimed_work_that_was_collected_after_it_was_handed_in(inbox, tmp_path):
+    inbox.collect(moodle_entries(ONA, answer("old")))
+    sheet = moodle_worksheet(tmp_path / "w.csv", times={ONA: "Thursday, 4 March 2021, 9:07 PM"})
+    inbox.collect(moodle_entries(ONA, answer("new")), roster=sheet, zone="UTC")
+    assert inbox.tags() == {ONA.email: "new"}
 
 
 @pytest.mark.parametrize("gradebook", ["g.csv", "g.xls"])

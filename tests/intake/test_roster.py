@@ -125,11 +125,14 @@ def test_a_name_alone_joins_nobody(inbox, tmp_path):
         "Class list\n\nE-mail;Full Name;ID\n\no@example.edu; Ona Quill ;007\n",
         "ID,Student,Email\n007,Ona Quill,o@example.edu\n007,Ona Quill,o@example.edu\n",
         "id,First Name,Surname,Student No.,Email Address\n1,Ona,Quill,007,o@example.edu\n",
+        "LAST NAME,FIRST NAME,USERNAME,STUDENT ID,EMAIL,LAST ACCESS\nQuill,Ona,007,55,o@example.edu,\n",
+        "Identifier,Full name,ID number,Email address\nParticipant 1,Ona\u00a0Quill,007,o@example.edu\n"
+        "Participant 2,,,\nAverage,,,\n",
         "Student\tUsername\tEmail\nOna Quill\t007\to@example.edu\n",
     ],
 )
 def test_rosters_as_people_save_them(inbox, tmp_path, text):
-    (tmp_path / "r.csv").write_text(text)
+    (tmp_path / "r.csv").write_text(text, "utf-8")
     for added in (1, 0):
         assert import_roster(inbox.book, tmp_path / "r.csv").added == added
     assert [(p.student, p.name, p.email) for p in people(inbox.book)] == [("007", "Ona Quill", "o@example.edu")]
@@ -154,10 +157,18 @@ def test_ids_that_look_alike_and_shared_addresses_stay_apart(inbox, tmp_path):
 def test_a_bad_roster_changes_nothing(inbox, tmp_path, text, words):
     import_roster(inbox.book, canvas_gradebook(tmp_path / "g.csv"))
     before = people(inbox.book)
-    (tmp_path / "r.csv").write_text(text)
+    (tmp_path / "r.csv").write_text(text, "utf-8")
     with pytest.raises(UsageError, match=words):
         import_roster(inbox.book, tmp_path / "r.csv")
     assert people(inbox.book) == before
+
+
+def test_a_second_file_cannot_give_an_id_to_someone_else(inbox, tmp_path):
+    import_roster(inbox.book, plain_roster(tmp_path / "a.csv", [ONA]))
+    with pytest.raises(UsageError, match="which Ona Quill has"):
+        import_roster(inbox.book, plain_roster(tmp_path / "b.csv", [replace(TEO, sid=ONA.sid)]))
+    import_roster(inbox.book, plain_roster(tmp_path / "b.csv", [replace(ONA, last="Varrow")]))
+    assert [person.name for person in people(inbox.book)] == ["Ona Varrow"]
 
 
 def test_the_command_imports_replaces_and_shows(inbox, tmp_path):

@@ -39,8 +39,8 @@ def read(entries: list[Node], known_ids: Container[str]) -> Download:
         else:
             download.strays.append(node)
     users = [author.canvas for author in by_author if author.canvas]
-    if len(set(users)) < len(users):
-        # One number under two names is a date or a course code, as in ona_2031_03_model.py.
+    if len(users) > 1 and 2 * len(set(users)) <= len(users):
+        # One number under many names is a date or a course code, as in ona_2031_03_model.py.
         return Download("canvas", strays=list(entries))
     for author, files in by_author.items():
         source = folder(_as_uploaded([node.named(reading.file_name) for node, reading in files]))
@@ -58,7 +58,8 @@ def _readings(entry: str) -> list[_Reading]:
     for found in _IDS.finditer(entry):
         head = entry[: found.start()]
         name = head[:-5] if head.endswith(("_LATE", "_late")) else head
-        if name == name.lower() and not re.search(r"[ .]", name):
+        # Ids that follow a whole earlier pair are part of the file's name, which its author chose.
+        if name == name.lower() and not re.search(r"[ .]|_[0-9]+_[0-9]{5}", name):
             author = Identity(canvas=found[1], name=name)
             readings.append(_Reading(author, name != head, found[2] or "", found[3] or found[4]))
     return readings

@@ -1,5 +1,6 @@
 """nbgrader: `submitted/<student>/<assignment>/`, with the time in `timestamp.txt`."""
 
+from collections import Counter
 from contextlib import suppress
 from functools import partial
 
@@ -17,7 +18,10 @@ def recognises(root: Node, entries: list[Node]) -> bool:
     folders = [node for node in sample if node.children]
     if len(folders) <= len(sample) - len(folders):
         return False
-    return root.name == "submitted" or any(file.name == _TIMESTAMP for node in folders for file in peek(node))
+    names = Counter(node.name for node in folders)
+    # One student's wrapping folder may hold such a file by chance; an assignment's folder is common to many.
+    shared = [node for node in folders if 2 * names[node.name] >= min(len(entries), _STUDENTS_SAMPLED)]
+    return root.name == "submitted" or any(file.name == _TIMESTAMP for node in shared for file in peek(node))
 
 
 def read(entries: list[Node], wanted: Wanted) -> Download:
