@@ -9,6 +9,7 @@ from grader.errors import UsageError
 from grader.gradebook.directory import Directory, Person
 from grader.gradebook.enrolment import Enrolment
 from grader.gradebook.store import Gradebook
+from grader.intake.handin import Identity
 
 if TYPE_CHECKING:
     from grader.course.tables import Table
@@ -66,20 +67,8 @@ def import_roster(book: Gradebook, path: Path, assignment_name: str = "", *, rep
         all_matches = directory.match_all([who for who in rows if who])
         for line, who in zip(table.lines, rows, strict=True):
             matches = next(all_matches) if who else []
-            for one, other in combinations(matches, 2):
-                if directory.are_two_people(one, other):
-                    raise UsageError(f"{path}, line {line} mixes the ids of two people, {one} and {other}. Correct it.")
-            # An id of no stated kind may be a row's number, which another section's file uses again.
-            if (
-                who
-                and who.student in matches
-                and not (who.sid or who.login or who.canvas)
-                and directory.has_other_account(who, who.student)
-            ):
-                raise UsageError(
-                    f"{path}, line {line} gives {who.name} the id {who.student!r}, which "
-                    f"{directory.names[who.student]} has. Change the id or, if they are one person, keep the old address."
-                )
+            if who:
+                _check_one_person(who, matches, directory, f"{path}, line {line}")
             imported.students.append(directory.enrol(who, matches) if who else None)
         imported.added = max(0, len(directory.listed) - before)
         for student in sorted(directory.listed - set(imported.students)) if replace else ():
@@ -88,3 +77,16 @@ def import_roster(book: Gradebook, path: Path, assignment_name: str = "", *, rep
         if imported.added:
             book.log("", "roster imported", f"{imported.added} added from {path.name}")
     return imported
+
+
+def _check_one_person(who: Identity, matches: list[str], directory: Directory, place: str) -> None:
+    for one, other in combinations(matches, 2):
+        if directory.are_two_people(one, other):
+            raise UsageError(f"{place} mixes the ids of two people, {one} and {other}. Correct it.")
+    # An id of no stated kind may be a row's number, which another section's file uses again.
+    only_id = who.student in matches and not (who.sid or who.login or who.canvas)
+    if only_id and directory.has_other_account(who, who.student):
+        raise UsageError(
+            f"{place} gives {who.name} the id {who.student!r}, which {directory.names[who.student]} has. "
+            "Change the id or, if they are one person, keep the old address."
+        )
