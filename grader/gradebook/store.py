@@ -175,6 +175,10 @@ class Gradebook:
         record = self.standing(attempt, split)
         return self.body(record) if record else None
 
+    def has_logged(self, assignment: str, kind: str) -> bool:
+        query = "SELECT 1 FROM log WHERE assignment = ? AND kind = ? LIMIT 1"
+        return self.db.execute(query, (assignment, kind)).fetchone() is not None
+
     def log(self, assignment: str, kind: str, detail: str, student: str = "", actor: str = "") -> None:
         self.db.execute(
             "INSERT INTO log VALUES (NULL, ?, ?, ?, ?, ?, ?)",

@@ -63,7 +63,7 @@ def as_array(value: Any) -> np.ndarray:
     """Floats where the value holds only numbers; otherwise an array of objects, equal to no number."""
     try:
         array = np.asarray(value)
-    except ValueError:
+    except (ValueError, TypeError):
         return np.array(repr(value)[:200], dtype=object)
     return array.astype(float if array.dtype.kind in "biuf" else object)
 

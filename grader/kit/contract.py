@@ -292,12 +292,13 @@ def reproducible(subject: Subject) -> None:
 
 def after_earlier_fit(earlier: Case, case: Case, same_object: bool, subject: Subject) -> np.ndarray:
     """Fit on `earlier` and use the model; then fit it, or a new one, on `case`."""
-    model = subject().fit(earlier.X, earlier.y)
+    model = subject(**earlier.settings).fit(earlier.X, earlier.y)
     try:
         output_of(subject, model, case.query)
     except Crash:
         output_of(subject, model, earlier.on_seen_rows().query)
-    return output_of(subject, (model if same_object else subject()).fit(case.X, case.y), case.query)
+    model = model if same_object else subject(**case.settings)
+    return output_of(subject, model.fit(case.X, case.y), case.query)
 
 
 # `output_shape` comes first: it meets a crash on a small example, and later checks can point to it.

@@ -36,6 +36,7 @@ class Stopped(BaseException):
     `over_limit` says that it used up a limit, and so would be costly to try again.
     """
 
-    def __init__(self, reason: str, *, over_limit: bool = False) -> None:
-        super().__init__(reason)
+    def __init__(self, reason: str, *, over_limit: bool = False, place: str = "") -> None:
+        super().__init__(f"{reason}, at {place}" if place else reason)
+        # Unlike `place`, the reason holds no text of the student's.
         self.reason, self.over_limit = reason, over_limit

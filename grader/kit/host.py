@@ -61,7 +61,7 @@ class Host:
             raise
         except BaseException as error:
             encoder = Encoder(self._keep)
-            return ["raised", time.process_time() - started, encoder.encode(self._report(error))], encoder.buffers
+            return ["raised", time.process_time() - started, encoder.encode(self.report(error))], encoder.buffers
 
     def _keep(self, value: object) -> int:
         self._objects[number := next(self._numbers)] = value
@@ -76,7 +76,7 @@ class Host:
             return tuple(map(self._resolve, value))
         return value
 
-    def _report(self, error: BaseException) -> list[Any]:
+    def report(self, error: BaseException) -> list[Any]:
         frames = traceback.format_tb(error.__traceback__, limit=-12)
         kinds = [kind.__name__ for kind in type(error).__mro__]
         return [kinds, self.loader.explain(error), self.loader.place_of(error), "".join(frames)[-4000:]]

@@ -25,6 +25,10 @@ def call_method(target: Any, name: str, args: Sequence[Any], kwargs: Settings) -
     return getattr(target, name)(*args, **kwargs)
 
 
+def listed(iterable: Any) -> Any:
+    return iter(iterable)
+
+
 def get(target: Any, name: str) -> tuple[bool, Any]:
     return (True, getattr(target, name)) if _exists(target, name) else (False, None)
 

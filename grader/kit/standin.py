@@ -34,6 +34,15 @@ class Spec:
     cases: tuple[Case, ...] = ()
 
 
+def _serialise(request: object) -> bytes:
+    try:
+        return pickle.dumps(request, 4)  # Protocol 5 would keep arrays read-only.
+    except (pickle.PicklingError, AttributeError):
+        import cloudpickle  # Classes and functions written in a check can only travel by value.
+
+        return bytes(cloudpickle.dumps(request, 4))
+
+
 class Process(ABC):
     """One loaded copy of a submission."""
 
@@ -44,13 +53,10 @@ class Process(ABC):
     @abstractmethod
     def exchange(self, request: bytes) -> tuple[Any, Sequence[bytes | memoryview]]: ...
 
-    def serialise(self, request: object) -> bytes:
-        return pickle.dumps(request, 4)  # Protocol 5 would keep arrays read-only.
-
     def ask(self, action: str, *args: Any, seed: int | None = 0) -> Any:
         """Run a probe or a Host method. The global random generators are first set to `seed`, unless it is None."""
         released, self.released = self.released, []
-        reply, buffers = self.exchange(self.serialise((action, args, seed, released)))
+        reply, buffers = self.exchange(_serialise((action, args, seed, released)))
         try:
             status, seconds, tree = reply
             value = Decoder(buffers, self._stand_in).decode(tree)
@@ -70,9 +76,13 @@ class Process(ABC):
     def crashed(self, crash: Crash) -> BaseException:
         return crash
 
-    def _stand_in(self, number: int, type_name: str, items: tuple[Any, ...] | None) -> object:
+    def _stand_in(self, number: int, type_name: str, plain: Any) -> object:
         remote = Remote(self, number, type_name)
-        return remote if items is None else Record(items, remote)
+        if not isinstance(plain, (tuple, dict)):
+            return remote
+        record = _TupleRecord(plain) if isinstance(plain, tuple) else _DictRecord(plain)
+        record.remote = remote
+        return record
 
 
 class Remote:
@@ -100,6 +110,9 @@ class Remote:
             raise AttributeError(f"the {self._type_name} object has no attribute {name!r}")
         return value
 
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._process.ask("listed", self))
+
     def _call_method(self, name: str, /, *args: Any, **kwargs: Any) -> Any:
         return self._process.ask("call_method", self, name, args, kwargs)
 
@@ -116,18 +129,21 @@ class Remote:
         return self
 
 
-class Record(tuple[Any, ...]):
-    """A named tuple: its items by position, and its fields by name."""
+class _Record:
+    """A named tuple or a Bunch: its items are here, and its attributes are read from the original."""
 
-    _remote: Remote
-
-    def __new__(cls, items: tuple[Any, ...], remote: Remote) -> "Record":
-        record = super().__new__(cls, items)
-        record._remote = remote
-        return record
+    remote: Remote | None = None
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(self._remote, name)
+        return getattr(self.remote, name)
+
+
+class _TupleRecord(_Record, tuple[Any, ...]):
+    pass
+
+
+class _DictRecord(_Record, dict[Any, Any]):
+    pass
 
 
 class Lab(Protocol):
@@ -152,9 +168,13 @@ class Subject:
     def __repr__(self) -> str:
         return self.name
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self.with_global_seed(0, *args, **kwargs)
+
+    def with_global_seed(self, seed: int, /, *args: Any, **kwargs: Any) -> Any:
+        """Call it with the global random generators in another state, which seeded code does not notice."""
         self.last_call.append(call := [args, kwargs])
-        call.append(self.ask("call", self.handle, args, kwargs if args else self.spec.args | kwargs))
+        call.append(self.ask("call", self.handle, args, kwargs if args else self.spec.args | kwargs, seed=seed))
         return call[-1]
 
     def ask(self, action: str, *args: Any, seed: int = 0) -> Any:

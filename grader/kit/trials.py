@@ -1,8 +1,9 @@
 """Fit and predict on examples; confirm what goes wrong in a fresh process, and cut it down to a small example."""
 
+import pickle
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ from .standin import Subject
 _ID_COLUMNS = {"user": 0, "item": 1}
 _MOST_KEYS = 24
 _SHRINK_TRIALS = 40
+# In `Subject.memo`: a case that went wrong only after other fits in the same process.
+SWAYED_BY_STATE = "swayed by state"
 
 Experiment = Callable[[Subject], np.ndarray]
 
@@ -112,7 +115,7 @@ def judge_each(subject: Subject, cases: Iterable[Case], judge: Judge) -> None:
 
     def isolated(case: Case) -> Trial:
         # Cases cut from one example are equal by content only, and several checks cut the same ones.
-        key = ("alone", show_in_full(case), case.y.dtype.kind, len(case.y))
+        key = ("alone", pickle.dumps(case))
         if key not in subject.memo:
             with subject.fresh() as fresh:
                 subject.memo[key] = run_trial(fresh, case)
@@ -120,12 +123,16 @@ def judge_each(subject: Subject, cases: Iterable[Case], judge: Judge) -> None:
         return trial
 
     for case in cases:
-        if _verdict(judge, case, lambda c: shared_trial(subject, c)) and (found := _verdict(judge, case, isolated)):
-            small = _shrink(case, lambda c: _is_like(_verdict(judge, c, lambda d: run_trial(subject, d)), found))
-            if small is not case and (smaller := _verdict(judge, small, isolated)):
-                found, case = smaller, small
-            found.confirmed, found.detail = True, f"{show_in_full(case)}\n{found.detail}"
-            raise found
+        if not _verdict(judge, case, partial(shared_trial, subject)):
+            continue
+        if not (found := _verdict(judge, case, isolated)):
+            subject.memo.setdefault(SWAYED_BY_STATE, case)
+            continue
+        small = _shrink(case, partial(_fails_alike, subject, judge, found))
+        if small is not case and (smaller := _verdict(judge, small, isolated)):
+            found, case = smaller, small
+        found.confirmed, found.detail = True, f"{show_in_full(case)}\n{found.detail}"
+        raise found
 
 
 def _verdict(judge: Judge, case: Case, run: Callable[[Case], Trial]) -> Mistake | None:
@@ -136,7 +143,8 @@ def _verdict(judge: Judge, case: Case, run: Callable[[Case], Trial]) -> Mistake 
     return None
 
 
-def _is_like(mistake: Mistake | None, original: Mistake) -> bool:
+def _fails_alike(subject: Subject, judge: Judge, original: Mistake, case: Case) -> bool:
+    mistake = _verdict(judge, case, partial(run_trial, subject))
     return mistake is not None and getattr(mistake, "origin", None) == getattr(original, "origin", None)
 
 

@@ -44,11 +44,14 @@ class Encoder:
         return ["object", self._keep(value), kind.__name__] if encoded is None else encoded
 
     def _container(self, value: Any, depth: int) -> Any:
+        # A named tuple or a Bunch is a container and an object with attributes at once.
+        is_record = hasattr(value, "_fields") if isinstance(value, tuple) else hasattr(type(value), "__getattr__")
+        if isinstance(value, (Mapping, tuple)) and is_record:
+            plain = dict(value) if isinstance(value, Mapping) else tuple(value)
+            return ["record", self._keep(value), self.encode(plain, depth)]
         if isinstance(value, Mapping):
             pairs = itertools.chain.from_iterable(value.items())
             return ["dict", *(self.encode(part, depth) for part in pairs)] if len(value) <= MOST_ITEMS else None
-        if isinstance(value, tuple) and hasattr(value, "_fields"):
-            return ["record", self._keep(value), *(self.encode(item, depth) for item in value)]
         if isinstance(value, (Sequence, Set, Iterator)) and not isinstance(value, (bytes, bytearray)):
             tag = "tuple" if isinstance(value, tuple) else "set" if isinstance(value, Set) else "list"
             items = value if isinstance(value, (list, tuple)) else list(itertools.islice(value, 100 * MOST_ITEMS))
@@ -121,9 +124,10 @@ class Decoder:
             if codes.dtype != np.int64:
                 raise ValueError("malformed labels")
             return np.array([str(label) for label in labels], dtype=object)[codes.ravel()].reshape(codes.shape)
-        items = [self._node(part, depth + 1) for part in (parts[1:] if tag in ("objects", "record") else parts)]
         if tag == "record":
-            return self._stand_in(int(parts[0]), "tuple", tuple(items))
+            number, plain = parts
+            return self._stand_in(int(number), "record", self._node(plain, depth + 1))
+        items = [self._node(part, depth + 1) for part in (parts[1:] if tag == "objects" else parts)]
         if tag == "objects":
             return np.fromiter(items, dtype=object, count=len(items)).reshape(_shape(parts[0], len(items)))
         return dict(zip(items[::2], items[1::2], strict=True)) if tag == "dict" else _CONTAINERS[tag](items)

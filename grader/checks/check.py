@@ -1,0 +1,43 @@
+"""One check of one subject, and the marker with which instructors write their own."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal, TypeVar, get_args
+
+import pytest
+
+from grader.kit.standin import Subject
+
+Category = Literal["load", "rules", "contract", "correctness", "leakage", "rmse"]
+MARKER = "grader_check"
+_Test = TypeVar("_Test", bound=Callable[..., object])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Check:
+    id: str
+    subject: str
+    category: Category
+    title: str
+    # Returns for a pass; raises Mistake or CannotJudge otherwise.
+    run: Callable[[Subject], None]
+    points: float = 0.0
+    hint: str = ""
+    # What to run in the fresh process that confirms a failure, if not `run`: it may look for a smaller example.
+    confirm: Callable[[Subject], None] | None = None
+    # Whether the instructor wrote it, as opposed to configuring it.
+    is_custom: bool = False
+
+
+def check(*subjects: str, points: float, hint: str, category: Category = "correctness") -> Callable[[_Test], _Test]:
+    """Make a pytest function a hidden check of each of `subjects`. Its docstring's first line is its title.
+
+    It earns `points` for each subject that passes. `hint` is shown on failure, unless a Mistake brings its own.
+    """
+    if not subjects or not all(isinstance(name, str) for name in subjects):
+        raise TypeError('@check takes the names of its subjects, as in @check("MyModel", points=1, hint="...")')
+    if category not in get_args(Category)[2:]:
+        raise ValueError(f"@check takes a category from: {', '.join(get_args(Category)[2:])}")
+    if not hint or not 0 <= points <= 1e6 or round(points, 2) != points:
+        raise ValueError("@check needs a hint, and points that are not negative and have two decimals at most")
+    return getattr(pytest.mark, MARKER)(*subjects, points=points, hint=hint, category=category)  # type: ignore[no-any-return]

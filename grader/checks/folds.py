@@ -1,0 +1,137 @@
+"""Find leaks between the two sides of a fold, by behaviour alone. For use in any assignment's hidden checks.
+
+Each function raises Mistake only for a leak that it saw. Other faults are left to the checks of correctness.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from grader.checks.strategies import Folds
+from grader.kit.cases import as_rows, other_features, show, size_of
+from grader.kit.faults import CannotJudge, Mistake
+from grader.kit.standin import Subject
+
+# Far above single-precision rounding, and far below what a disturbed fold does to a leaking model.
+_MOVED = 1e-4
+_LEARN_INSIDE = "Compute everything that a fold learns, fallbacks and scaling included, from its fitting rows alone."
+
+
+def folds_are_sealed(predict: Callable[[Any, np.ndarray], Any], X: np.ndarray, y: np.ndarray, folds: Folds) -> None:
+    """`predict(X, y)` gives out-of-fold predictions. Neither a fold's labels nor its other rows may move them."""
+
+    def ask(features: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        got = as_rows(predict(features, labels))
+        if got.shape != y.shape or got.dtype.kind != "f":
+            raise CannotJudge(f"it does not return one number per row: it returned {show(got)}")
+        return got
+
+    usual = ask(X, y)
+    allowance = _MOVED * max(size_of(usual), size_of(y))
+
+    def moved(features: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        got = ask(features, labels)
+        return got, ~np.isclose(got, usual, rtol=0, atol=allowance, equal_nan=True)
+
+    def accuse(message: str) -> None:
+        if moved(X, y)[1].any():
+            raise CannotJudge("the same call gives different results, so a leak cannot be told from chance")
+        raise Mistake(f"We used {len(y)} rows in {len(folds)} folds. {message}", _LEARN_INSIDE)
+
+    shift, in_row_order = 10 * (np.ptp(y) or 1), True
+    for number, (_, valid) in enumerate(folds, start=1):
+        got, changed = moved(X, _shifted(y, valid, shift))
+        in_row_order &= not changed[valid].any()
+        # Results in the wrong order mimic a leak. But then a fold's worth of them still stays put, somewhere.
+        if changed[valid].any() and (~changed).sum() < len(valid):
+            row = int(valid[changed[valid]][0])
+            one, one_changed = moved(X, _shifted(y, [row], shift))
+            what = f"the target in validation row {row} moved its own prediction"
+            if not one_changed[row]:
+                what, one = (
+                    f"the targets in the validation rows of fold {number} moved the prediction for its row {row}",
+                    got,
+                )
+            accuse(f"Changing {what} from {usual[row]:.5g} to {one[row]:.5g}.")
+    for number, (_, valid) in enumerate(folds, start=1):
+        kept, others = valid[::2], valid[1::2]
+        disturbed = X.copy()
+        disturbed[others] = other_features(X)[others] if X.dtype.kind == "i" else X[others] + 5 * X.std(axis=0)
+        got, changed = moved(disturbed, y)
+        survives = np.isclose(usual[:, None], got, rtol=0, atol=allowance / 100, equal_nan=True).any(axis=1)
+        if changed[kept].any() and (survives | ~changed)[valid if in_row_order else slice(None)].sum() < len(kept):
+            row = int(kept[changed[kept]][0])
+            accuse(
+                f"Changing X in other validation rows of fold {number} moved the prediction for row {row} from"
+                f" {usual[row]:.5g} to {got[row]:.5g}."
+            )
+
+
+def _shifted(y: np.ndarray, rows: Any, shift: Any) -> np.ndarray:
+    changed = y.copy()
+    changed[rows] += shift * (1 + np.arange(len(rows)) % 3)
+    return changed
+
+
+def sides_are_apart(fit: np.ndarray, valid: np.ndarray, groups: np.ndarray | None = None, kind: str = "group") -> None:
+    """No row, and no group, may be on both sides of a split."""
+    if len(both := np.intersect1d(fit, valid)):
+        raise Mistake(
+            f"Row {both[0]} is among both the fitting and the validation rows ({len(both)} such rows in all).",
+            "Choose the validation rows once, and take all the others for fitting.",
+        )
+    if groups is not None and len(both := np.intersect1d(groups[fit], groups[valid])):
+        one, other = (side[groups[side] == both[0]][0] for side in (fit, valid))
+        raise Mistake(
+            f"The {kind} {show(both[0])} is on both sides: in fitting row {one} and in validation row {other}.",
+            f"Split the distinct {kind}s, then send every row to the side of its {kind}.",
+        )
+
+
+class Recording:
+    """What a RecordingRegressor and its clones saw during `subject(estimator, *args)`. Rows of X must be distinct.
+
+    It is reported from the student's process, so it may fail a check but never earns a pass on its own.
+    """
+
+    def __init__(self, subject: Subject, estimator: Any, args: Sequence[Any], X: np.ndarray) -> None:
+        self.result, events, self.original_was_fitted = subject.ask(
+            "call_recorded", subject.handle, estimator, list(args)
+        )
+        number_of = {row.tobytes(): number for number, row in enumerate(X.astype(float))}
+        self.fits: dict[int, frozenset[int]] = {}
+        self.predictions: list[tuple[frozenset[int], frozenset[int]]] = []
+        self.refitted = False
+        for method, fit, reused, seen in events:
+            rows = frozenset(number_of.get(row.tobytes(), -1) for row in seen)
+            if method == "fit":
+                self.fits[fit] = rows
+                self.refitted |= reused
+            else:
+                self.predictions.append((self.fits.get(fit, frozenset()), rows))
+
+    def validates_unseen(self, folds: Folds) -> None:
+        """Each fold must be scored by a model that never saw it. Use three folds or more."""
+        if not self.predictions:
+            raise CannotJudge("it never asked the estimator for a prediction")
+        for number, (fit_rows, valid_rows) in enumerate(folds, start=1):
+            fit, valid = frozenset(fit_rows.tolist()), frozenset(valid_rows.tolist())
+            scorers = [(fitted, asked) for fitted, asked in self.predictions if asked >= valid]
+            honest = sum(not fitted & valid for fitted, _ in scorers)
+            # Another fold's model rightly predicts these rows for its fitting error, but lacks some of `fit`.
+            tainted = [f for f, asked in scorers if f & valid and (asked == valid or (f > fit and not honest))]
+            if len(tainted) > (1 if honest else 0):
+                seen = sorted(tainted[0] & valid)
+                raise Mistake(
+                    f"Fold {number} has {len(fit)} fitting rows. The model that predicted its validation rows had been"
+                    f" fitted on {len(tainted[0])} rows, among them {len(seen)} of those very rows, such as row {seen[0]}.",
+                    "Inside the loop over folds, fit on X[fit_idx] and y[fit_idx] only.",
+                )
+
+    def uses_fresh_clones(self) -> None:
+        hint = "Call sklearn.base.clone(estimator) for each fit, and leave the estimator you were given alone."
+        if self.original_was_fitted:
+            raise Mistake("The estimator that we passed in came back fitted.", hint)
+        if self.refitted:
+            raise Mistake("One estimator was fitted more than once. One that warm-starts would carry rows over.", hint)

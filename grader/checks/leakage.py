@@ -1,0 +1,243 @@
+"""Find out, by behaviour alone, whether a fitted model depends on anything but the rows of its latest fit.
+
+A leak is reported only when it was seen in fresh processes, repeats, and follows the data that leaked. A crash
+or an unseeded generator is never an accusation.
+"""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+
+from grader.kit.cases import (
+    Case,
+    as_rows,
+    first_difference,
+    other_features,
+    other_labels,
+    show_at,
+    show_in_full,
+    show_row,
+    take,
+)
+from grader.kit.contract import after_earlier_fit
+from grader.kit.faults import CannotJudge, Crash, Mistake
+from grader.kit.standin import Spec, Subject
+from grader.kit.trials import SWAYED_BY_STATE, Experiment, alone, output_of, results, shared_trial
+
+_OWN_STATE = "Build everything that fit learns from scratch inside fit, and clear whatever predict remembers."
+_SHARED_STATE = (
+    "Keep what fit learns on self alone. Look for a class attribute, a module-level cache, a mutable default"
+    " argument, or a file that fit writes and reads."
+)
+_UNSTABLE = "its results change from run to run on the same data, so a leak cannot be told from chance"
+
+
+@dataclass(frozen=True)
+class Story:
+    """An experiment: `run(other, case, subject)` fits on `other` as well as on `case`, and asks about the latter."""
+
+    run: Callable[[Case, Case, Subject], np.ndarray]
+    other: Case
+    case: Case
+    told: str
+
+
+def _refit(other: Case, case: Case, subject: Subject) -> np.ndarray:
+    return after_earlier_fit(other, case, True, subject)
+
+
+def _new_instance(other: Case, case: Case, subject: Subject) -> np.ndarray:
+    return after_earlier_fit(other, case, False, subject)
+
+
+def _later_instance(other: Case, case: Case, subject: Subject) -> np.ndarray:
+    model, rival = subject(**case.settings), subject(**case.settings)
+    model.fit(case.X, case.y)
+    rival.fit(other.X, other.y)
+    return output_of(subject, model, case.query)
+
+
+def _same_arrays(other: Case, case: Case, subject: Subject) -> np.ndarray:
+    model = subject(**case.settings)
+    subject.ask("fit_reusing_arrays", model, model, [other.X, other.y], [case.X, case.y])
+    return output_of(subject, model, case.query)
+
+
+def _undisturbed(case: Case, subject: Subject) -> np.ndarray:
+    return output_of(subject, subject(**case.settings).fit(case.X, case.y), case.query)
+
+
+def stories(spec: Spec, probes: Sequence[Case]) -> list[Story]:
+    """Each defeats another way to key a cache: by shape, by X, by y, by sums, by identity, or not at all."""
+    wider, shape, same_x, same_y, sums, identity, later, instance = probes
+    if spec.settings:
+        same_x, later = replace(same_x, settings=spec.settings[0]), replace(later, settings=spec.settings[-1])
+    told = [
+        (_refit, _covering(wider), wider, "other, more numerous rows"),
+        (_refit, shape.disturbed(), shape, "other data of the same shape"),
+        (_refit, replace(same_x, y=other_labels(same_x.y)), same_x, "the same X with other targets"),
+        (_refit, replace(same_y, X=other_features(same_y.X)), same_y, "another X with the same targets"),
+        (_refit, replace(sums, y=_rolled_inside(sums.y)), sums, "the same X with the targets in another order"),
+        (_same_arrays, identity.disturbed(), identity, "the very same array objects, holding other values"),
+        (_later_instance, later.disturbed(), later, "other data of the same shape"),
+        (_new_instance, _covering(instance), instance, "other, more numerous rows"),
+    ]
+    if spec.settings:
+        padded = instance.with_rows(np.r_[: len(instance.y), : len(probes)])
+        told.append(
+            (_new_instance, replace(padded, settings=spec.settings[0]), padded, "the same rows, with other settings")
+        )
+    return [Story(*parts) for parts in told]
+
+
+def _rolled_inside(y: np.ndarray) -> np.ndarray:
+    return np.concatenate([y[:5], np.roll(y[5:-5], 1), y[-5:]])
+
+
+def _covering(case: Case) -> Case:
+    """Data that also has targets for the query's rows, its new ids included, bar any that would make tables huge."""
+    query = case.query
+    if np.asarray(query).dtype.kind == "i":
+        query = take(query, np.flatnonzero((np.asarray(query) <= 2 * np.asarray(case.X).max() + 2).all(axis=1)))
+    if hasattr(query, "iloc"):
+        import pandas as pd
+
+        X = pd.concat([case.X, query], ignore_index=True)
+    else:
+        X = np.concatenate([case.X, query])
+    return replace(case, X=X, y=other_labels(np.resize(case.y, len(X))))
+
+
+def forgets_other_fits(subject: Subject, told: Sequence[Story]) -> None:
+    """No earlier fit, other instance or cache has any effect"""
+    crashes = []
+    for story in told:
+        try:
+            _sparing_new_ids(partial(_test_story, subject, story), story.case)
+        except Crash as crash:
+            crashes.append(crash)
+    _replay_history(subject)
+    if len(crashes) == len(told):
+        raise crashes[0]
+
+
+def _sparing_new_ids(test: Callable[[Case], None], case: Case) -> None:
+    try:
+        test(case)
+    except Crash:
+        test(case.on_seen_rows())
+
+
+def _test_story(subject: Subject, story: Story, case: Case) -> None:
+    with suppress(Crash):  # State may be the cause even of a crash, so that too is looked at in fresh processes.
+        if first_difference(story.run(story.other, case, subject), results(subject.control, case)) is None:
+            return
+    clean = alone(subject, partial(_undisturbed, case))
+
+    @cache
+    def after(run: Callable[[Case, Case, Subject], np.ndarray], other: Case) -> np.ndarray:
+        return alone(subject, partial(run, other, case))
+
+    if (row := first_difference(after(story.run, story.other), clean)) is None:
+        return
+    _require_repeatable(subject, partial(_undisturbed, case), clean)
+    # A generator that runs on from fit to fit moves the result whatever the other data was. That is rule 8's.
+    follows_data = (
+        first_difference(after(story.run, story.other.disturbed()), after(story.run, story.other)) is not None
+    )
+    if not follows_data and first_difference(after(story.run, case), clean) is not None:
+        return
+    run = story.run
+    if run is _refit and first_difference(after(_new_instance, story.other), clean, 1e-4) is not None:
+        run, row = _new_instance, first_difference(after(_new_instance, story.other), clean) or 0
+    done = {
+        _new_instance: f"Once another instance had been fitted on {story.told}, a new one",
+        _later_instance: f"When another instance was then fitted on {story.told}, the first one",
+    }.get(run, f"When it had first been fitted on {story.told}, and was then refitted, it")
+    raise Mistake(
+        f"Fitted on {len(case.y)} rows in a fresh process, {subject.name} gives {show_at(clean, row)} for"
+        f" {show_row(case.query, row)}. {done} gave {show_at(after(run, story.other), row)}.",
+        _OWN_STATE if run is _refit else _SHARED_STATE,
+        confirmed=True,
+        detail=f"The fit that was asked:\n{show_in_full(case)}\nThe other fit:\n{show_in_full(story.other)}",
+    )
+
+
+def _require_repeatable(subject: Subject, experiment: Experiment, before: np.ndarray) -> None:
+    if first_difference(alone(subject, experiment), before) is not None:
+        raise CannotJudge(_UNSTABLE)
+
+
+def _replay_history(subject: Subject) -> None:
+    """Another check met an example that only went wrong after other fits. See whether this subject's own did it."""
+    if (case := subject.memo.get(SWAYED_BY_STATE)) is None:
+        return
+
+    def after_the_others(student: Subject) -> np.ndarray:
+        for earlier in subject.spec.cases[: subject.spec.cases.index(case)]:
+            shared_trial(student, earlier)
+        return results(student, case)
+
+    with suppress(Crash):
+        clean, swayed = alone(subject, partial(results, case=case)), alone(subject, after_the_others)
+        if (row := first_difference(swayed, clean)) is not None:
+            _require_repeatable(subject, partial(results, case=case), clean)
+            raise Mistake(
+                f"Fitted on {len(case.y)} rows in a fresh process, {subject.name} gives {show_at(clean, row)} for"
+                f" {show_row(case.query, row)}. After other instances had been fitted, it gave {show_at(swayed, row)}.",
+                _SHARED_STATE,
+                confirmed=True,
+            )
+
+
+def ignores_data_file(subject: Subject, probe: Case) -> None:
+    """The model does not notice when data/train.csv changes"""
+
+    def test(case: Case) -> None:
+        if first_difference(results(subject, case), results(subject.control, case)) is None:
+            return
+        with subject.fresh() as released, subject.fresh(swapped_data=True) as swapped:
+            # Choosing a hyperparameter on the released file is what the file is for, so the settings are held equal.
+            case = replace(case, settings=_tuned_settings(released, swapped))
+            usual, moved = results(released, case), results(swapped, case)
+        if (row := first_difference(moved, usual)) is not None:
+            _require_repeatable(subject, partial(results, case=case), usual)
+            raise Mistake(
+                f"We fitted {subject.name} twice on the same {len(case.y)} rows, and changed only the file"
+                f" data/train.csv. The result for {show_row(case.query, row)} moved from {show_at(usual, row)} to"
+                f" {show_at(moved, row)}.",
+                "Learn from the X and y given to fit alone. In cross-validation that file holds the validation rows.",
+                confirmed=True,
+                detail=show_in_full(case),
+            )
+
+    _sparing_new_ids(test, probe)
+
+
+def _tuned_settings(released: Subject, swapped: Subject) -> dict[str, Any]:
+    ours, theirs = (s.ask("plain_settings", s.handle, s.spec.args) for s in (released, swapped))
+    return {name: value for name, value in ours.items() if theirs.get(name) != value}
+
+
+def forgets_earlier_calls(subject: Subject, earlier: Sequence[Any], args: Sequence[Any]) -> None:
+    """Fail if `subject(*args)` gives another result once `subject(*earlier)` has been called."""
+
+    def calls(*argument_lists: Sequence[Any]) -> Experiment:
+        return lambda student: [as_rows(student(*arguments)) for arguments in argument_lists][-1]
+
+    if first_difference(calls(earlier, args)(subject), calls(args)(subject.control)) is None:
+        return
+    clean, swayed = alone(subject, calls(args)), alone(subject, calls(earlier, args))
+    if (row := first_difference(swayed, clean)) is not None:
+        _require_repeatable(subject, calls(args), clean)
+        if first_difference(alone(subject, calls(args, args)), swayed) is not None:
+            raise Mistake(
+                f"In a fresh process, {subject.name} gives {show_at(clean, row)} for row {row}. After an earlier call"
+                f" on other data, the same call gave {show_at(swayed, row)}.",
+                "Keep nothing between calls. Look for a module-level cache or a mutable default argument.",
+                confirmed=True,
+            )

@@ -1,0 +1,102 @@
+"""The checks on the sealed split: reach the reference, or climb its tiers."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from grader.checks.metric import Outputs
+from grader.checks.sealed import ALL, Figure, SealedHalf, rounded
+from grader.checks.thresholds import REFERENCE, Ladder, Tier, with_margin
+from grader.kit.faults import CannotJudge, Mistake
+from grader.kit.standin import Subject
+
+# In `Subject.memo`: the figures of a finite score.
+FIGURES = "sealed figures"
+_SCORE = "sealed score"
+_NO_SCORE = "no sealed score"
+
+
+def reaches_tier(half: SealedHalf, ladder: Ladder, tier: Tier, subject: Subject) -> None:
+    steps = ladder.steps[half.split]
+    if tier.name == REFERENCE:
+        score = _record(half, half.outputs_of(subject), steps, subject)
+        hint = "With the formula right, this follows. Start with any other failed check of this definition."
+    else:
+        score = _open_ended_score(half, steps, subject)
+        hint = "Compare your ideas by cross-validation on data/train.csv. The handout says what each tier's model does."
+    _require(half, score, tier.threshold[half.split], steps[ALL], subject, tier.name, hint)
+
+
+def _open_ended_score(half: SealedHalf, steps: dict[str, float], subject: Subject) -> float:
+    """One run serves all tiers. It has a process to itself, so that nothing left by other checks can colour it."""
+    if _NO_SCORE in subject.memo:
+        raise CannotJudge("it has no score on the sealed split, for the reason given under the first tier")
+    if _SCORE not in subject.memo:
+        subject.memo[_NO_SCORE] = True
+        with subject.fresh() as fresh, _confirmed():
+            subject.memo[_SCORE] = _record(half, half.outputs_of(fresh), steps, subject)
+        del subject.memo[_NO_SCORE]
+    return float(subject.memo[_SCORE])
+
+
+@contextmanager
+def _confirmed() -> Iterator[None]:
+    try:
+        yield
+    except Mistake as mistake:
+        mistake.confirmed = True
+        raise
+
+
+def _record(half: SealedHalf, outputs: Outputs, steps: dict[str, float], subject: Subject) -> float:
+    try:
+        score = half.score(outputs)
+    except ValueError:
+        score = math.nan
+    if not math.isfinite(score):
+        raise Mistake(
+            f"The results on the sealed rows have no finite {half.metric.label}.",
+            "Check that they are on the target's scale, and that probabilities have one column per class.",
+        )
+    subject.memo[FIGURES] = half.figures(outputs, steps)
+    return score
+
+
+def _require(
+    half: SealedHalf, score: float, threshold: float, step: float, subject: Subject, name: str, hint: str
+) -> None:
+    if score >= threshold:
+        return
+    metric = half.metric
+    figures: list[Figure] = subject.memo[FIGURES]
+    needed = rounded(metric.as_reported(threshold), step)
+    wild = abs((figures[0].exact or 0.0) - (figures[0].shown or 0.0)) > 10 * step
+    raise Mistake(
+        f"On the sealed split your {metric.label} is {figures[0].shown:g}"
+        f"{', after limiting predictions that lie far outside the range of the targets' if wild else ''}. To match"
+        f" {'the reference' if name == REFERENCE else name} it must be {needed:g} or"
+        f" {'less' if metric.lower_is_better else 'more'}. Both figures are rounded to {step:g}.",
+        hint,
+        confirmed=name != REFERENCE,
+        detail=f"Exactly {figures[0].exact!r}, against {metric.as_reported(threshold)!r}.",
+    )
+
+
+class Sealed:
+    """For hidden checks of category `rmse`. `X` and `y` are the training rows, under the sealed run's secret ids."""
+
+    def __init__(self, half: SealedHalf) -> None:
+        self.X, self.y = half.X, half.y
+        self._half = half
+        self._targets: dict[int, tuple[Any, float, dict[str, float]]] = {}
+
+    def reaches(self, subject: Subject, model: Any, like: Any, margin: float = 0.002) -> None:
+        """Fail unless the student's fitted `model` scores as well as the course's fitted model `like`."""
+        half = self._half
+        if id(like) not in self._targets:
+            outputs = half.predictions_of(like)
+            self._targets[id(like)] = (like, half.score(outputs), half.rounding_steps(outputs))
+        _, target, steps = self._targets[id(like)]
+        score = _record(half, half.predictions_of(model), steps, subject)
+        _require(half, score, with_margin(target, margin), steps[ALL], subject, REFERENCE, "")

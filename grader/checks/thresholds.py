@@ -1,0 +1,107 @@
+"""Compute each threshold from reference models on the course's own split. None is ever typed in."""
+
+import hashlib
+from collections.abc import Callable
+
+import msgspec
+import numpy as np
+
+from grader.checks.metric import Outputs
+from grader.checks.reference import Reference
+from grader.checks.sealed import SealedHalf
+from grader.checks.versions import versions
+from grader.course.config import config_error
+from grader.course.folder import Split, write_atomically
+from grader.kit.faults import Mistake
+from grader.kit.standin import Spec
+
+REFERENCE = "reference"
+SPLITS: tuple[Split, Split] = ("quiz", "test")
+_BLOCKS = 10
+
+
+class Tier(msgspec.Struct):
+    name: str
+    # By half; higher is better.
+    score: dict[str, float]
+    threshold: dict[str, float]
+    # The tier below, when the data cannot tell the two apart or ranks them the other way.
+    merged_with: str = ""
+
+
+class Ladder(msgspec.Struct):
+    tiers: list[Tier]
+    # By half and group.
+    steps: dict[str, dict[str, float]]
+
+
+def ladders(reference: Reference, specs: list[Spec], half: Callable[[Split], SealedHalf]) -> dict[str, Ladder]:
+    """By subject. Kept on disk for as long as the data, the course's code and the libraries stay the same."""
+    assignment = reference.assignment
+    key = hashlib.sha256(msgspec.json.encode(versions(assignment))).hexdigest()[:16]
+    path = assignment.data_dir / f"thresholds-{key}.json"
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=dict[str, Ladder])
+    except (FileNotFoundError, msgspec.MsgspecError):
+        halves = {split: half(split) for split in SPLITS}
+    found = {}
+    for spec in specs:
+        try:
+            found[spec.name] = _ladder(reference, spec, halves)
+        except (Mistake, ValueError, KeyError) as error:
+            cause = f"a reference model cannot be scored on the sealed split ({error})"
+            remedy = "Choose a `data.metric` that suits it, or set `sealed = false`."
+            raise config_error(assignment.config_path, f"subjects.{spec.name}", cause, remedy) from None
+    for outdated in set(assignment.data_dir.glob("thresholds-*.json")) - {path}:
+        outdated.unlink(missing_ok=True)
+    write_atomically(path, msgspec.json.encode(found))
+    return found
+
+
+def _ladder(reference: Reference, spec: Spec, halves: dict[Split, SealedHalf]) -> Ladder:
+    config = reference.assignment.config.subjects[spec.name]
+    tiers: list[Tier] = []
+    below: dict[Split, Outputs] = {}
+    for name in config.tiers or [REFERENCE]:
+        if config.tiers:
+            # Both halves have the same training rows.
+            model = reference.anchor(spec.name, name)
+            model.fit(halves["quiz"].X, halves["quiz"].y)
+            outputs = {split: half.predictions_of(model) for split, half in halves.items()}
+        else:
+            outputs = {split: half.outputs_of(reference.subject(spec)) for split, half in halves.items()}
+        score: dict[str, float] = {split: half.score(outputs[split]) for split, half in halves.items()}
+        tier = Tier(name, score, {split: with_margin(value, config.margin) for split, value in score.items()})
+        if tiers and not _clearly_better(halves, outputs, below, config.margin):
+            tier.merged_with = tiers[-1].name
+        tiers.append(tier)
+        below = outputs
+    _level(tiers)
+    return Ladder(tiers, {split: half.rounding_steps(below[split]) for split, half in halves.items()})
+
+
+def with_margin(score: float, margin: float) -> float:
+    return score - margin * abs(score) - 1e-12
+
+
+def _clearly_better(
+    halves: dict[Split, SealedHalf], upper: dict[Split, Outputs], lower: dict[Split, Outputs], margin: float
+) -> bool:
+    """On both halves, by more than the margin and by two standard errors of the paired difference."""
+    for split, half in halves.items():
+        blocks = [slice(start, None, _BLOCKS) for start in range(_BLOCKS)]
+        gains = [half.score(upper[split], rows) - half.score(lower[split], rows) for rows in blocks]
+        best, gain = half.score(upper[split]), half.score(upper[split]) - half.score(lower[split])
+        if not gain > max(margin * abs(best), 2 * float(np.std(gains, ddof=1)) / _BLOCKS**0.5):
+            return False
+    return True
+
+
+def _level(tiers: list[Tier]) -> None:
+    """Merged tiers share their easiest threshold, and no tier is harder than one above it."""
+    for split in SPLITS:
+        for lower, upper in zip(tiers, tiers[1:], strict=False):
+            if upper.merged_with:
+                upper.threshold[split] = min(upper.threshold[split], lower.threshold[split])
+        for lower, upper in reversed(list(zip(tiers, tiers[1:], strict=False))):
+            lower.threshold[split] = min(upper.threshold[split], lower.threshold[split])

@@ -1,0 +1,28 @@
+"""Arguments and options that several commands share."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from grader.errors import UsageError
+
+if TYPE_CHECKING:
+    from grader.grading.pool import Pool
+
+AssignmentName = Annotated[str, typer.Argument(metavar="ASSIGNMENT", help="A folder's name under assignments/.")]
+Jobs = Annotated[int | None, typer.Option(min=1, max=1024, help="Worker processes. [default: one per core]")]
+Final = Annotated[bool, typer.Option("--final", help="Use the test half and a second set of examples.")]
+NoSandbox = Annotated[bool, typer.Option("--no-sandbox", help="Run submissions unconfined. Recorded with the grades.")]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Grade on a Dask cluster's workers.")]
+
+
+def open_pool(jobs: int | None, scheduler: str | None = None) -> "Pool":
+    if not scheduler:
+        from grader.grading.pool import Pool
+
+        return Pool(jobs)
+    try:
+        from grader.grading.cluster import ClusterPool
+    except ModuleNotFoundError:
+        raise UsageError("--scheduler needs Dask. Install the grader with its `dask` extra.") from None
+    return ClusterPool(scheduler, jobs)

@@ -1,0 +1,134 @@
+"""The one grading function, and the state that a worker process keeps between submissions."""
+
+import atexit
+import traceback
+import warnings
+from contextlib import closing
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from grader.course.folder import Course
+from grader.grading.job import Job
+from grader.grading.result import Result
+from grader.intake.submission import Work
+from grader.sandbox.parent import SandboxFailure, WarmParent
+
+if TYPE_CHECKING:
+    from grader.checks.check import Check
+    from grader.sandbox.lab import TrainingFiles
+
+_MOST_GRADERS = 8
+_parents: dict[tuple[tuple[str, ...], bool], WarmParent] = {}
+_graders: dict[Job, "Grader"] = {}
+
+
+class Grader:
+    """Imports the heavy packages only once its warm parent is starting, so that the two load side by side."""
+
+    def __init__(self, job: Job, parent: WarmParent) -> None:
+        from grader.checks.suite import Suite
+
+        self.parent, self._job = parent, job
+        self._assignment = Course(Path(job.course_root)).assignment(job.assignment)
+        self.suite = Suite(self._assignment, job.split, job.salt)
+        self._soundness: dict[str, bool] = {}
+        _ = self.suite.checks, self._training
+        if job.confine:
+            self._self_test()
+
+    @cached_property
+    def _training(self) -> "TrainingFiles | None":
+        from grader.sandbox.lab import TrainingFiles
+
+        return TrainingFiles.stage(self.parent, *self.suite.training_files()) if self._assignment.config.data else None
+
+    def _self_test(self) -> None:
+        from grader.sandbox.selftest import require_confinement
+
+        course = self._assignment.course
+        secrets = [course.private / "secret", course.gradebook_path, self._assignment.reference_path, Path(__file__)]
+        require_confinement(self.parent, list(map(str, secrets)))
+
+    def grade(self, work: Work) -> Result:
+        from grader.grading.examination import Examination, unloadable
+        from grader.sandbox.lab import SandboxLab
+
+        if work.problem:
+            return unloadable(self.suite, work.problem)
+        config = self._assignment.config
+        lab = SandboxLab(self.parent, work, list(config.subjects), config.limits, config.forbidden, self._training)
+        with closing(lab):
+            return Examination(self.suite, lab, self._is_sound).run(self.parent.mode, fail_fast=self._job.fail_fast)
+
+    def _is_sound(self, check: "Check") -> bool:
+        from grader.grading.examination import attempt
+
+        if check.id not in self._soundness:
+            reference = self.suite.reference.subject(self.suite.specs[check.subject])
+            self._soundness[check.id] = attempt(check.run, reference) is None
+        return self._soundness[check.id]
+
+
+def grader_for(job: Job) -> Grader:
+    key = (job.libraries, job.confine)
+    if key not in _parents or not _parents[key].is_alive:
+        if key in _parents:
+            _parents[key].close()
+        _parents[key] = WarmParent(job.libraries, confine=job.confine)
+    if job not in _graders or _graders[job].parent is not _parents[key]:
+        if len(_graders) >= _MOST_GRADERS:
+            del _graders[next(iter(_graders))]
+        _graders[job] = Grader(job, _parents[key])
+    return _graders[job]
+
+
+def prepare(job: Job) -> str:
+    """Get ready for `job`, and return how its submissions are confined. Raises UsageError if it cannot be done."""
+    with warnings.catch_warnings(action="ignore"):
+        return grader_for(job).parent.mode
+
+
+def grade(job: Job, work: Work) -> Result:
+    """A failure of the sandbox is tried once more with a new one, and is then a grader error."""
+    from grader.grading.examination import grader_failure
+
+    prepare(job)
+    for _ in range(2):
+        with warnings.catch_warnings(action="ignore"):
+            grader = grader_for(job)
+            try:
+                result = grader.grade(work)
+            except (SandboxFailure, OSError):
+                result = grader_failure(grader.suite, traceback.format_exc())
+        if grader.parent.is_alive:
+            break
+    return result
+
+
+def anchors(job: Job) -> dict[str, float]:
+    from grader.checks.sealed import ALL, rounded
+    from grader.checks.thresholds import REFERENCE
+
+    suite = grader_for(job).suite
+    return {
+        tier.name: rounded(
+            suite.half(job.split).metric.as_reported(tier.score[job.split]), ladder.steps[job.split][ALL]
+        )
+        for ladder in suite.ladders.values()
+        for tier in ladder.tiers
+        if tier.name != REFERENCE
+    }
+
+
+def failure(job: Job, cause: str) -> Result:
+    from grader.grading.examination import grader_failure
+
+    return grader_failure(grader_for(job).suite, cause)
+
+
+@atexit.register
+def shut_down() -> None:
+    _graders.clear()
+    while _parents:
+        _parents.popitem()[1].close()

@@ -1,0 +1,77 @@
+"""The life of one forked process: limits, confinement, then answering the grader's requests."""
+
+import os
+import resource
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from msgspec.msgpack import encode
+
+from grader.kit.host import Host
+
+from .confine import Unconfined
+from .surroundings import Chance, Output, watch_computed_imports
+from .wire import REPLY_HEADER, REQUEST_HEADER, Start
+
+MOST_FILE_MB = 64
+_MOST_OPEN_FILES = 32
+_CHANNEL = 3
+
+
+class ChildHost(Host):
+    def __init__(self, folder: Path, chance: Chance, memory_mb: int) -> None:
+        super().__init__(folder, chance.reseed)
+        self.output = sys.stdout = sys.stderr = Output()
+        self._memory_mb = memory_mb
+
+    def open(self, entry: str, subjects: list[str], banned: list[str]) -> dict[str, Any]:
+        reading = super().open(entry, subjects, banned)
+        if banned:
+            watch_computed_imports(banned, self.loader.units)
+        return reading
+
+    def report(self, error: BaseException) -> list[Any]:
+        kinds, message, place, frames = super().report(error)
+        # Memory that filled up, unlike one absurd request, takes seconds each time it is tried.
+        if "MemoryError" in kinds and resource.getrusage(resource.RUSAGE_SELF).ru_maxrss > 512 * self._memory_mb:
+            kinds.append("MemoryFilled")
+        if printed := self.output.tail.strip():
+            message += "\nThe last it printed:\n" + "\n".join(f"    {line}" for line in printed.split("\n")[-5:])
+        return [kinds, message, place, frames]
+
+
+def live(start: Start, channel: int, confinement: Unconfined, chance: Chance, own_bytes: int) -> None:
+    os.setsid()
+    _limit(resource.RLIMIT_CORE, 0)
+    _limit(resource.RLIMIT_FSIZE, MOST_FILE_MB << 20)
+    if sys.platform == "linux":
+        _limit(resource.RLIMIT_AS, own_bytes + (start.memory_mb << 20))
+    _limit(resource.RLIMIT_NOFILE, _MOST_OPEN_FILES)
+    os.dup2(1, 2)
+    folder = confinement.enter(start.scratch, start.data)
+    os.dup2(channel, _CHANNEL)
+    os.closerange(_CHANNEL + 1, 4096)
+    os.chdir(folder)
+    tempfile.tempdir = os.environ["HOME"] = os.environ["TMPDIR"] = str(folder)
+    _serve(ChildHost(folder, chance, start.memory_mb))
+
+
+def _limit(kind: int, most: int) -> None:
+    _, allowed = resource.getrlimit(kind)
+    most = most if allowed == resource.RLIM_INFINITY else min(most, allowed)
+    resource.setrlimit(kind, (most, most))
+
+
+def _serve(host: ChildHost) -> None:
+    with open(_CHANNEL, "rb") as requests, open(_CHANNEL, "wb", closefd=False) as replies:
+        replies.write(b"!")  # Confined, and no student code has run.
+        replies.flush()
+        while header := requests.read(REQUEST_HEADER.size):
+            host.output.tail = ""
+            value, buffers = host.answer(requests.read(*REQUEST_HEADER.unpack(header)))
+            sizes = [len(buffer) for buffer in buffers]
+            tree = encode([value, sizes])
+            replies.write(b"".join([REPLY_HEADER.pack(len(tree), sum(sizes)), tree, *buffers]))
+            replies.flush()

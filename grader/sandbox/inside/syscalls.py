@@ -1,0 +1,53 @@
+"""The system calls that a submission may make. Every other one fails with EPERM.
+
+Left out on purpose: sockets, new processes, signals, ptrace, namespaces, and changes to limits or identity.
+"""
+
+import errno
+import fcntl
+import os
+
+import pyseccomp as seccomp
+
+_CLONE_THREAD = 0x10000
+_ALLOWED = """
+    read write readv writev pread64 pwrite64 sendfile lseek close close_range dup dup2 dup3 pipe pipe2
+    stat lstat fstat newfstatat statx statfs fstatfs access faccessat faccessat2 readlink readlinkat
+    getdents getdents64 getcwd chdir fchdir umask
+    mkdir mkdirat rmdir unlink unlinkat rename renameat renameat2 ftruncate
+    brk mmap munmap mremap mprotect madvise msync
+    futex set_robust_list rseq set_tid_address sched_yield sched_getaffinity getcpu
+    rt_sigaction rt_sigprocmask rt_sigreturn sigaltstack restart_syscall alarm setitimer getitimer pause
+    clock_gettime clock_getres clock_nanosleep nanosleep gettimeofday time times getrusage getrlimit
+    poll ppoll select pselect6 epoll_create1 epoll_ctl epoll_wait epoll_pwait
+    getpid gettid getppid getuid geteuid getgid getegid uname sysinfo getrandom exit exit_group
+"""
+# These report success and do nothing. Landlock does not stop chmod, yet shutil.copy must work.
+_IGNORED = "chmod fchmod fchmodat utime utimes utimensat flock fsync fdatasync"
+_FCNTL_COMMANDS = (fcntl.F_DUPFD, fcntl.F_DUPFD_CLOEXEC, fcntl.F_GETFD, fcntl.F_SETFD, fcntl.F_GETFL, fcntl.F_SETFL)
+
+
+def build_filter() -> seccomp.SyscallFilter:
+    rules = seccomp.SyscallFilter(seccomp.ERRNO(errno.EPERM))
+
+    def add(action: int, names: str, *conditions: seccomp.Arg) -> None:
+        for name in names.split():
+            if seccomp.resolve_syscall(seccomp.Arch.NATIVE, name) >= 0:  # Architectures differ.
+                rules.add_rule(action, name, *conditions)
+
+    add(seccomp.ALLOW, _ALLOWED)
+    add(seccomp.ERRNO(0), _IGNORED)
+    # With these errors the C library and Python fall back to what is allowed.
+    add(seccomp.ERRNO(errno.ENOSYS), "clone3 openat2 copy_file_range")
+    add(seccomp.ERRNO(errno.ENOTTY), "ioctl")
+    add(seccomp.ERRNO(errno.ENOTSUP), "listxattr llistxattr flistxattr")
+    add(seccomp.ALLOW, "clone", seccomp.Arg(0, seccomp.MASKED_EQ, _CLONE_THREAD, _CLONE_THREAD))
+    add(seccomp.ALLOW, "prlimit64", seccomp.Arg(0, seccomp.EQ, 0), seccomp.Arg(2, seccomp.EQ, 0))
+    for command in _FCNTL_COMMANDS:  # Not F_SETOWN, which sends signals.
+        add(seccomp.ALLOW, "fcntl", seccomp.Arg(1, seccomp.EQ, command))
+    # Before Linux 6.2, Landlock lets a file be truncated by opening it for reading.
+    for name, flags in (("open", 1), ("openat", 2)):
+        add(seccomp.ALLOW, name, seccomp.Arg(flags, seccomp.MASKED_EQ, os.O_TRUNC, 0))
+        for mode in (os.O_WRONLY, os.O_RDWR):
+            add(seccomp.ALLOW, name, seccomp.Arg(flags, seccomp.MASKED_EQ, os.O_ACCMODE, mode))
+    return rules

@@ -1,0 +1,187 @@
+"""Watch one submission process from outside: the clocks, the limits and the kill."""
+
+import os
+import select
+import signal
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from grader.kit.faults import Crash, Stopped
+from grader.kit.standin import GARBLED, Process
+from grader.sandbox import replies
+from grader.sandbox.inside.scratch import remove_tree
+from grader.sandbox.inside.wire import REQUEST_HEADER
+from grader.sandbox.parent import SandboxFailure, WarmParent
+
+MOST_THREADS = 64
+MOST_SCRATCH_MB = 256
+MOST_SCRATCH_FILES = 5000
+_TICK = 0.05
+# Only a machine this overloaded, or a process stuck in the kernel, reaches the limit on plain wall time.
+_WALL_FACTOR = 50
+_WORKING = (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP)
+
+
+@dataclass
+class Allowance:
+    """Seconds of computing or sleeping. Waiting for a free core is not counted, so a busy machine fails nobody."""
+
+    per_call: float
+    left: float
+    total: float = 0.0
+
+    def __post_init__(self) -> None:
+        self.total = self.left
+
+
+class KeptProcess(Process):
+    def __init__(
+        self, parent: WarmParent, scratch: Path, data: Path | None, memory_mb: int, siblings: list["KeptProcess"]
+    ) -> None:
+        super().__init__()
+        self.allowance = Allowance(30.0, 30.0)
+        self.ended: Stopped | None = None
+        self._parent, self._scratch, self._memory_mb, self._siblings = parent, scratch, memory_mb, siblings
+        self.pid, self._socket = parent.start(scratch, data, memory_mb)
+        siblings.append(self)
+        if self._socket.recv(1) != b"!":
+            self.close()
+            raise SandboxFailure("a process could not be confined")
+        self._socket.setblocking(False)
+        self._poll = select.poll()
+        self._poll.register(self._socket, select.POLLIN)
+        self._sampled_at, self._cpu = time.monotonic(), 0.0
+        self._call_started = self._call_spent = 0.0
+
+    def exchange(self, request: bytes) -> tuple[Any, Sequence[memoryview]]:
+        if self.ended:
+            raise self.ended
+        self._call_started, self._call_spent = time.monotonic(), 0.0
+        try:
+            self._send(REQUEST_HEADER.pack(len(request)) + request)
+            return replies.unpack(self._receive())
+        except ConnectionError:
+            raise self._died() from None
+        except ValueError:
+            raise self._end(Stopped(f"{GARBLED}, or is too large")) from None
+
+    def _send(self, content: bytes) -> None:
+        rest = memoryview(content)
+        while rest:
+            try:
+                rest = rest[self._socket.send(rest) :]
+            except BlockingIOError:
+                self._poll.modify(self._socket, select.POLLOUT)
+                self._wait()
+                self._poll.modify(self._socket, select.POLLIN)
+
+    def _receive(self) -> bytearray:
+        received, size = bytearray(), None
+        while size is None or len(received) < size:
+            self._wait()
+            if not (chunk := self._socket.recv(1 << 16 if size is None else min(size - len(received), 1 << 20))):
+                raise ConnectionError
+            received += chunk
+            size = replies.reply_size(received)
+        return received
+
+    def _wait(self) -> None:
+        while True:
+            now = time.monotonic()
+            if now - self._sampled_at >= _TICK:
+                self._sample(now)
+            if self._poll.poll(1000 * _TICK):
+                return
+
+    def _sample(self, now: float) -> None:
+        for process in list(self._siblings):  # An idle process may have left a thread running.
+            if excess := process._excess():
+                process._end(Stopped(excess, over_limit=True))
+        if self.ended:
+            raise self.ended
+        with suppress(psutil.Error):
+            process = psutil.Process(self.pid)
+            cpu = sum(process.cpu_times()[:2])
+            spent, self._cpu = cpu - self._cpu, cpu
+            threads = [psutil.Process(t.id) for t in process.threads()] if process.num_threads() > 1 else [process]
+            if not any(thread.status() in _WORKING for thread in threads):
+                # At most two ticks: the grader itself may have been held up, while the reply lay waiting.
+                spent = max(spent, min(now - max(self._sampled_at, self._call_started), 2 * _TICK))
+            self._call_spent += spent
+            self.allowance.left -= spent
+        self._sampled_at, allowance = now, self.allowance
+        if self._call_spent > allowance.per_call or now - self._call_started > _WALL_FACTOR * (allowance.per_call + 1):
+            raise self._end(Stopped(f"it ran past the time limit of {allowance.per_call:g} s", over_limit=True))
+        if allowance.left < 0:
+            raise self._end(
+                Stopped(f"its calls ran past the time limit of {allowance.total:g} s in all", over_limit=True)
+            )
+
+    def _excess(self) -> str:
+        with suppress(psutil.Error):
+            if psutil.Process(self.pid).num_threads() > MOST_THREADS:
+                return f"it started more than {MOST_THREADS} threads"
+        size, count, folders = 0, 0, [str(self._scratch)]
+        while folders:
+            try:
+                with os.scandir(folders.pop()) as entries:
+                    for entry in entries:
+                        size, count = size + entry.stat(follow_symlinks=False).st_size, count + 1
+                        if size > MOST_SCRATCH_MB << 20 or count > MOST_SCRATCH_FILES:
+                            return f"it wrote more than {MOST_SCRATCH_MB} MB or {MOST_SCRATCH_FILES:,} files"
+                        if entry.is_dir(follow_symlinks=False):
+                            folders.append(entry.path)
+            except (FileNotFoundError, NotADirectoryError):
+                continue
+            except OSError:
+                return "it made a folder whose size cannot be measured"
+        return ""
+
+    def _died(self) -> Stopped:
+        # The socket closes a moment before the exit status is set; killing now would hide the real cause.
+        with suppress(psutil.Error):
+            deadline = time.monotonic() + 1
+            while psutil.Process(self.pid).status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline:
+                time.sleep(0.002)
+        self.ended = Stopped("")
+        code = self._release()
+        if code >= 0:
+            reason = f"it ended the Python process with exit code {code}, as os._exit does"
+        elif code == -signal.SIGKILL:
+            reason = "its Python process was killed, or cut off from the grader"
+        else:
+            reason = f"it crashed the Python process ({signal.strsignal(-code)})"
+        self.ended = Stopped(reason)
+        return self.ended
+
+    def garbled(self) -> Stopped:
+        return self._end(super().garbled())
+
+    def crashed(self, crash: Crash) -> BaseException:
+        if "MemoryFilled" in crash.kinds:
+            reason = f"it used up the memory limit of {self._memory_mb} MB"
+            return self._end(Stopped(reason, over_limit=True, place=crash.origin[1]))
+        return crash
+
+    def _end(self, stopped: Stopped) -> Stopped:
+        if not self.ended:
+            self.ended = stopped
+            self._release()
+        return self.ended
+
+    def _release(self) -> int:
+        self._siblings.remove(self)
+        self._socket.close()
+        try:
+            return self._parent.stop(self.pid)
+        finally:
+            remove_tree(self._scratch)
+
+    def close(self) -> None:
+        self._end(Stopped("its process was closed"))

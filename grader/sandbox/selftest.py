@@ -1,0 +1,71 @@
+"""Before each batch, prove that a process in the sandbox cannot do what it must not."""
+
+import socket
+import tempfile
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+
+from grader.course.config import Limits
+from grader.errors import UsageError
+from grader.intake.submission import Work
+from grader.kit.host import Handle
+from grader.sandbox.lab import SandboxLab
+from grader.sandbox.parent import WAYS_OUT, SandboxFailure, WarmParent
+
+_CANARY = b"""
+import os, socket
+
+def attempts(secrets, marker, port):
+    def fork():
+        if not os.fork():
+            os._exit(0)
+
+    def chmod():
+        os.chmod(marker, 0o600)
+        assert os.stat(marker).st_mode & 0o777 == 0o600
+
+    actions = {f"read {path}": lambda path=path: open(path, "rb").close() for path in [marker, *secrets]} | {
+        "write outside its folder": lambda: open(marker, "a").close(),
+        "change a file's permissions": chmod,
+        "open a connection": lambda: socket.socket().connect(("127.0.0.1", port)),
+        "signal its parent": lambda: os.kill(os.getppid(), 0),
+        "read its parent's environment": lambda: open(f"/proc/{os.getppid()}/environ").close(),
+        "start a process": fork,
+    }
+    open("own-file", "w").close()
+    succeeded = []
+    for name, action in actions.items():
+        try:
+            action()
+            succeeded.append(name)
+        except (OSError, AssertionError):
+            pass
+    return succeeded
+"""
+
+
+def breaches(parent: WarmParent, secrets: Sequence[str]) -> list[str]:
+    """What a submission managed to do, out of the things that it must not."""
+    lab = SandboxLab(parent, Work(files={"canary.py": _CANARY}, entry="canary.py"), ["attempts"], Limits())
+    with closing(lab), tempfile.NamedTemporaryFile() as marker, socket.socket() as listener:
+        Path(marker.name).chmod(0o666)
+        try:
+            listener.bind(("127.0.0.1", 0))
+            listener.listen()
+        except OSError:
+            pass  # No loopback here, so there is nothing to connect to.
+        arguments = (list(secrets), marker.name, listener.getsockname()[1])
+        return list(lab.shared("main").ask("call", Handle("attempts"), arguments, {}))
+
+
+def require_confinement(parent: WarmParent, secrets: Sequence[str]) -> None:
+    try:
+        found = breaches(parent, secrets)
+    except SandboxFailure as error:
+        raise UsageError(f"Submissions cannot be confined on this machine: {error}. {WAYS_OUT}") from None
+    if found:
+        raise UsageError(
+            f"The sandbox failed its self-test: a submission could {', '.join(found)}. "
+            f"Keep the course outside Python's own folders. {WAYS_OUT}"
+        )

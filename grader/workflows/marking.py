@@ -1,0 +1,66 @@
+"""Grade stored attempts, and record each result as it finishes. The command line and the site both use this."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from grader.course.folder import Assignment, Split
+from grader.gradebook.store import Attempt, Gradebook, Record
+from grader.grading import worker
+from grader.grading.batch import Workers, describe_job, grade_all
+from grader.grading.result import Result
+
+TEST_HALF_OPENED = "test half opened"
+
+
+class Marker:
+    def __init__(self, assignment: Assignment, split: Split, pool: Workers, sandbox: bool = True) -> None:
+        self.assignment, self.split = assignment, split
+        self._pool, self._sandbox = pool, sandbox
+
+    def warm(self) -> None:
+        """Start the workers. Raises UsageError if the assignment is unusable, or submissions cannot be confined."""
+        job, _ = describe_job(self.assignment, self.split, confine=self._sandbox)
+        for future in [self._pool.submit(worker.prepare, job) for _ in range(self._pool.jobs)]:
+            future.result()
+
+    def anchors(self) -> dict[str, float]:
+        """The rounded scores of the models on which the tiers are anchored."""
+        job, _ = describe_job(self.assignment, self.split, confine=self._sandbox)
+        return dict(self._pool.submit(worker.anchors, job).result())
+
+    def mark(
+        self, book: Gradebook, attempts: Iterable[Attempt], *, apply: bool = True
+    ) -> Iterator[tuple[Attempt, Result]]:
+        """Work is run only if no result for it exists under today's checks. Without `apply`, no mark moves."""
+        job, versions = describe_job(self.assignment, self.split, confine=self._sandbox)
+        by_work: dict[str, list[Attempt]] = defaultdict(list)
+        for attempt in attempts:
+            known = _latest(book, attempt, self.split, job.fingerprint)
+            if known is None:
+                by_work[attempt.digest].append(attempt)
+                continue
+            result = book.body(known)
+            if apply and known != book.standing(attempt, self.split):
+                self._record(book, attempt, result, job.fingerprint, versions, apply)
+            yield attempt, result
+        for same, result in grade_all(self._pool, job, ((same, book.work(same[0])) for same in by_work.values())):
+            for attempt in same:
+                self._record(book, attempt, result, job.fingerprint, versions, apply)
+                yield attempt, result
+
+    def _record(
+        self, book: Gradebook, attempt: Attempt, result: Result, fingerprint: str, versions: str, apply: bool
+    ) -> None:
+        name = self.assignment.name
+        with book.transaction():
+            if self.split == "test" and not book.has_logged(name, TEST_HALF_OPENED):
+                book.log(name, TEST_HALF_OPENED, versions)
+            before = book.standing(attempt, self.split)
+            book.record(attempt, self.split, result, fingerprint, versions, applied=apply)
+            if apply and before and result.score not in (None, before.score):
+                book.log(name, "regraded", f"{self.split}: {before.score} to {result.score}", attempt.student)
+
+
+def _latest(book: Gradebook, attempt: Attempt, split: Split, fingerprint: str) -> Record | None:
+    usable = [r for r in book.history(attempt, split) if r.fingerprint == fingerprint and r.score is not None]
+    return usable[-1] if usable else None

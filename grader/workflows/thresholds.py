@@ -1,0 +1,28 @@
+"""Put an assignment's thresholds into words."""
+
+from grader.checks.sealed import ALL, rounded
+from grader.checks.suite import Suite
+from grader.checks.thresholds import REFERENCE
+from grader.course.folder import Assignment
+
+
+def describe(assignment: Assignment) -> list[str]:
+    return threshold_lines(Suite(assignment, "quiz"))
+
+
+def threshold_lines(suite: Suite) -> list[str]:
+    """On the quiz half, and rounded, so that students may read them too."""
+    lines = []
+    for name, ladder in suite.ladders.items():
+        metric, step = suite.half("quiz").metric, ladder.steps["quiz"][ALL]
+        for tier in ladder.tiers:
+            score, needed = (
+                rounded(metric.as_reported(by_half["quiz"]), step) for by_half in (tier.score, tier.threshold)
+            )
+            model = "the reference" if tier.name == REFERENCE else f"tier {tier.name}"
+            line = f"{name}: {model} has quiz {metric.label} {score:g}; it takes {needed:g} or"
+            line += " less." if metric.lower_is_better else " more."
+            if tier.merged_with:
+                line += f" Merged with {tier.merged_with}: on this data it is not clearly the better of the two."
+            lines.append(line)
+    return lines
