@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from grader.cli.console import say, warn
+from grader.cli.options import AssignmentName
 from grader.errors import UsageError
 
 if TYPE_CHECKING:
@@ -43,7 +44,7 @@ _FORMATS_FOR = {
 
 @commands.command()
 def export(
-    name: Annotated[str, typer.Argument(metavar="ASSIGNMENT")],
+    name: AssignmentName,
     form: Annotated[Format, typer.Option("--format", case_sensitive=False, help="What to write.")] = Format.csv,
     output: Annotated[
         Path | None,

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from grader.cli.console import say, show_table, warn
+from grader.cli.options import AssignmentName
 from grader.errors import UsageError
 
 if TYPE_CHECKING:
@@ -18,7 +19,7 @@ commands = typer.Typer()
 marks = typer.Typer(help="Show the totals, and import parts that are marked by hand.", no_args_is_help=True)
 commands.add_typer(marks, name="marks")
 
-Name = Annotated[str, typer.Argument(metavar="ASSIGNMENT")]
+
 Student = Annotated[str, typer.Argument(help="Any id that the roster holds.")]
 Time = Annotated[str | None, typer.Argument(help='Such as "2031-03-04 23:59 Asia/Hong_Kong".')]
 Zone = Annotated[str, typer.Option(help="For a time that names none: a place such as Europe/Paris, or an offset.")]
@@ -29,7 +30,7 @@ SkipUnknown = Annotated[bool, typer.Option("--skip-unknown", help="Pass over row
 
 @commands.command()
 def due(
-    name: Name,
+    name: AssignmentName,
     time: Time = None,
     zone: Zone = "",
     penalty: Annotated[float | None, typer.Option(help="Percent off per started period; 0 for none.")] = None,
@@ -71,7 +72,7 @@ def due(
 
 @commands.command()
 def extend(
-    name: Name,
+    name: AssignmentName,
     student: Student,
     time: Time = None,
     zone: Zone = "",
@@ -106,7 +107,7 @@ def extend(
 
 @commands.command()
 def late(
-    name: Name,
+    name: AssignmentName,
     student: Annotated[str | None, typer.Argument(help="Whose time to state.")] = None,
     time: Time = None,
     times: Annotated[Path | None, typer.Option(metavar="FILE", help="A table of students and their times.")] = None,
@@ -133,7 +134,7 @@ def late(
 
 @commands.command()
 def override(
-    name: Name,
+    name: AssignmentName,
     student: Student,
     total: Annotated[float | None, typer.Argument(help="The new total. No late penalty is taken from it.")] = None,
     reason: Annotated[str, typer.Option(help="Required. The student sees it, and the log keeps it.")] = "",
@@ -156,7 +157,7 @@ def override(
 
 @marks.command("import")
 def import_marks(
-    name: Name,
+    name: AssignmentName,
     file: Annotated[Path, typer.Argument(help="A CSV, TSV or .xlsx file with a row for each student.")],
     part: Annotated[
         list[str] | None, typer.Option(metavar="COLUMN[=MAX]", help='By default, each column named like "Essay / 10".')
@@ -175,7 +176,7 @@ def import_marks(
 
 
 @marks.command("remove")
-def remove_marks(name: Name, part: str) -> None:
+def remove_marks(name: AssignmentName, part: str) -> None:
     """Take a hand-marked part out of the assignment. The log keeps its marks."""
     from grader.gradebook.by_hand import remove_part
 
@@ -186,7 +187,9 @@ def remove_marks(name: Name, part: str) -> None:
 
 @marks.command("choose")
 def choose_attempt(
-    name: Name, student: Student, attempt: Annotated[int | None, typer.Argument(help="Leave out to list them.")] = None
+    name: AssignmentName,
+    student: Student,
+    attempt: Annotated[int | None, typer.Argument(help="Leave out to list them.")] = None,
 ) -> None:
     """List a student's attempts, or choose the one that counts."""
     from grader.gradebook.marks import attempt_marks, latest_split
@@ -214,7 +217,7 @@ def choose_attempt(
 
 @marks.command("show")
 def show_marks(
-    name: Name,
+    name: AssignmentName,
     student: Annotated[str | None, typer.Argument(help="By default everyone.")] = None,
     quiz: Annotated[
         bool, typer.Option("--quiz", help="Show the provisional marks, even if there are final ones.")

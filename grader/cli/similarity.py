@@ -7,6 +7,7 @@ import typer
 
 from grader.cli.console import say
 from grader.cli.export import default_output, save
+from grader.cli.options import AssignmentName
 from grader.errors import UsageError
 
 commands = typer.Typer()
@@ -14,7 +15,7 @@ commands = typer.Typer()
 
 @commands.command()
 def similarity(
-    name: Annotated[str, typer.Argument(metavar="ASSIGNMENT")],
+    name: AssignmentName,
     output: Annotated[Path | None, typer.Option(metavar="FILE", help="By default a page in exports/.")] = None,
     threshold: Annotated[int, typer.Option(min=1, max=100, help="Report pairs that share this percentage.")] = 60,
     common: Annotated[int, typer.Option(min=1, max=100, help="Ignore code that a larger percentage share.")] = 50,
