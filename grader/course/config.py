@@ -12,6 +12,12 @@ import msgspec
 from grader.errors import UsageError
 
 RMSE = "neg_root_mean_squared_error"
+TRAINING_FILE = "data/train.csv"
+
+# Limits on a submission that no assignment needs to change.
+MOST_THREADS = 64
+MOST_SCRATCH_MB = 256
+MOST_FILE_MB = 64
 
 SplitKind = Literal["pair", "user", "item", "group", "stratified", "time"]
 Positive = Annotated[float, msgspec.Meta(gt=0, le=1e6)]

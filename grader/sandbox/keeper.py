@@ -12,6 +12,7 @@ from typing import Any
 
 import psutil
 
+from grader.course.config import MOST_SCRATCH_MB, MOST_THREADS
 from grader.kit.faults import Crash, Stopped
 from grader.kit.standin import GARBLED, Process
 from grader.sandbox import replies
@@ -19,8 +20,6 @@ from grader.sandbox.inside.scratch import remove_tree
 from grader.sandbox.inside.wire import REQUEST_HEADER
 from grader.sandbox.parent import SandboxFailure, WarmParent
 
-MOST_THREADS = 64
-MOST_SCRATCH_MB = 256
 MOST_SCRATCH_FILES = 5000
 _TICK = 0.05
 # Only a machine this overloaded, or a process stuck in the kernel, reaches the limit on plain wall time.

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from grader.course.config import Limits
+from grader.course.config import TRAINING_FILE, Limits
 from grader.intake.submission import Work
 from grader.kit.faults import Crash, Stopped
 from grader.kit.loading import Reading
@@ -16,7 +16,6 @@ from grader.sandbox.inside.scratch import remove_tree
 from grader.sandbox.keeper import Allowance, KeptProcess
 from grader.sandbox.parent import WarmParent
 
-TRAINING_FILE = "data/train.csv"
 _MOST_STOPPED_STATEMENTS = 10
 
 

@@ -13,6 +13,7 @@ from pathlib import Path
 import msgspec
 
 import grader
+from grader.course.config import MOST_FILE_MB
 from grader.errors import UsageError
 from grader.sandbox.inside.scratch import remove_tree
 from grader.sandbox.inside.wire import MOST_CONTROL_BYTES, Ready, Setup, Start, Stop
@@ -90,7 +91,8 @@ class WarmParent:
     def start(self, scratch: Path, data: Path | None, memory_mb: int) -> tuple[int, socket.socket]:
         _ = self.mode
         ours, theirs = socket.socketpair()
-        start = Start(str(scratch.relative_to(self.base)), str(data.relative_to(self.base)) if data else "", memory_mb)
+        readable = str(data.relative_to(self.base)) if data else ""
+        start = Start(str(scratch.relative_to(self.base)), readable, memory_mb, MOST_FILE_MB)
         with theirs:
             return self._request(start, [theirs.fileno()]), ours
 

@@ -15,7 +15,6 @@ from .confine import Unconfined
 from .surroundings import Chance, Output, watch_computed_imports
 from .wire import REPLY_HEADER, REQUEST_HEADER, Start
 
-MOST_FILE_MB = 64
 _MOST_OPEN_FILES = 32
 _CHANNEL = 3
 
@@ -45,7 +44,7 @@ class ChildHost(Host):
 def live(start: Start, channel: int, confinement: Unconfined, chance: Chance, own_bytes: int) -> None:
     os.setsid()
     _limit(resource.RLIMIT_CORE, 0)
-    _limit(resource.RLIMIT_FSIZE, MOST_FILE_MB << 20)
+    _limit(resource.RLIMIT_FSIZE, start.file_mb << 20)
     if sys.platform == "linux":
         _limit(resource.RLIMIT_AS, own_bytes + (start.memory_mb << 20))
     _limit(resource.RLIMIT_NOFILE, _MOST_OPEN_FILES)

@@ -31,6 +31,7 @@ class Start(msgspec.Struct, frozen=True, tag=True):
     scratch: str
     data: str
     memory_mb: int
+    file_mb: int
 
 
 class Stop(msgspec.Struct, frozen=True, tag=True):

@@ -1,0 +1,97 @@
+"""A release's pytest plugin: the `student` fixture, and the contract rules as tests. Needs no grader."""
+
+import json
+import os
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
+from functools import cache
+from pathlib import Path
+from types import ModuleType, SimpleNamespace
+from typing import Any
+
+import pytest
+
+from .contract import RULES
+from .faults import Mistake
+from .loading import forbidden_import, loads
+from .local import LocalLab
+from .manifest import Manifest, read_manifest
+from .standin import Subject
+
+RELEASE = Path(__file__).resolve().parents[1]
+
+
+@cache
+def _manifest() -> Manifest:
+    return read_manifest(json.loads(Path(__file__).with_name("assignment.json").read_text("utf-8")))
+
+
+def _work_file() -> Path:
+    """The module, unless it is the notebook that has been worked on."""
+    found = [path for suffix in (".py", ".ipynb") if (path := RELEASE / f"{_manifest().name}{suffix}").exists()]
+    if not found:
+        raise FileNotFoundError(f"{_manifest().name}.py is not in {RELEASE}. Name your file with --file.")
+    return min(found, key=lambda path: path.read_bytes().count(b"raise NotImplementedError"))
+
+
+def _lab(path: Path | None, namespace: dict[str, Any] | None = None) -> LocalLab:
+    path = RELEASE / "memory" if namespace is not None else path or _work_file()
+    return LocalLab(path.resolve(), [spec.name for spec in _manifest().specs], _manifest().forbidden, namespace)
+
+
+def definitions() -> ModuleType:
+    """Your classes and functions, loaded as the grader loads them, from your module or notebook."""
+    return _lab(None).shared().host.module
+
+
+def check_in_memory(namespace: dict[str, Any]) -> bool:
+    """In a notebook, `check_in_memory(globals())` runs the public checks on what you have defined so far."""
+    plugin = SimpleNamespace(__name__="in_memory", namespace=namespace)
+    return pytest.main([str(RELEASE), "-q", "--no-header", "-p", "no:cacheprovider"], plugins=[plugin]) == 0
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--file", type=Path, help="the module or notebook to check")
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    if "rule" in metafunc.fixturenames:
+        pairs = [(s.name, rule) for s in _manifest().specs for rule in (loads, *(RULES if s.methods else ()))]
+        metafunc.parametrize(("name", "rule"), pairs, ids=[f"{name}.{rule.__name__}" for name, rule in pairs])
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_pyfunc_call() -> Generator[None, object, object]:
+    try:
+        return (yield)
+    except Mistake as mistake:
+        message = str(mistake)
+    pytest.fail(message, pytrace=False)
+
+
+@pytest.fixture
+def _own_lab(pytestconfig: pytest.Config) -> Iterator[LocalLab]:
+    in_memory, chosen = pytestconfig.pluginmanager.get_plugin("in_memory"), pytestconfig.getoption("file")
+    if chosen and not chosen.is_file():
+        pytest.exit(f"{chosen} does not exist", 2)
+    with closing(_lab(chosen, getattr(in_memory, "namespace", None))) as lab:
+        before = os.getcwd()
+        os.chdir(RELEASE)
+        try:
+            yield lab
+        finally:
+            os.chdir(before)
+
+
+@pytest.fixture
+def student(_own_lab: LocalLab) -> Callable[[str], Subject]:
+    """`student("Name")` is your class or function, freshly loaded as the grader would load it."""
+
+    def subject(name: str) -> Subject:
+        found = Subject(next(spec for spec in _manifest().specs if spec.name == name), _own_lab)
+        loads(found)
+        if use := _own_lab.shared().reading.forbidden.get(name):
+            raise forbidden_import(name, use)
+        return found
+
+    return subject

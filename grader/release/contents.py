@@ -1,0 +1,55 @@
+"""The allow-list: every file of a release is made or named here."""
+
+import json
+from pathlib import Path
+
+import grader.kit
+from grader.course.config import TRAINING_FILE, config_error
+from grader.course.folder import Assignment
+from grader.kit.manifest import Manifest, write_manifest
+from grader.release.starter import starter_source
+
+Files = dict[str, bytes]
+SEALED_NOTE = "SEALED.md"
+
+_CONFTEST = '''"""Connects pytest to the public checks. Run `pytest` in this folder."""
+
+pytest_plugins = ["selfcheck.public"]
+'''
+_CONTRACT_TEST = '''"""Each definition loads, and each class keeps the estimator contract, as in the hidden checks."""
+
+
+def test_contract(student, name, rule):
+    rule(student(name))
+'''
+_PYTEST_INI = "[pytest]\npythonpath = .\naddopts = --tb=short --no-header\n"
+
+
+def is_committed(name: str) -> bool:
+    """The other files depend on the course's secret, or are copies of the grader's own."""
+    return name not in (TRAINING_FILE, SEALED_NOTE) and not name.startswith("selfcheck/")
+
+
+def release_files(assignment: Assignment, handout: str, manifest: Manifest) -> Files:
+    """All but the data, the note on the sealed split and the notebook."""
+    kit = Path(grader.kit.__file__).parent
+    texts = {
+        assignment.module_file: starter_source(assignment),
+        "handout.md": handout,
+        "conftest.py": _CONFTEST,
+        "test_contract.py": _CONTRACT_TEST,
+        "pytest.ini": _PYTEST_INI,
+        "selfcheck/assignment.json": json.dumps(write_manifest(manifest)),
+    }
+    files = {name: text.encode() for name, text in texts.items()}
+    files |= {f"selfcheck/{path.name}": path.read_bytes() for path in sorted(kit.glob("*.py"))}
+    optional = ["test_public.py"] if (assignment.public_dir / "test_public.py").exists() else []
+    for name in dict.fromkeys([*optional, *assignment.config.release]):
+        path = (assignment.public_dir / name).resolve()
+        if not path.is_relative_to(assignment.public_dir.resolve()) or not path.is_file() or ".." in Path(name).parts:
+            remedy = f"Name a file, not a link, inside {assignment.public_dir}."
+            raise config_error(assignment.config_path, "release", f"{name!r} cannot be released", remedy)
+        if name in files or not is_committed(name) or Path(name).is_absolute():
+            raise config_error(assignment.config_path, "release", f"the release makes its own {name!r}", "Rename it.")
+        files[name] = path.read_bytes()
+    return files

@@ -1,0 +1,95 @@
+"""Search a release for lines of any solution or hidden check, and for sealed rows."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from grader.course.dataset import Dataset, Rows
+from grader.course.folder import Assignment
+from grader.errors import UsageError
+from grader.kit.notebook import code_cells
+from grader.release.contents import Files
+from grader.release.starter import cut, reference_source, starter_source
+
+# Lines that every estimator has give nothing away.
+_COMMONPLACE = re.compile(r"(import|from) .*|self\.(\w+) = \2|check_is_fitted\(.*|(def|class|for) .*:|[#@].*|\"\"\".*")
+_SHORTEST_LINE = 24
+_SHORTEST_CHECK_LINE = 60
+_PICTURES = (".png", ".jpg", ".jpeg", ".gif", ".pdf")
+_TOKEN = re.compile(r"[^\s,;|\[\]()\"']+")
+_LABEL_RUN = 40
+_FEWEST_ROWS = 5
+
+
+def leaks(assignment: Assignment, files: Files, dataset: Dataset | None) -> list[str]:
+    """One line for each thing in `files` that students must not get."""
+    secrets = dict(_secret_lines(assignment))
+    for line in starter_source(assignment).split("\n"):  # Code outside the markers is meant to be public.
+        secrets.pop(_squeezed(line), None)
+    found = []
+    for name, content in files.items():
+        if name.lower().endswith(_PICTURES):
+            continue
+        try:
+            text = "\n".join(code_cells(content)) + content.decode() if name.endswith(".ipynb") else content.decode()
+        except ValueError:
+            found.append(f"{name} is neither text nor a picture, so it cannot be searched for secrets")
+            continue
+        squeezed = _squeezed(text)
+        found += [f"{name} repeats {place}" for line, place in secrets.items() if line in squeezed][:3]
+        if assignment.course.secret.decode() in text:
+            found.append(f"{name} holds the course's secret")
+        if dataset and any(_holds_sealed(text, half) for half in (dataset.quiz, dataset.test)):
+            found.append(f"{name} holds sealed rows or their labels")
+    return found
+
+
+def _squeezed(text: str) -> str:
+    return "".join(text.split())
+
+
+def _secret_lines(assignment: Assignment) -> Iterator[tuple[str, str]]:
+    """Of every assignment in the course: one release must not give away another's answers."""
+    course = assignment.course
+    for name in course.assignment_names():
+        try:
+            other = course.assignment(name)
+            source = reference_source(other)
+            hidden = cut(source, other.reference_path).solution_lines
+        except UsageError:
+            continue  # It is reported when that assignment is released.
+        numbered = [(number, line) for number, line in enumerate(source.split("\n"), start=1) if number in hidden]
+        yield from _distinctive(other.reference_path.relative_to(course.root), numbered, _SHORTEST_LINE)
+        for path in other.solution_dir.glob("test_*.py"):
+            numbered = list(enumerate(path.read_text("utf-8", "replace").split("\n"), start=1))
+            yield from _distinctive(path.relative_to(course.root), numbered, _SHORTEST_CHECK_LINE)
+
+
+def _distinctive(path: Path, lines: list[tuple[int, str]], shortest: int) -> Iterator[tuple[str, str]]:
+    for number, line in lines:
+        if len(_squeezed(line)) >= shortest and not _COMMONPLACE.fullmatch(line.strip()):
+            yield _squeezed(line), f"{path}, line {number}"
+
+
+def _canonical(token: object) -> str:
+    try:
+        return f"{float(token):.7g}"  # type: ignore[arg-type]
+    except ValueError:
+        return str(token)
+
+
+def _holds_sealed(text: str, half: Rows) -> bool:
+    lines = [[_canonical(token) for token in _TOKEN.findall(line)] for line in text.split("\n")]
+    run = " ".join(map(_canonical, half.y[:_LABEL_RUN].tolist()))
+    columns = ([token for line in lines for token in line], [line[-1] for line in lines if line])
+    if len(set(half.y[:_LABEL_RUN].tolist())) > 1 and any(run in " ".join(tokens) for tokens in columns):
+        return True
+    width = half.X.shape[1] + 1
+    windows = {tuple(line[start : start + width]) for line in lines for start in range(len(line) - width + 1)}
+    labels = set(map(_canonical, set(half.y.tolist())))
+    if len(windows := {window for window in windows if window[-1] in labels}) < _FEWEST_ROWS:
+        return False
+    rows = {tuple(map(_canonical, (*row, y))) for row, y in zip(half.X.itertuples(index=False), half.y, strict=True)}
+    # Files differ in whether the user or the item comes first. Small ids match a few rows by chance.
+    matches = sum(window in rows or (window[1], window[0], *window[2:]) in rows for window in windows)
+    return matches >= max(_FEWEST_ROWS, len(windows) / 20)

@@ -1,0 +1,3 @@
+"""Connects pytest to the public checks. Run `pytest` in this folder."""
+
+pytest_plugins = ["selfcheck.public"]
