@@ -1,6 +1,5 @@
 """Arrange a result's checks as the few things to fix, most pressing first."""
 
-import re
 from dataclasses import dataclass, field
 
 from grader.grading.result import CheckResult, Result, add_points
@@ -56,13 +55,16 @@ def faults(result: Result) -> list[Fault]:
 
 
 def _cause(blocked: CheckResult, failed: list[CheckResult]) -> CheckResult | None:
-    """The failure that the blocked check's message names, or else its subject's failure to load."""
+    """The failure that the blocked check's message names or repeats, or else one that stops all its kind."""
     own = [check for check in failed if check.subject == blocked.subject]
-    words = re.findall(r"\w+(?:\.\w+)*", blocked.message)
     causes = (
-        [check for check in failed if check.id in words]
-        or [check for check in own if check.title in blocked.message]
-        or [check for check in own if check.category in ("load", "rules")]
+        [check for check in own if f"“{check.title}”" in blocked.message]
+        or [check for check in own if check.message and check.message in blocked.message]
+        or [
+            check
+            for check in own
+            if check.category in ("load", "rules") or check.category == blocked.category == "rmse"
+        ]
     )
     return causes[0] if causes else None
 

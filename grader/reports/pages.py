@@ -1,6 +1,7 @@
 """The Jinja environment that every HTML page is rendered in."""
 
 import textwrap
+from collections.abc import Iterable
 from datetime import datetime
 from functools import cache
 from itertools import groupby
@@ -16,6 +17,11 @@ TEMPLATES = Path(__file__).with_name("templates")
 
 def points(amount: float) -> str:
     return f"{amount:.2f}".rstrip("0").rstrip(".")
+
+
+def decimals(figures: Iterable[float]) -> int:
+    """How many places these rounded figures need, so that a column of them lines up."""
+    return max((len(f"{figure:.8f}".rstrip("0").partition(".")[2]) for figure in figures), default=0)
 
 
 def moment(when: datetime, like: datetime | None = None) -> str:
@@ -44,5 +50,7 @@ def environment(*more_templates: Path) -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    pages.filters |= {use.__name__: use for use in (points, moment, counted, passages, faults, subject_totals)}
+    pages.filters |= {
+        use.__name__: use for use in (points, decimals, moment, counted, passages, faults, subject_totals)
+    }
     return pages

@@ -63,7 +63,7 @@ def test_faults_are_merged_ordered_and_carry_what_they_block():
             check("score", "failed", "rmse", message="Too high."),
             check("clone", "failed", message="Cannot be cloned."),
             check("fit", "failed", message="Crashed."),
-            check("leak", "blocked", "leakage", message="Fix Model.fit first."),
+            check("leak", "blocked", "leakage", message="See “Title of fit”."),
             check("lone", "blocked", message="Out of time."),
             *(check("load", "failed", "load", subject, "No file.") for subject in "AB"),
             check("fit", "blocked", subject="B", message="B was not loaded."),

@@ -1,0 +1,90 @@
+"""Who may use the site: personal tokens, and the browser sessions opened with them."""
+
+import hashlib
+import secrets
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Literal
+
+from grader.gradebook.store import Gradebook, timestamp
+
+SESSION_LIFE = timedelta(days=14)
+
+Role = Literal["student", "staff"]
+
+
+@dataclass(frozen=True, slots=True)
+class User:
+    role: Role
+    id: str
+
+
+def _digest(secret: str) -> str:
+    # The secrets are long and random, so a slow hash would add nothing.
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
+
+def _log(book: Gradebook, kind: str, user: User) -> None:
+    book.log("", kind, f"{user.role} {user.id}", user.id if user.role == "student" else "")
+
+
+def issue_token(book: Gradebook, user: User) -> str:
+    """A new token, which replaces any that the user had. It cannot be read back later."""
+    # Letters and digits only: one double click selects it, and no spreadsheet takes it for a number or a formula.
+    token = f"gr{secrets.token_hex(20)}"
+    with book.transaction():
+        revoke_token(book, user)
+        book.db.execute(f"INSERT INTO tokens (digest, {user.role}) VALUES (?, ?)", (_digest(token), user.id))
+        _log(book, "token issued", user)
+    return token
+
+
+def revoke_token(book: Gradebook, user: User) -> None:
+    """This also ends the user's sessions."""
+    with book.transaction():
+        if book.db.execute(f"DELETE FROM tokens WHERE {user.role} = ?", (user.id,)).rowcount:
+            _log(book, "token revoked", user)
+
+
+def token_holders(book: Gradebook, role: Role) -> set[str]:
+    return {person for (person,) in book.db.execute(f"SELECT {role} FROM tokens WHERE {role} IS NOT NULL")}
+
+
+def _holder(book: Gradebook, token_digest: str) -> User | None:
+    """A student's token works only while they are on the roster."""
+    found = book.db.execute(
+        "SELECT student, staff FROM tokens LEFT JOIN people USING (student)"
+        " WHERE digest = ? AND (listed OR staff IS NOT NULL)",
+        (token_digest,),
+    ).fetchone()
+    if not found:
+        return None
+    return User("staff", found[1]) if found[0] is None else User("student", found[0])
+
+
+def token_user(book: Gradebook, token: str) -> User | None:
+    return _holder(book, _digest(token.strip()))
+
+
+def open_session(book: Gradebook, token: str) -> str | None:
+    """The new session's secret, or None if the token is not valid."""
+    if token_user(book, token) is None:
+        return None
+    session = secrets.token_urlsafe(32)
+    with book.transaction():
+        book.db.execute("DELETE FROM sessions WHERE expires_at < ?", (timestamp(),))
+        book.db.execute(
+            "INSERT INTO sessions SELECT ?, digest, ? FROM tokens WHERE digest = ?",
+            (_digest(session), timestamp(datetime.now(UTC) + SESSION_LIFE), _digest(token.strip())),
+        )
+    return session
+
+
+def session_user(book: Gradebook, session: str) -> User | None:
+    query = "SELECT token FROM sessions WHERE digest = ? AND expires_at > ?"
+    found = book.db.execute(query, (_digest(session), timestamp())).fetchone()
+    return _holder(book, found[0]) if found else None
+
+
+def end_session(book: Gradebook, session: str) -> None:
+    book.db.execute("DELETE FROM sessions WHERE digest = ?", (_digest(session),))

@@ -1,0 +1,102 @@
+"""Rank the attempts that count. Only rounded figures are read, so not even the order tells more than they do."""
+
+from bisect import bisect_left
+from dataclasses import dataclass
+
+from grader.course.folder import Assignment, Split
+from grader.gradebook.marks import class_marks
+from grader.gradebook.pseudonyms import pseudonyms
+from grader.gradebook.store import Gradebook, Record
+
+
+@dataclass(frozen=True, slots=True)
+class Figure:
+    shown: float
+    metric: str
+    lower_is_better: bool
+
+    def order(self, shown: float | None = None) -> float:
+        """Smaller is better. By default of this figure, or else of another in the same metric."""
+        value = self.shown if shown is None else shown
+        return value if self.lower_is_better else -value
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    name: str
+    shown: float
+    # None for a reference model, which is a marker and takes no rank.
+    student: str | None = None
+    rank: int | None = None
+    # On a board of the test half: where the same attempt stood on the quiz half.
+    quiz: "Row | None" = None
+
+
+@dataclass(frozen=True, slots=True)
+class Board:
+    subject: str
+    # Any one figure, for its metric and direction. None while nobody is ranked.
+    sample: Figure | None
+    rows: list[Row]
+
+
+def ranked_subjects(assignment: Assignment) -> list[str]:
+    return [name for name, subject in assignment.config.subjects.items() if subject.tiers]
+
+
+class Leaderboards:
+    def __init__(self) -> None:
+        # By result id. A stored result never changes, and reading thousands for each visit would be slow.
+        self._figures: dict[int, dict[str, Figure] | None] = {}
+
+    def boards(self, book: Gradebook, assignment: Assignment, split: Split, anchors: dict[str, float]) -> list[Board]:
+        quiz = self._class_figures(book, assignment, "quiz")
+        current = self._class_figures(book, assignment, "test") if split == "test" else quiz
+        # A leak that either half's examples exposed rules the work out on both.
+        barred = {student for half in (quiz, current) for student, figures in half.items() if figures is None}
+        names = pseudonyms(book, assignment.name, (quiz.keys() | current.keys()) - barred)
+
+        def ranked(half: dict[str, dict[str, Figure] | None], subject: str) -> dict[str, Figure]:
+            return {who: own[subject] for who, own in half.items() if own and subject in own and who not in barred}
+
+        boards = []
+        for subject in ranked_subjects(assignment):
+            figures = ranked(current, subject)
+            earlier = _rank(ranked(quiz, subject), names, {}) if split == "test" else {}
+            tiers = assignment.config.subjects[subject].tiers
+            markers = [Row(name, shown) for name, shown in anchors.items() if name in tiers]
+            rows = [*_rank(figures, names, earlier).values(), *markers]
+            if sample := next(iter(figures.values()), None):
+                rows.sort(key=lambda row: (sample.order(row.shown), row.student is None, row.name))
+            else:
+                rows.reverse()
+            boards.append(Board(subject, sample, rows))
+        return boards
+
+    def _class_figures(
+        self, book: Gradebook, assignment: Assignment, split: Split
+    ) -> dict[str, dict[str, Figure] | None]:
+        marks = class_marks(book, assignment.name, split)
+        return {mark.student: self._figures_of(book, mark.record) for mark in marks if mark.record}
+
+    def _figures_of(self, book: Gradebook, record: Record) -> dict[str, Figure] | None:
+        """By subject. None for work with a leakage check that did not pass."""
+        if record.id not in self._figures:
+            result = book.body(record)
+            sound = all(check.outcome == "passed" for check in result.checks if check.category == "leakage")
+            figures = {
+                score.subject: Figure(score.overall.shown, score.metric, score.lower_is_better)
+                for score in result.sealed
+                if score.overall.shown is not None
+            }
+            self._figures[record.id] = figures if sound else None
+        return self._figures[record.id]
+
+
+def _rank(figures: dict[str, Figure], names: dict[str, str], quiz: dict[str, Row]) -> dict[str, Row]:
+    """Equal figures share a rank."""
+    order = sorted(figure.order() for figure in figures.values())
+    return {
+        student: Row(names[student], figure.shown, student, 1 + bisect_left(order, figure.order()), quiz.get(student))
+        for student, figure in figures.items()
+    }

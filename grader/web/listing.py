@@ -1,0 +1,38 @@
+"""Turn a piece of work into text that staff can read beside its feedback."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+from grader.intake.submission import Work
+from grader.kit.notebook import code_cells
+
+_MOST_CHARACTERS = 200_000
+_MOST_LINES = 5_000
+
+
+@dataclass(frozen=True, slots=True)
+class Listing:
+    title: str
+    lines: list[str]
+
+
+def listings(work: Work) -> tuple[list[Listing], bool]:
+    """The entry first, then the modules beside it; and whether the end was cut off to keep the page small."""
+    parts: list[Listing] = []
+    characters, lines = _MOST_CHARACTERS, _MOST_LINES
+    for name in sorted(work.files, key=lambda name: (name != work.entry, name)):
+        for title, text in _texts(name, work.files[name]) if name.endswith((".py", ".ipynb")) else ():
+            # Only these end a line for Python, whose line numbers the feedback quotes.
+            shown = text[:characters].replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n").split("\n")
+            parts.append(Listing(title, shown[:lines]))
+            characters, lines = characters - len(text), lines - len(shown)
+            if characters < 0 or lines < 0:
+                return parts, True
+    return parts, False
+
+
+def _texts(name: str, content: bytes) -> list[tuple[str, str]]:
+    if name.endswith(".ipynb"):
+        with suppress(ValueError):
+            return [(f"{name}, code cell {number}", cell) for number, cell in enumerate(code_cells(content), 1)]
+    return [(name, content.decode("utf-8-sig", "replace"))]

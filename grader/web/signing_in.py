@@ -1,0 +1,31 @@
+"""Exchange a personal token for a browser session, and end one."""
+
+from starlette.responses import Response
+
+from grader.gradebook.access import SESSION_LIFE, end_session, open_session
+from grader.web.visit import Visit, redirect
+
+
+def sign_in(visit: Visit) -> Response:
+    session = open_session(visit.book, visit.text("token"))
+    if session is None:
+        problem = "That token is not valid. Check it, or ask the course staff for a new one."
+        return visit.page("sign_in.html", 401, problem=problem)
+    response = redirect("/")
+    response.set_cookie(
+        visit.site.cookie,
+        session,
+        # Unless asked, the session ends with the browser: the computer may be a shared one.
+        max_age=int(SESSION_LIFE.total_seconds()) if visit.text("stay") else None,
+        httponly=True,
+        secure=visit.request.url.scheme == "https",
+        samesite="lax",
+    )
+    return response
+
+
+def sign_out(visit: Visit) -> Response:
+    end_session(visit.book, visit.session)
+    response = redirect("/")
+    response.delete_cookie(visit.site.cookie)
+    return response

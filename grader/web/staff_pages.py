@@ -1,0 +1,136 @@
+"""What staff see: the class, each student's work, and the report."""
+
+import io
+import zipfile
+from collections import Counter
+
+from starlette.exceptions import HTTPException
+from starlette.responses import Response
+
+from grader.course.folder import Assignment
+from grader.gradebook import uploads
+from grader.gradebook.history import read_log
+from grader.gradebook.marks import Mark, Schedule, attempt_marks, class_marks
+from grader.gradebook.pseudonyms import pseudonyms
+from grader.gradebook.roster import Directory
+from grader.reports.class_report import ClassReport, report_page
+from grader.reports.exports.columns import PLATFORMS
+from grader.reports.feedback import page_name
+from grader.web.listing import listings
+from grader.web.student_pages import frame
+from grader.web.visit import Visit, download, release_zip
+
+_ORDERS = {
+    "name": lambda mark: mark.name.casefold(),
+    "total": lambda mark: (mark.total is not None, mark.total),
+    "status": lambda mark: (mark.state == "graded", mark.state, not mark.lateness.is_late),
+}
+
+
+def home(visit: Visit) -> Response:
+    book, course = visit.book, visit.site.course
+    assignments = visit.assignments()
+    rows = [
+        {
+            "assignment": assignment,
+            "released": release_zip(course, assignment.name).is_file(),
+            "closed": uploads.closed_at(book, assignment.name),
+            "due": Schedule(book, assignment.name).due,
+            "handed_in": len(book.counting(assignment.name)),
+        }
+        for assignment in assignments
+    ]
+    unreadable = sorted(set(course.assignment_names()) - {assignment.name for assignment in assignments})
+    return visit.page("staff_home.html", rows=rows, unreadable=unreadable, trouble=dict(visit.site.backlog.trouble))
+
+
+def class_page(visit: Visit) -> Response:
+    book, assignment = visit.book, visit.assignment()
+    marks = class_marks(book, assignment.name, visit.split(assignment))
+    states = Counter(mark.state for mark in marks)
+    search = visit.request.query_params.get("find", "").strip()
+    marks = [mark for mark in marks if search.casefold() in f"{mark.student}\n{mark.name}\n{mark.status}".casefold()]
+    if order := _ORDERS.get(visit.request.query_params.get("sort", "")):
+        marks.sort(key=order)
+    return visit.page(
+        "class.html",
+        **frame(visit, assignment),
+        marks=marks,
+        states=states,
+        search=search,
+        attempts=Counter(attempt.student for attempt in book.attempts(assignment.name)),
+        in_queue=visit.site.backlog.size(assignment.name),
+        trouble=visit.site.backlog.trouble.get(assignment.name),
+    )
+
+
+def named_student(visit: Visit, assignment: Assignment) -> str:
+    """The id is in the query, because it may hold any character."""
+    student = visit.request.query_params.get("id", "")
+    if not visit.book.attempts(assignment.name, student) and student not in Directory(visit.book).ids:
+        raise HTTPException(404, "There is no such student.")
+    return student
+
+
+def _named_mark(visit: Visit, assignment: Assignment) -> tuple[Mark, list[Mark]]:
+    """The mark of the attempt asked for, by default the one that counts; and those of all the student's attempts."""
+    book, split, student = visit.book, visit.split(assignment), named_student(visit, assignment)
+    history = attempt_marks(book, assignment.name, split, book.attempts(assignment.name, student))
+    asked = [
+        mark for mark in history if mark.attempt and str(mark.attempt.id) == visit.request.query_params.get("attempt")
+    ]
+    return (asked or class_marks(book, assignment.name, split, student))[0], history
+
+
+def student_page(visit: Visit) -> Response:
+    book, assignment = visit.book, visit.assignment()
+    mark, history = _named_mark(visit, assignment)
+    whose = assignment.name, mark.student
+    code, is_cut = listings(book.work(mark.attempt)) if mark.attempt else ([], False)
+    return visit.page(
+        "student.html",
+        **frame(visit, assignment),
+        mark=mark,
+        history=history,
+        counting=book.counting(*whose).get(mark.student),
+        receipts=uploads.receipts(book, *whose),
+        code=code,
+        is_cut=is_cut,
+        pseudonym=pseudonyms(book, assignment.name, ()).get(mark.student),
+        extension=Schedule(book, assignment.name).extensions.get(mark.student),
+        log=[entry for entry in read_log(book, *whose) if entry.student],
+    )
+
+
+def work_zip(visit: Visit) -> Response:
+    mark, _ = _named_mark(visit, visit.assignment())
+    if mark.attempt is None:
+        raise HTTPException(404, "This student has handed in nothing.")
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
+        for name, file in visit.book.work(mark.attempt).files.items():
+            archive.writestr(name, file)
+    return download(content.getvalue(), page_name(mark.student).removesuffix("html") + "zip")
+
+
+def report(visit: Visit) -> Response:
+    assignment = visit.assignment()
+    split = visit.split(assignment)
+    marks = class_marks(visit.book, assignment.name, split)
+    if "download" in visit.request.query_params:
+        return download(report_page(assignment, split, marks).encode(), f"{assignment.name}-{split}-report.html")
+    return visit.page("staff_report.html", **frame(visit, assignment), report=ClassReport(marks))
+
+
+def manage(visit: Visit) -> Response:
+    book, assignment = visit.book, visit.assignment()
+    schedule = Schedule(book, assignment.name)
+    dues = [mark.lateness.due for mark in class_marks(book, assignment.name, "quiz")]
+    return visit.page(
+        "manage.html",
+        **frame(visit, assignment),
+        schedule=schedule,
+        platforms=PLATFORMS,
+        daily_limit=uploads.daily_limit(book, assignment.name),
+        still_in_time=sum(due > visit.arrived for due in dues if due),
+        log=[entry for entry in read_log(book, assignment.name) if not entry.student],
+    )

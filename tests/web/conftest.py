@@ -1,0 +1,45 @@
+import pytest
+
+from tests.reports.samples import small_course
+from tests.web.harness import CHROMIUM, ScriptedSite, chromium, enrol, sign_in
+
+
+@pytest.fixture
+def stopped_site(tmp_path):
+    course = small_course(tmp_path)
+    (tmp_path / "release").mkdir()
+    (tmp_path / "release/means.zip").write_bytes(b"the release")
+    return ScriptedSite(course, enrol(course, ["s1", "s2", "s3", "s4", "s5"]))
+
+
+@pytest.fixture
+def site(stopped_site):
+    with stopped_site.running():
+        yield stopped_site
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not CHROMIUM:
+        pytest.skip("Chromium is not on PATH")
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def open_page(browser):
+    """Signed-in pages. Each fails the test if its script breaks or it asks for anything outside the site."""
+    pages, faults = [], []
+
+    def opened(site, who, **options):
+        pages.append(page := browser.new_page(**options))
+        page.on("pageerror", faults.append)
+        page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
+        page.on("request", lambda sent: sent.url.startswith((site.address, "data:")) or faults.append(sent.url))
+        sign_in(page, site, who)
+        return page
+
+    yield opened
+    for page in pages:
+        page.close()
+    assert faults == []
