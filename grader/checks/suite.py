@@ -58,7 +58,7 @@ class Suite:
     @cached_property
     def ladders(self) -> dict[str, Ladder]:
         subjects = self.assignment.config.subjects
-        scored = [spec for spec in self.specs.values() if spec.kind != "function" and subjects[spec.name].sealed]
+        scored = [self.specs[name] for name, s in subjects.items() if self.specs[name].methods and s.sealed and s.builtin]
         return ladders(self.reference, scored, self.half) if scored else {}
 
     def training_files(self) -> tuple[bytes, bytes]:
@@ -98,7 +98,7 @@ class Suite:
         add("load", "load", loads)
         if self.assignment.config.forbidden:
             add("imports", "rules", lambda _: None, "It uses no forbidden import")  # Judged from the loader's reading.
-        if spec.kind == "function":
+        if spec.kind == "function" or not config.builtin:
             if config.examples:
                 add(
                     "values",

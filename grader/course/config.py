@@ -66,6 +66,7 @@ class Subject(_Table, frozen=True):
     settings: list[dict[str, Any]] = []
     fitted: list[str] = []
     examples: list[list[Any]] = []
+    builtin: bool = True
     match: bool = True
     tolerance: Positive = 1e-4
     sealed: bool = True
