@@ -3,3 +3,7 @@
 
 class UsageError(Exception):
     """A wrong call or unusable input. The message names the cause and the remedy; the command exits 2."""
+
+
+class NoConfinement(UsageError):
+    """This machine cannot confine submissions."""

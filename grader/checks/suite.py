@@ -58,7 +58,9 @@ class Suite:
     @cached_property
     def ladders(self) -> dict[str, Ladder]:
         subjects = self.assignment.config.subjects
-        scored = [self.specs[name] for name, s in subjects.items() if self.specs[name].methods and s.sealed and s.builtin]
+        scored = [
+            self.specs[name] for name, s in subjects.items() if self.specs[name].methods and s.sealed and s.builtin
+        ]
         return ladders(self.reference, scored, self.half) if scored else {}
 
     def training_files(self) -> tuple[bytes, bytes]:

@@ -14,7 +14,7 @@ from grader.course.sealed import current_digest
 _LIBRARIES = ("estimator-grader", "numpy", "scipy", "pandas", "scikit-learn", "pytest", "hypothesis")
 _JUDGING_PACKAGES = ("kit", "sandbox", "checks", "grading")
 # These say how the checks are tested, not what they do.
-_NOT_JUDGING = {"pinned", "variants", "__pycache__"}
+_NOT_JUDGING = {"pinned", "equivalent.toml", "__pycache__"}
 
 
 def versions(assignment: Assignment) -> dict[str, str]:

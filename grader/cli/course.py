@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from grader.cli.console import say
+from grader.cli.options import SomeAssignment
 
 commands = typer.Typer()
 
@@ -22,13 +23,24 @@ def init(directory: Annotated[Path, typer.Argument(metavar="DIR", help="Where th
 
 
 @commands.command()
-def release(assignment: Annotated[str | None, typer.Argument(help="[default: every assignment]")] = None) -> None:
+def release(assignment: SomeAssignment = None) -> None:
     """Build what students receive: release/ASSIGNMENT/ and a zip of it."""
     from grader.course.folder import Course
     from grader.workflows.publish import makes_notebooks, publish
 
-    course = Course.find()
-    for name in [assignment] if assignment else course.assignment_names():
-        say(f"Released {publish(course.assignment(name))}")
+    for chosen in Course.find().assignments(assignment):
+        say(f"Released {publish(chosen)}")
     if not makes_notebooks():
         say("For a notebook form as well, install the grader with its `nbgrader` extra and release again.")
+
+
+@commands.command()
+def new(name: Annotated[str, typer.Argument(metavar="NAME", help="Students will hand in NAME.py.")]) -> None:
+    """Add a small assignment that already passes `verify`, for you to rewrite."""
+    from grader.course.folder import Course
+    from grader.workflows.setup import new_assignment
+
+    course = Course.find()
+    for path in new_assignment(course, name):
+        say(f"Wrote {path.relative_to(course.root)}")
+    say(f"Rewrite these, then run: grader verify {name}")

@@ -71,7 +71,7 @@ def grade_class(
             marking = Marker(assignment, split, pool, sandbox).mark(book, found.attempts)
             for attempt, result in tracked(marking, len(found.attempts), "Grading"):
                 failed = [check for check in result.checks if check.outcome == "failed"]
-                faults.update((check.subject or "", check.title) for check in failed)
+                faults.update((check.subject or "", check.title) for check in failed if not attempt.problem)
                 losses[attempt.student] = ", ".join(check.id for check in failed[:2]) + ", ..." * (len(failed) > 2)
                 if result.score is None:
                     errors.append(f"{attempt.student}: {_cause(result)}")

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from grader.grading.pool import Pool
 
 AssignmentName = Annotated[str, typer.Argument(metavar="ASSIGNMENT", help="A folder's name under assignments/.")]
+SomeAssignment = Annotated[str | None, typer.Argument(metavar="[ASSIGNMENT]", help="[default: every assignment]")]
 Jobs = Annotated[int | None, typer.Option(min=1, max=1024, help="Worker processes. [default: one per core]")]
 Final = Annotated[bool, typer.Option("--final", help="Use the test half and a second set of examples.")]
 NoSandbox = Annotated[bool, typer.Option("--no-sandbox", help="Run submissions unconfined. Recorded with the grades.")]

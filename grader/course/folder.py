@@ -89,6 +89,10 @@ class Course:
     def assignment_names(self) -> list[str]:
         return sorted(path.parent.name for path in self.root.glob("assignments/*/assignment.toml"))
 
+    def assignments(self, name: str | None = None) -> list["Assignment"]:
+        """The one that is named, or else all."""
+        return [self.assignment(one) for one in ([name] if name else self.assignment_names())]
+
     def assignment(self, name: str) -> "Assignment":
         if name not in (names := self.assignment_names()):
             raise UsageError(f"This course has no assignment {name!r}. It has: {', '.join(names) or 'none'}.")

@@ -1,4 +1,4 @@
-"""Read `variants.toml`: known-right and known-wrong solutions, and the mutants that are marked equivalent."""
+"""Read `variants.toml`: known-right and known-wrong solutions."""
 
 import tomllib
 from pathlib import Path
@@ -26,8 +26,6 @@ class Variant(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
 
 class Variants(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     variants: dict[str, Variant] = {}
-    # A mutant's id, and why no check can or should tell it from the reference.
-    equivalent: dict[str, str] = {}
 
 
 def variants_path(assignment: Assignment) -> Path:

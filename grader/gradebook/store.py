@@ -171,6 +171,10 @@ class Gradebook:
         (body,) = self.db.execute("SELECT body FROM results WHERE id = ?", (record.id,)).fetchone()
         return msgspec.json.decode(body, type=Result)
 
+    def versions(self, record: Record) -> dict[str, str]:
+        (versions,) = self.db.execute("SELECT versions FROM results WHERE id = ?", (record.id,)).fetchone()
+        return msgspec.json.decode(versions, type=dict[str, str])
+
     def result(self, attempt: Attempt, split: Split) -> Result | None:
         record = self.standing(attempt, split)
         return self.body(record) if record else None

@@ -59,10 +59,12 @@ class Examination:
         if name in self._halted:
             return verdict(check, "blocked", self._halted[name])
         fault = attempt(check.run, subject)
+        first_try = ""
         if self._needs_confirming(check, fault):
+            first_try = f"It failed in the shared process, and passed in a fresh one: {fault}"
             fault = attempt(lambda _: self._confirm(check, subject), subject)
         if fault is None:
-            return verdict(check, "passed")
+            return verdict(check, "passed", detail=first_try)
         use = getattr(fault, "message", "").partition("ForbiddenImport: ")[2]
         if use and self._suite.assignment.config.forbidden and check.category != "rmse":
             self._break_rules(name, use)

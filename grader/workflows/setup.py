@@ -1,12 +1,27 @@
-"""Make a new course from the bundled one."""
+"""Make a new course from the bundled one, or a new assignment in a course."""
 
+import keyword
+import re
 import shutil
+import sys
 from pathlib import Path
 
 import grader
 from grader.course.folder import COURSE_FORMAT, Course
 from grader.errors import UsageError
 
+_TAKEN_NAMES = {
+    "numpy",
+    "scipy",
+    "pandas",
+    "sklearn",
+    "pytest",
+    "grader",
+    "selfcheck",
+    "conftest",
+    "explore",
+    "anchors",
+}
 _GITIGNORE = """\
 __pycache__/
 .venv/
@@ -45,3 +60,27 @@ def init_course(path: Path) -> Course:
     course = Course(path.resolve())
     _ = course.secret
     return course
+
+
+def new_assignment(course: Course, name: str) -> list[Path]:
+    """Write a small working assignment for the instructor to rewrite. Returns its files."""
+    if not re.fullmatch(r"[a-z][a-z0-9_]{0,60}", name) or keyword.iskeyword(name) or name.startswith("test_"):
+        raise UsageError(
+            f"{name!r} cannot name a Python module. Use lower-case letters, digits and _, as in hw3_trees."
+        )
+    if name in sys.stdlib_module_names or name in _TAKEN_NAMES:
+        raise UsageError(f"A file called {name}.py would hide a module that is needed. Choose another name.")
+    public, hidden = course.root / "assignments" / name, course.root / "solutions" / name
+    if public.exists() or hidden.exists():
+        raise UsageError(f"This course already has an assignment {name}. Choose another name.")
+    targets = {
+        "assignment.toml": public / "assignment.toml",
+        "handout.md": public / "handout.md",
+        "reference.py": hidden / f"{name}.py",
+        "test_hidden.py": hidden / "test_hidden.py",
+        "variants.toml": hidden / "variants.toml",
+    }
+    for template, target in targets.items():
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(Path(__file__).with_name("skeleton") / f"{template}.in", target)
+    return list(targets.values())

@@ -1,4 +1,4 @@
--- Rows of these tables are only ever added, apart from `choices` and `results.applied`.
+-- No work, attempt, result or log entry is ever deleted.
 
 -- `content` is the MessagePack form of an `intake.submission.Work`.
 CREATE TABLE works (
