@@ -1,4 +1,4 @@
-"""What the class as a whole got right and wrong. It names nobody and holds only what some student may see."""
+"""What the class as a whole got right and wrong. It lists no ids, and reads none of the staff-only fields."""
 
 import statistics
 from collections import Counter
@@ -50,7 +50,7 @@ class ClassReport:
         self.scores = [mark.score or 0.0 for mark in scored]
         self.max_score = max((mark.max_score for mark in scored), default=0.0)
         self.spreads: dict[str, dict[str, Spread]] = {}
-        self._causes: dict[tuple[str, str], Cause] = {}
+        self._causes: dict[tuple[str, str, str], Cause] = {}
         for mark in scored:
             if result := mark.result:
                 self._add_faults(mark.student, result)
@@ -62,7 +62,8 @@ class ClassReport:
             if check.outcome != "failed":
                 continue
             # The hint is the diagnosis: two wrong formulas can fail one check, and one mistake several subjects.
-            cause = self._causes.setdefault((check.id.removeprefix(f"{check.subject}."), check.hint), Cause(check))
+            kind = check.id.removeprefix(f"{check.subject}."), check.hint, fault.exception
+            cause = self._causes.setdefault(kind, Cause(check))
             cause.example = min(cause.example, check, key=lambda example: len(example.message))
             cause.students[student] = None
             cause.subjects.update(fault.subjects)

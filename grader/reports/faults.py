@@ -1,16 +1,18 @@
 """Arrange a result's checks as the few things to fix, most pressing first."""
 
+import re
 from dataclasses import dataclass, field
 
 from grader.grading.result import CheckResult, Result, add_points
 
 # Nothing else can pass until the code loads; a missed score usually follows from some other fault.
 _URGENCY = {"load": 0, "rules": 1, "rmse": 3}
+_CRASH = re.compile(r"raised (\w+)[^\n]*, at ([^\n]{1,200}?, line \d+)")
 
 
 @dataclass(slots=True)
 class Fault:
-    """Checks that said the same thing, and those that they kept from running."""
+    """Checks that met the same mistake, and those that they kept from running."""
 
     checks: list[CheckResult]
     blocked: list[CheckResult] = field(default_factory=list)
@@ -22,6 +24,11 @@ class Fault:
     @property
     def subjects(self) -> list[str]:
         return list(dict.fromkeys(check.subject for check in self.checks if check.subject))
+
+    @property
+    def exception(self) -> str:
+        """The name of the exception, if the mistake is a crash."""
+        return crash[1] if (crash := _CRASH.search(self.first.message)) else ""
 
     @property
     def cost(self) -> float:
@@ -38,10 +45,12 @@ class SubjectTotal:
 
 
 def faults(result: Result) -> list[Fault]:
-    found: dict[tuple[str, str, str], Fault] = {}
+    found: dict[tuple[str, ...], Fault] = {}
 
     def fault_of(check: CheckResult) -> Fault:
-        return found.setdefault((check.outcome, check.message, check.hint), Fault([]))
+        # One exception from one line is one mistake, whichever examples ran into it.
+        crash = _CRASH.search(check.message) if check.outcome == "failed" else None
+        return found.setdefault((check.outcome, *(crash.groups() if crash else (check.message, check.hint))), Fault([]))
 
     failed = [check for check in result.checks if check.outcome == "failed"]
     for check in result.checks:

@@ -1,5 +1,6 @@
 """The Jinja environment that every HTML page is rendered in."""
 
+import re
 import textwrap
 from collections.abc import Iterable
 from datetime import datetime
@@ -8,8 +9,10 @@ from itertools import groupby
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup, escape
 
 from grader.gradebook.times import show_time
+from grader.grading.result import GroupScore
 from grader.reports.faults import faults, subject_totals
 
 TEMPLATES = Path(__file__).with_name("templates")
@@ -21,7 +24,18 @@ def points(amount: float) -> str:
 
 def decimals(figures: Iterable[float]) -> int:
     """How many places these rounded figures need, so that a column of them lines up."""
-    return max((len(f"{figure:.8f}".rstrip("0").partition(".")[2]) for figure in figures), default=0)
+    return max((len(f"{value:.10f}".rstrip("0").partition(".")[2]) for value in figures), default=0)
+
+
+def figure(group: GroupScore, others: Iterable[GroupScore]) -> str:
+    """A group's rounded figure, in line with the other definitions' figures for that group."""
+    column = [other.shown for other in others if other.name == group.name and other.shown is not None]
+    return "\N{EN DASH}" if group.shown is None else f"{group.shown:.{decimals(column)}f}"
+
+
+def prose(text: str) -> Markup:
+    """Escaped, with `quoted code` set as code."""
+    return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", str(escape(text))))
 
 
 def moment(when: datetime, like: datetime | None = None) -> str:
@@ -51,6 +65,7 @@ def environment(*more_templates: Path) -> Environment:
         auto_reload=False,
     )
     pages.filters |= {
-        use.__name__: use for use in (points, decimals, moment, counted, passages, faults, subject_totals)
+        use.__name__: use
+        for use in (points, decimals, figure, prose, moment, counted, passages, faults, subject_totals)
     }
     return pages

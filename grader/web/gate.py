@@ -4,9 +4,10 @@ import asyncio
 import hmac
 import logging
 import sqlite3
+import time
 from collections.abc import Callable
 from concurrent.futures import Future
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Literal
 
 from starlette.concurrency import run_in_threadpool
@@ -43,16 +44,19 @@ def route(
     method: str, path: str, audience: Audience, page: Callable[[Visit], Answer], *, takes_file: bool = False
 ) -> Route:
     async def endpoint(request: Request) -> Response:
-        caller = Caller(request.app.state.site, request)
+        caller, began = Caller(request.app.state.site, request), time.monotonic()
         try:
             # Before the body is read, so that a stranger cannot make the server hold a file.
             caller = await run_in_threadpool(_identify, caller)
             _admit(caller, audience)
+            held_up = timedelta(seconds=time.monotonic() - began)
             form = await _read_form(request, takes_file) if method == "POST" else FormData()
+            # The last byte decides, or an upload could be held open past the deadline. Our own delay does not count.
+            arrived = datetime.now(UTC) - held_up
             try:
                 if method == "POST" and audience != "anyone" and caller.bearer is None:
                     _check_form_key(caller, form)
-                response = await _answer(caller, form, page)
+                response = await _answer(caller, form, arrived, page)
             finally:
                 await form.close()
         except ClientDisconnect:
@@ -119,9 +123,7 @@ async def _read_form(request: Request, takes_file: bool) -> FormData:
         raise HTTPException(400, "The form could not be read. Send one file; put several into a zip.") from None
 
 
-async def _answer(caller: Caller, form: FormData, page: Callable[[Visit], Answer]) -> Response:
-    arrived = datetime.now(UTC)
-
+async def _answer(caller: Caller, form: FormData, arrived: datetime, page: Callable[[Visit], Answer]) -> Response:
     def run(may_wait: bool) -> Answer:
         with Gradebook(caller.site.course) as book:
             return page(

@@ -2,6 +2,7 @@
 
 import hashlib
 import shlex
+from concurrent.futures import BrokenExecutor
 from contextlib import suppress
 from urllib.parse import quote
 
@@ -170,7 +171,7 @@ def leaderboard(visit: Visit) -> Response:
     anchors = {}
     # Looking at a page must not open the test half. And when grading is in trouble, the ranks still stand.
     if split == "quiz" or uploads.closed_at(visit.book, assignment.name):
-        with suppress(UsageError):
+        with suppress(UsageError, BrokenExecutor):
             anchors = visit.site.backlog.marker(assignment, split).anchors()
     boards = visit.site.leaderboards.boards(visit.book, assignment, split, anchors)
     return visit.page("leaderboard.html", **frame(visit, assignment), boards=boards)

@@ -31,9 +31,10 @@ def test_staff_only_fields_stay_off_the_page(book, page):
 
 def test_students_text_stays_text_and_keeps_its_layout(book, page):
     message = "We fitted on:\n    user  rating\n       0  <b>5</b>\nYou returned <script>."
-    hand_in(book, "<i>", result(check("a", "failed", message=message, hint="<u>"), notes=["<img src=x>"]))
+    hand_in(book, "<i>", result(check("a", "failed", message=message, hint="<u> `<u>`"), notes=["<img src=x>"]))
     html = page("<i>")
     assert "<pre>user  rating\n   0  &lt;b&gt;5&lt;/b&gt;</pre>" in html
+    assert "<code>&lt;u&gt;</code>" in html
     assert not any(tag in html for tag in ("<script", "<u>", "<img", "<i>"))
 
 
@@ -76,6 +77,17 @@ def test_faults_are_merged_ordered_and_carry_what_they_block():
         ("Too high.", ["Model"], 0, 2),
         ("Out of time.", ["Model"], 0, 2),
     ]
+
+
+def test_one_crash_met_by_several_definitions_is_one_fault():
+    crashes = [("A", "KeyError: 5", 15), ("B", "KeyError: 7", 15), ("C", "KeyError: 5", 16), ("D", "TypeError: x", 15)]
+    checks = [
+        check(
+            "fit", "failed", subject=name, message=f"We fitted {name}. Your code raised {error}, at m.py, line {line}:"
+        )
+        for name, error, line in crashes
+    ]
+    assert [fault.subjects for fault in faults(result(*checks))] == [["A", "B"], ["C"], ["D"]]
 
 
 def test_page_names_are_safe_and_distinct_even_where_case_is_ignored():

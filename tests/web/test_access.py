@@ -22,7 +22,7 @@ def addresses(site, method, prefix=""):
 
 
 def everything_seen_by(site, who):
-    clients, queries = (site.browser(who), site.terminal(who)), ("", "?split=test&id=s1&attempt=1&download")
+    clients, queries = (site.browser(who), site.terminal(who)), ("?id=s1", "?split=test&id=s1&attempt=1&download")
     replies = [c.get(path + query) for c in clients for path in addresses(site, "GET") for query in queries]
     assert all(reply.status_code < 500 for reply in replies)
     return "".join(reply.text for reply in replies)

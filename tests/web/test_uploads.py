@@ -2,6 +2,7 @@
 
 import hashlib
 import socket
+import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
@@ -48,6 +49,29 @@ def test_time_in_the_queue_is_not_lateness(site):
         site.may_grade.set()
         site.settle()
         assert [mark.total for mark in class_marks(book, "means", "quiz")[:2]] == [4, 2]
+
+
+def test_a_busy_server_makes_nobody_late(site, monkeypatch):
+    def slowly(book, token):
+        reached.append(datetime.now(UTC))
+        time.sleep(1)
+        return token_user(book, token)
+
+    reached, token_user = [], gate.token_user
+    monkeypatch.setattr(gate, "token_user", slowly)
+    site.upload("s1", "x = 1")
+    assert site.attempts()[0].submitted_at < reached[0] + timedelta(seconds=1)
+
+
+def test_an_upload_held_open_is_timed_from_its_last_byte(site):
+    def body():
+        yield b'--b\r\nContent-Disposition: form-data; name="file"; filename="means.py"\r\n\r\n'
+        time.sleep(1)
+        yield b"x = 1\r\n--b--\r\n"
+
+    began, headers = datetime.now(UTC), {"content-type": "multipart/form-data; boundary=b"}
+    site.terminal("s1").post("/assignments/means/upload", content=body(), headers=headers)
+    assert site.attempts()[0].submitted_at > began + timedelta(seconds=0.2)
 
 
 def test_a_retry_gets_the_same_receipt_even_at_the_limit_or_after_closing(site):
