@@ -5,9 +5,10 @@ it never unpickles, imports or calls anything.
 """
 
 import itertools
-import math
 import numbers
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
+from math import isfinite, prod
 from typing import Any
 
 import numpy as np
@@ -17,8 +18,12 @@ from numpy import asarray, ascontiguousarray, generic, ndarray
 MOST_ITEMS = 50_000
 MOST_DEPTH = 20
 _MOST_TEXT = 100_000
+# In one reply, the Python objects that its arrays may turn into.
+MOST_UNPACKED = 100 * MOST_ITEMS
+_SHORT_TEXT, _MOST_PADDED_TEXT = 32, 32 << 20
+_MOST_WITH_ONE_HASH = 64
 _DTYPES = {np.dtype(code).str for code in "?bBhHiIlLqQefd"}
-_CONTAINERS: dict[str, Callable[[Any], Any]] = {"list": list, "tuple": tuple, "set": set}
+_CONTAINERS: dict[str, Callable[[Any], Any]] = {"list": list, "tuple": tuple, "set": set, "frozenset": frozenset}
 
 
 class Encoder:
@@ -30,18 +35,31 @@ class Encoder:
 
     def encode(self, value: Any, depth: int = 0) -> Any:
         kind = type(value)
-        if value is None or kind is float or kind is bool:
+        if value is None or kind is bool:
             return value
-        if kind is ndarray:
+        if kind is float:
+            return value if isfinite(value) else ["float", repr(value)]  # JSON has no word for these.
+        if kind is ndarray and (depth < MOST_DEPTH or not value.dtype.hasobject):
             return self._array(value, depth)
         if isinstance(value, generic):
-            return self.encode(float(value) if value.dtype.kind == "f" else value.item(), depth + 1)  # type: ignore[arg-type]
+            return self.encode(float(value) if value.dtype.kind == "f" else value.item(), depth)
         if isinstance(value, str):
             return str.encode(value[:_MOST_TEXT], errors="replace").decode()
         if isinstance(value, int):
             return int(value) if -(2**63) <= value < 2**63 else float(value)
         encoded = self._container(value, depth + 1) if depth < MOST_DEPTH and not isinstance(value, type) else None
-        return ["object", self._keep(value), kind.__name__] if encoded is None else encoded
+        return self._object(value) if encoded is None else encoded
+
+    def _object(self, value: object) -> Any:
+        return ["object", self._keep(value), type(value).__name__]
+
+    def _key(self, value: Any, depth: int) -> Any:
+        """A dictionary's key or a set's member must still be hashable when it arrives."""
+        if isinstance(value, (tuple, frozenset)) and depth < MOST_DEPTH:
+            tag = "tuple" if isinstance(value, tuple) else "frozenset"
+            return [tag, *(self._key(part, depth + 1) for part in value)]
+        is_scalar = value is None or isinstance(value, (str, numbers.Number, np.bool_))
+        return self.encode(value, depth) if is_scalar else self._object(value)
 
     def _container(self, value: Any, depth: int) -> Any:
         # A named tuple or a Bunch is a container and an object with attributes at once.
@@ -50,16 +68,17 @@ class Encoder:
             plain = dict(value) if isinstance(value, Mapping) else tuple(value)
             return ["record", self._keep(value), self.encode(plain, depth)]
         if isinstance(value, Mapping):
-            pairs = itertools.chain.from_iterable(value.items())
-            return ["dict", *(self.encode(part, depth) for part in pairs)] if len(value) <= MOST_ITEMS else None
+            pairs = ((self._key(key, depth), self.encode(item, depth)) for key, item in value.items())
+            return ["dict", *itertools.chain.from_iterable(pairs)] if len(value) <= MOST_ITEMS else None
         if isinstance(value, (Sequence, Set, Iterator)) and not isinstance(value, (bytes, bytearray)):
             tag = "tuple" if isinstance(value, tuple) else "set" if isinstance(value, Set) else "list"
-            items = value if isinstance(value, (list, tuple)) else list(itertools.islice(value, 100 * MOST_ITEMS))
+            items = value if isinstance(value, (list, tuple)) else list(itertools.islice(value, MOST_UNPACKED))
             if len(items) > 64 and isinstance(items[0], numbers.Real) and (bulk := _numbers(items)) is not None:
                 return ["bulk", tag, self._array(bulk, depth)]
-            return [tag, *(self.encode(item, depth) for item in items)]
+            encode = self._key if tag == "set" else self.encode
+            return [tag, *(encode(item, depth) for item in items)]
         if isinstance(value, numbers.Number) and not isinstance(value, complex):
-            return float(value)  # type: ignore[arg-type]
+            return self.encode(float(value))  # type: ignore[arg-type]
         if hasattr(type(value), "toarray"):
             return self._array(asarray(value.toarray()), depth)
         return self._array(asarray(value), depth) if hasattr(type(value), "__array__") else None
@@ -69,7 +88,7 @@ class Encoder:
             array = array.astype(float)
         if array.dtype.str in _DTYPES:
             self.buffers.append(ascontiguousarray(array).tobytes())
-            return ["array", array.dtype.str, array.shape, len(self.buffers) - 1]
+            return ["array", array.dtype.str, list(array.shape), len(self.buffers) - 1]
         items = array.ravel().tolist()
         if all(type(item) is str for item in items):
             codes: dict[str, int] = {}
@@ -77,7 +96,7 @@ class Encoder:
             return ["labels", self._array(coded.reshape(array.shape), depth), *map(self.encode, codes)]
         if (bulk := _numbers(items)) is not None:
             return self._array(bulk.reshape(array.shape), depth)
-        return ["objects", array.shape, *(self.encode(item, depth + 1) for item in items)]
+        return ["objects", list(array.shape), *(self.encode(item, depth + 1) for item in items)]
 
 
 def _numbers(items: Sequence[object]) -> np.ndarray | None:
@@ -93,56 +112,78 @@ class Decoder:
     def __init__(self, buffers: Sequence[bytes | memoryview], stand_in: Callable[[int, str, Any], object]) -> None:
         self._buffers = dict(enumerate(buffers))
         self._stand_in = stand_in
+        self._unpacked = self._cells = self._longest_text = 0
 
     def decode(self, tree: object) -> Any:
         """Raises ValueError, and nothing else, for a tree that no Encoder made."""
         try:
-            return self._node(tree, 0)
+            value = self._node(tree, 0)
         except (TypeError, LookupError, OverflowError) as error:
             raise ValueError(f"malformed value: {error}") from None
+        # A check may hand the value to NumPy, which pads every cell to the longest text.
+        if self._longest_text > _SHORT_TEXT and self._longest_text * self._cells > _MOST_PADDED_TEXT:
+            raise ValueError("the value is too large")
+        return value
 
     def _node(self, node: Any, depth: int) -> Any:
-        if node is None or type(node) in (bool, int, float, str):
+        if node is None or type(node) in (bool, float) or (type(node) is int and -(2**63) <= node < 2**63):
             return node
-        if type(node) is not list or depth > MOST_DEPTH + 3:
+        if type(node) is str:
+            self._longest_text = max(self._longest_text, len(node))
+            return node
+        # A record takes two levels.
+        if type(node) is not list or depth > 2 * MOST_DEPTH + 3:
             raise ValueError("malformed value")
-        tag, *parts = node
-        if tag == "array":
-            return self._array(*parts)
-        if tag == "object":
-            number, type_name = parts
-            return self._stand_in(int(number), str(type_name)[:100], None)
-        if tag == "bulk":
-            container, (_, *array) = parts
-            numbers = self._array(*array).ravel()
-            if len(numbers) > 100 * MOST_ITEMS:
-                raise ValueError("a list is too long")
-            return _CONTAINERS[container](numbers.tolist())
-        if tag == "labels":
-            (_, *array), *labels = parts
-            codes = self._array(*array)
-            if codes.dtype != np.int64:
-                raise ValueError("malformed labels")
-            return np.array([str(label) for label in labels], dtype=object)[codes.ravel()].reshape(codes.shape)
-        if tag == "record":
-            number, plain = parts
-            return self._stand_in(int(number), "record", self._node(plain, depth + 1))
-        items = [self._node(part, depth + 1) for part in (parts[1:] if tag == "objects" else parts)]
-        if tag == "objects":
-            return np.fromiter(items, dtype=object, count=len(items)).reshape(_shape(parts[0], len(items)))
-        return dict(zip(items[::2], items[1::2], strict=True)) if tag == "dict" else _CONTAINERS[tag](items)
+        self._cells += len(node)
+        match node:
+            case ["array", *array]:
+                return self._array(*array)
+            case ["object", int(number), str(type_name)]:
+                return self._stand_in(number, type_name[:100], None)
+            case ["record", int(number), plain]:
+                return self._stand_in(number, "record", self._node(plain, depth + 1))
+            case ["float", "nan" | "inf" | "-inf" as word]:
+                return float(word)
+            case ["bulk", tag, ["array", *array]]:
+                numbers = self._array(*array).ravel()
+                self._count_unpacked(len(numbers))
+                return _collect(tag, numbers.tolist())
+            case ["labels", ["array", *array], *labels]:
+                return _labelled(self._array(*array), [self._node(label, depth + 1) for label in labels])
+            case ["objects", shape, *parts]:
+                items = (self._node(part, depth + 1) for part in parts)
+                return np.fromiter(items, dtype=object, count=len(parts)).reshape(self._shape(shape, len(parts)))
+        return _collect(node[0], [self._node(part, depth + 1) for part in node[1:]])
 
     def _array(self, dtype: str, shape: Sequence[int], buffer: int) -> np.ndarray:
         if dtype not in _DTYPES:
             raise ValueError("unknown array type")
         flat = np.frombuffer(self._buffers.pop(buffer), dtype)
-        return flat.reshape(_shape(shape, len(flat))).copy()
+        self._cells += len(flat)
+        return flat.reshape(self._shape(shape, len(flat))).copy()
+
+    def _shape(self, shape: Sequence[int], size: int) -> tuple[int, ...]:
+        if len(shape) > 32 or any(type(n) is not int or not 0 <= n < 2**63 for n in shape) or prod(shape) != size:
+            raise ValueError("malformed array shape")
+        if not size:  # An array of shape (10**12, 0) takes no bytes, but iterating over it would never end.
+            self._count_unpacked(prod(filter(None, shape)))
+        return tuple(shape)
+
+    def _count_unpacked(self, count: int) -> None:
+        self._unpacked += count
+        if self._unpacked > MOST_UNPACKED:
+            raise ValueError("the value is too large")
 
 
-def _shape(shape: Sequence[int], size: int) -> tuple[int, ...]:
-    # An empty array of shape (10**12, 0) takes no bytes, but iterating over it would never end.
-    if len(shape) > 8 or any(type(n) is not int or not 0 <= n <= max(size, MOST_ITEMS) for n in shape):
-        raise ValueError("malformed array shape")
-    if math.prod(shape) != size or math.prod(filter(None, shape)) > max(size, MOST_ITEMS):
-        raise ValueError("malformed array shape")
-    return tuple(shape)
+def _labelled(codes: np.ndarray, labels: list[Any]) -> np.ndarray:
+    if codes.dtype != np.int64 or any(type(label) is not str for label in labels):
+        raise ValueError("malformed labels")
+    return np.array(labels, dtype=object).take(codes.ravel()).reshape(codes.shape)
+
+
+def _collect(tag: str, items: list[Any]) -> Any:
+    keys = items[::2] if tag == "dict" else items if tag in ("set", "frozenset") else []
+    # Keys made to share a hash would take quadratic time to store.
+    if len(keys) > _MOST_WITH_ONE_HASH and max(Counter(map(hash, keys)).values()) > _MOST_WITH_ONE_HASH:
+        raise ValueError("too many keys share a hash")
+    return dict(zip(keys, items[1::2], strict=True)) if tag == "dict" else _CONTAINERS[tag](items)

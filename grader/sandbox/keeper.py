@@ -1,30 +1,28 @@
 """Watch one submission process from outside: the clocks, the limits and the kill."""
 
-import os
 import select
 import signal
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import psutil
 
-from grader.course.config import MOST_SCRATCH_MB, MOST_THREADS
 from grader.kit.faults import Crash, Stopped
 from grader.kit.standin import GARBLED, Process
-from grader.sandbox import replies
+from grader.sandbox import replies, usage
 from grader.sandbox.inside.scratch import remove_tree
-from grader.sandbox.inside.wire import REQUEST_HEADER
+from grader.sandbox.inside.wire import CONFINED, MOST_CONTROL_BYTES, REQUEST_HEADER
 from grader.sandbox.parent import SandboxFailure, WarmParent
 
-MOST_SCRATCH_FILES = 5000
 _TICK = 0.05
+# Looking for deleted files takes a millisecond, which most processes are too short-lived to pay.
+_SEARCH_EVERY = 0.25
 # Only a machine this overloaded, or a process stuck in the kernel, reaches the limit on plain wall time.
 _WALL_FACTOR = 50
-_WORKING = (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP)
 
 
 @dataclass
@@ -33,7 +31,7 @@ class Allowance:
 
     per_call: float
     left: float
-    total: float = 0.0
+    total: float = field(init=False)
 
     def __post_init__(self) -> None:
         self.total = self.left
@@ -49,14 +47,14 @@ class KeptProcess(Process):
         self._parent, self._scratch, self._memory_mb, self._siblings = parent, scratch, memory_mb, siblings
         self.pid, self._socket = parent.start(scratch, data, memory_mb)
         siblings.append(self)
-        if self._socket.recv(1) != b"!":
+        if (greeting := self._socket.recv(MOST_CONTROL_BYTES)) != CONFINED:
             self.close()
-            raise SandboxFailure("a process could not be confined")
+            raise SandboxFailure(f"confining a process failed ({greeting.decode(errors='replace') or 'it died'})")
         self._socket.setblocking(False)
         self._poll = select.poll()
         self._poll.register(self._socket, select.POLLIN)
-        self._sampled_at, self._cpu = time.monotonic(), 0.0
-        self._call_started = self._call_spent = 0.0
+        self._sampled_at = self._searched_at = time.monotonic()
+        self._cpu = self._call_started = self._call_spent = 0.0
 
     def exchange(self, request: bytes) -> tuple[Any, Sequence[memoryview]]:
         if self.ended:
@@ -100,20 +98,18 @@ class KeptProcess(Process):
 
     def _sample(self, now: float) -> None:
         for process in list(self._siblings):  # An idle process may have left a thread running.
-            if excess := process._excess():
+            if excess := process._excess(now):
                 process._end(Stopped(excess, over_limit=True))
         if self.ended:
             raise self.ended
-        with suppress(psutil.Error):
-            process = psutil.Process(self.pid)
-            cpu = sum(process.cpu_times()[:2])
-            spent, self._cpu = cpu - self._cpu, cpu
-            threads = [psutil.Process(t.id) for t in process.threads()] if process.num_threads() > 1 else [process]
-            if not any(thread.status() in _WORKING for thread in threads):
-                # At most two ticks: the grader itself may have been held up, while the reply lay waiting.
-                spent = max(spent, min(now - max(self._sampled_at, self._call_started), 2 * _TICK))
-            self._call_spent += spent
-            self.allowance.left -= spent
+        cpu, is_working = usage.activity(self.pid)
+        spent, self._cpu = max(cpu - self._cpu, 0.0), max(cpu, self._cpu)
+        # With its reply ready, it is the process that waits for the grader.
+        if not is_working and not self._poll.poll(0):
+            # At most two ticks, because the grader itself may have been held up.
+            spent = max(spent, min(now - max(self._sampled_at, self._call_started), 2 * _TICK))
+        self._call_spent += spent
+        self.allowance.left -= spent
         self._sampled_at, allowance = now, self.allowance
         if self._call_spent > allowance.per_call or now - self._call_started > _WALL_FACTOR * (allowance.per_call + 1):
             raise self._end(Stopped(f"it ran past the time limit of {allowance.per_call:g} s", over_limit=True))
@@ -122,25 +118,10 @@ class KeptProcess(Process):
                 Stopped(f"its calls ran past the time limit of {allowance.total:g} s in all", over_limit=True)
             )
 
-    def _excess(self) -> str:
-        with suppress(psutil.Error):
-            if psutil.Process(self.pid).num_threads() > MOST_THREADS:
-                return f"it started more than {MOST_THREADS} threads"
-        size, count, folders = 0, 0, [str(self._scratch)]
-        while folders:
-            try:
-                with os.scandir(folders.pop()) as entries:
-                    for entry in entries:
-                        size, count = size + entry.stat(follow_symlinks=False).st_size, count + 1
-                        if size > MOST_SCRATCH_MB << 20 or count > MOST_SCRATCH_FILES:
-                            return f"it wrote more than {MOST_SCRATCH_MB} MB or {MOST_SCRATCH_FILES:,} files"
-                        if entry.is_dir(follow_symlinks=False):
-                            folders.append(entry.path)
-            except (FileNotFoundError, NotADirectoryError):
-                continue
-            except OSError:
-                return "it made a folder whose size cannot be measured"
-        return ""
+    def _excess(self, now: float) -> str:
+        if thorough := now - self._searched_at >= _SEARCH_EVERY:
+            self._searched_at = now
+        return usage.excess(self.pid, self._scratch, thorough=thorough)
 
     def _died(self) -> Stopped:
         # The socket closes a moment before the exit status is set; killing now would hide the real cause.

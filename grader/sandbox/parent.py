@@ -69,8 +69,13 @@ class WarmParent:
         self._control.send(msgspec.msgpack.encode(Setup(str(self.base), list(libraries), confine)))
 
     @cached_property
+    def _ready(self) -> Ready:
+        return msgspec.convert(self._receive(), Ready)
+
+    @property
     def mode(self) -> str:
-        ready = msgspec.convert(self._receive(), Ready)
+        """Waits until the parent is ready. Raises UsageError if it cannot serve."""
+        ready = self._ready
         if ready.problem.startswith(("ModuleNotFoundError", "ImportError")):
             raise UsageError(
                 f"A library for the submissions is missing ({ready.problem}). Install it beside the grader."
@@ -114,7 +119,7 @@ class WarmParent:
 
     def close(self) -> None:
         self._control.close()
-        if "mode" not in vars(self):
+        if "_ready" not in vars(self):
             self._process.kill()  # Still importing, so it has no children to see to.
         self._process.wait()
         remove_tree(self.base.parent)

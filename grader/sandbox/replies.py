@@ -1,6 +1,6 @@
 """Unpack a reply from a submission's process.
 
-Runs in the grader and trusts no byte it reads. Accepts size-limited MessagePack and raw array bytes; the tree
+Runs in the grader and trusts no byte it reads. Accepts size-limited JSON and raw array bytes; the tree
 then goes to `kit.values.Decoder`. Nothing is unpickled, imported or called.
 """
 
@@ -11,10 +11,11 @@ import msgspec
 
 from grader.sandbox.inside.wire import REPLY_HEADER
 
-MOST_TREE_BYTES = 4 << 20
+MOST_TREE_BYTES = 8 << 20
 MOST_ARRAY_BYTES = 256 << 20
 
-_DECODER = msgspec.msgpack.Decoder(tuple[Any, list[Annotated[int, msgspec.Meta(ge=0)]]])
+# Not MessagePack, whose maps may have tuples as keys: a few megabytes of keys with one hash take minutes to read.
+_DECODER = msgspec.json.Decoder(tuple[Any, list[Annotated[int, msgspec.Meta(ge=0)]]])
 
 
 def reply_size(received: bytes | bytearray) -> int | None:

@@ -7,13 +7,13 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from msgspec.msgpack import encode
+from msgspec.json import encode
 
 from grader.kit.host import Host
 
 from .confine import Unconfined
 from .surroundings import Chance, Output, watch_computed_imports
-from .wire import REPLY_HEADER, REQUEST_HEADER, Start
+from .wire import CONFINED, REPLY_HEADER, REQUEST_HEADER, Start
 
 _MOST_OPEN_FILES = 32
 _CHANNEL = 3
@@ -49,7 +49,11 @@ def live(start: Start, channel: int, confinement: Unconfined, chance: Chance, ow
         _limit(resource.RLIMIT_AS, own_bytes + (start.memory_mb << 20))
     _limit(resource.RLIMIT_NOFILE, _MOST_OPEN_FILES)
     os.dup2(1, 2)
-    folder = confinement.enter(start.scratch, start.data)
+    try:
+        folder = confinement.enter(start.scratch, start.data)
+    except (OSError, RuntimeError) as error:
+        os.write(channel, f"{type(error).__name__}: {error}".encode(errors="replace"))
+        return
     os.dup2(channel, _CHANNEL)
     os.closerange(_CHANNEL + 1, 4096)
     os.chdir(folder)
@@ -65,7 +69,7 @@ def _limit(kind: int, most: int) -> None:
 
 def _serve(host: ChildHost) -> None:
     with open(_CHANNEL, "rb") as requests, open(_CHANNEL, "wb", closefd=False) as replies:
-        replies.write(b"!")  # Confined, and no student code has run.
+        replies.write(CONFINED)
         replies.flush()
         while header := requests.read(REQUEST_HEADER.size):
             host.output.tail = ""

@@ -6,14 +6,19 @@ import shutil
 import signal
 import stat
 import sys
+from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from . import libraries
+
+if TYPE_CHECKING:
+    from landlock import Ruleset
 
 _PR_SET_PDEATHSIG = 1
 _CAPABILITY_VERSION_3 = 0x20080522
 # Far above the accounts of people and services, and valid also where a container maps only 65,536 ids.
-_FIRST_UID, _UIDS = 50_000, 10_000
+_UIDS = range(50_000, 60_000)
 
 
 class Unconfined:
@@ -52,10 +57,10 @@ class Landlocked(Unconfined):
         self._shared.allow(*standard, rules=FSAccess.READ_DIR)
         self._shared.allow(base, rules=self._all)
 
-    def _allow_reading(self, ruleset: "object", paths: list[Path]) -> None:
+    def _allow_reading(self, ruleset: "Ruleset", paths: list[Path]) -> None:
         for path in paths:
-            ruleset.allow(path, rules=self._read if path.is_dir() else self._read & self._file)  # type: ignore[attr-defined]
-        ruleset.allow("/dev/null", "/dev/urandom", rules=self._file)  # type: ignore[attr-defined]
+            ruleset.allow(path, rules=self._read if path.is_dir() else self._read & self._file)
+        ruleset.allow("/dev/null", "/dev/urandom", rules=self._file)
 
     def enter(self, scratch: str, data: str) -> Path:
         from landlock import Ruleset
@@ -85,30 +90,23 @@ class Jailed(Unconfined):
         super().__init__(base)
         self._filter = build_filter()
         os.umask(0o022)
-        standard = libraries.without_installed_packages(libraries.standard_library())
-        for path in (*standard, *libraries.packages()):
-            self._mirror(path)
-        (base / "dev").mkdir()
-        try:
+        standard = list(libraries.without_installed_packages(libraries.standard_library()))
+        for path in (*standard, *libraries.packages(), libraries.TIME_ZONES):
+            target = base / path.relative_to("/")
+            target.parent.mkdir(parents=True, exist_ok=True)
+            _mirror(str(path), str(target))
+        # The system's shared objects stay outside, so load now those that `import sqlite3` and its like would need.
+        for folder in libraries.standard_library():
+            for extension in folder.glob("*.so"):
+                with suppress(OSError):
+                    ctypes.CDLL(str(extension))
+        (base / "dev").mkdir(exist_ok=True)
+        with suppress(PermissionError):  # Only code that opens os.devnull itself would miss it.
             os.mknod(base / "dev/null", stat.S_IFCHR, os.makedev(1, 3))
             (base / "dev/null").chmod(0o666)
-        except PermissionError:
-            pass  # Only code that opens os.devnull itself will miss it.
-        base.chmod(0o711)
-
-    def _mirror(self, path: Path) -> None:
-        target = self.base / path.relative_to("/")
-        target.parent.mkdir(parents=True, exist_ok=True)
-        if path.is_file():
-            _link_or_copy(str(path), str(target))
-        elif path.name != "test":
-            target.mkdir(exist_ok=True)
-            for child in path.iterdir():
-                if child.name != "tests" and child.exists():
-                    self._mirror(child)
 
     def enter(self, scratch: str, data: str) -> Path:
-        uid = _FIRST_UID + os.getpid() % _UIDS
+        uid = _UIDS[os.getpid() % len(_UIDS)]
         for path in (self.base / scratch, *(self.base / scratch).rglob("*")):
             os.lchown(path, uid, uid)
         os.chroot(self.base)
@@ -121,14 +119,20 @@ class Jailed(Unconfined):
         return Path("/", scratch)
 
 
-def _link_or_copy(source: str, target: str) -> None:
-    if os.path.exists(target):
-        return
-    # A link shares its permissions with the original, so it serves only if anyone may read and nobody else write.
-    if os.stat(source).st_mode & 0o006 == 0o004 and os.stat(source).st_dev == os.stat(os.path.dirname(target)).st_dev:
-        os.link(os.path.realpath(source), target)
-    else:
+def _mirror(source: str, target: str) -> None:
+    if os.path.isdir(source):
+        os.makedirs(target, exist_ok=True)
+        for name in set(os.listdir(source)) - {"test", "tests"}:
+            _mirror(f"{source}/{name}", f"{target}/{name}")
+    elif os.path.isfile(source) and not os.path.exists(target):
+        status = os.stat(source)
+        # A link shares its permissions with the original, so it serves only if the submission may read and not write.
+        if status.st_mode & 0o006 == 0o004 and status.st_uid not in _UIDS and status.st_gid not in _UIDS:
+            with suppress(OSError):
+                return os.link(os.path.realpath(source) if os.path.islink(source) else source, target)
         shutil.copyfile(source, target)
+        os.utime(target, ns=(status.st_atime_ns, status.st_mtime_ns))  # Or its bytecode would count as stale.
+    return None
 
 
 def choose(base: Path) -> Unconfined:

@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+TIME_ZONES = Path("/usr/share/zoneinfo")
 _ALWAYS = [
     *("numpy", "pandas", "joblib", "cloudpickle", "tqdm", "tqdm.auto", "dateutil.parser"),
     *(f"scipy.{name}" for name in ("linalg", "optimize", "sparse", "sparse.linalg", "stats")),
@@ -47,7 +48,7 @@ def standard_library() -> list[Path]:
 
 def packages() -> list[Path]:
     """The imported third-party packages. The grader is not among them: a wheel of it holds solutions."""
-    found = set()
+    found: set[Path] = set()
     for name, module in list(sys.modules.items()):
         if "." in name or name in sys.stdlib_module_names or name in ("grader", "__main__"):
             continue
@@ -65,7 +66,7 @@ def system_libraries() -> list[Path]:
     """Where the shared objects lie that an extension module imported later may need."""
     installed = [Path(folder).resolve() for folder in _package_indexes()]
     folders = {folder for folder in _mapped_folders() if not any(map(folder.is_relative_to, installed))}
-    return sorted(folders | {path for path in map(Path, ("/etc/ld.so.cache", "/usr/share/zoneinfo")) if path.exists()})
+    return sorted(folders | {path for path in (Path("/etc/ld.so.cache"), TIME_ZONES) if path.exists()})
 
 
 def _mapped_folders() -> set[Path]:

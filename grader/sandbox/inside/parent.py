@@ -43,6 +43,7 @@ def _serve(control: socket.socket, setup: Setup, children: set[int]) -> None:
         confinement = confine.choose(Path(setup.base)) if setup.confine else confine.Unconfined(Path(setup.base))
     except (ImportError, OSError, RuntimeError) as error:
         control.send(msgspec.msgpack.encode(Ready("", f"{type(error).__name__}: {error}")))
+        control.recv(1)  # The grader is using our folder until it has read this and hung up.
         return
     chance = surroundings.Chance()
     surroundings.run_pools_in_threads()

@@ -1,5 +1,6 @@
 """Remove a scratch folder, whatever was left in it."""
 
+import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -11,5 +12,6 @@ def remove_tree(path: Path) -> None:
     except FileNotFoundError:
         pass
     except (OSError, RecursionError):  # Folders without permissions, or nested thousands deep.
-        for command in (["chmod", "-R", "u+rwx"], ["rm", "-rf"]):
-            subprocess.run([*command, "--", path], capture_output=True, check=False)
+        if os.geteuid():  # Root has no need, and its chroot holds hard links to the real libraries.
+            subprocess.run(["chmod", "-R", "u+rwx", "--", path], capture_output=True, check=False)
+        subprocess.run(["rm", "-rf", "--", path], capture_output=True, check=False)

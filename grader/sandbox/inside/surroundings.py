@@ -43,8 +43,8 @@ class Chance:
             original_seed(generator, self._entropy(16) if a is None else a, version)
 
         random.Random.seed = seed  # type: ignore[method-assign,assignment]
-        random.seed = random._inst.seed  # type: ignore[attr-defined]
-        os.urandom = random._urandom = self._entropy  # type: ignore[attr-defined,assignment]
+        random.seed = random._inst.seed
+        os.urandom = random._urandom = self._entropy  # type: ignore[attr-defined]
         time.time = lambda: _EPOCH + 1009 * self._seed + time.perf_counter() - self._since
 
     def _entropy(self, size: int) -> bytes:

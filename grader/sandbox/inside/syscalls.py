@@ -9,7 +9,7 @@ import os
 
 import pyseccomp as seccomp
 
-_CLONE_THREAD = 0x10000
+_CLONE_THREAD, _CLONE_VFORK = 0x10000, 0x4000
 _ALLOWED = """
     read write readv writev pread64 pwrite64 sendfile lseek close close_range dup dup2 dup3 pipe pipe2
     stat lstat fstat newfstatat statx statfs fstatfs access faccessat faccessat2 readlink readlinkat
@@ -41,7 +41,8 @@ def build_filter() -> seccomp.SyscallFilter:
     add(seccomp.ERRNO(errno.ENOSYS), "clone3 openat2 copy_file_range")
     add(seccomp.ERRNO(errno.ENOTTY), "ioctl")
     add(seccomp.ERRNO(errno.ENOTSUP), "listxattr llistxattr flistxattr")
-    add(seccomp.ALLOW, "clone", seccomp.Arg(0, seccomp.MASKED_EQ, _CLONE_THREAD, _CLONE_THREAD))
+    # Waiting in vfork looks like waiting for the disk, for which no time is charged.
+    add(seccomp.ALLOW, "clone", seccomp.Arg(0, seccomp.MASKED_EQ, _CLONE_THREAD | _CLONE_VFORK, _CLONE_THREAD))
     add(seccomp.ALLOW, "prlimit64", seccomp.Arg(0, seccomp.EQ, 0), seccomp.Arg(2, seccomp.EQ, 0))
     for command in _FCNTL_COMMANDS:  # Not F_SETOWN, which sends signals.
         add(seccomp.ALLOW, "fcntl", seccomp.Arg(1, seccomp.EQ, command))

@@ -6,9 +6,11 @@ import msgspec
 
 # A request is its length, then a pickle: the untrusted side may trust the grader, never the reverse.
 REQUEST_HEADER = struct.Struct("<Q")
-# A reply is two lengths, then MessagePack of [value, buffer sizes], then the bytes of its arrays.
+# A reply is two lengths, then JSON of [value, buffer sizes], then the bytes of its arrays.
 REPLY_HEADER = struct.Struct("<QQ")
 MOST_CONTROL_BYTES = 65536
+# A process opens with this once it is confined, before any student code has run, or else with the reason why not.
+CONFINED = b"!"
 
 
 class Setup(msgspec.Struct, frozen=True):
