@@ -54,6 +54,7 @@ def choose_examples(data: Data, train: Rows, seed: int) -> Examples:
     first, second = cases[:2]
     cases += [replace(first, query=first.query[:1]), replace(second, query=second.query[-2:])]
     if data.kind == "ratings":
+        probe_cases = [_polarised(case) for case in probe_cases]
         probe_cases[-1] = _with_released_ids(probe_cases[-1], train)
     groups = [[_in_form(data, case) for case in group] for group in (cases, edge_cases, probe_cases)]
     return Examples(groups[0], groups[1], groups[2][:-1], groups[2][-1])
@@ -94,6 +95,15 @@ def _regression_strategies(fewest: int, low: int, sizes: list[int]) -> tuple[_St
         table(low + 2500, low + 3500),
     ]
     return usual, edges, [table(size, size, min_columns=4, max_columns=4, integer_target=False) for size in sizes]
+
+
+def _polarised(case: Case) -> Case:
+    """The busiest ids get the ends of the scale, so that their effects add up beyond it and a model's bounds matter."""
+    busiest = np.column_stack([np.argsort(-np.bincount(ids), kind="stable")[:2] for ids in case.X.T])
+    y = case.y.copy()
+    for pair, rating in zip(busiest[::-1], (y.min(), y.max()), strict=True):
+        y[(pair == case.X).any(axis=1)] = rating
+    return replace(case, y=y, query=np.concatenate([busiest, case.query]))
 
 
 def _with_released_ids(case: Case, train: Rows) -> Case:

@@ -25,6 +25,7 @@ SCALES: dict[str, np.ndarray] = {
 # How far apart ids may lie. Few examples use the whole range: a table indexed by id is legal, and then large.
 ID_RANGES = {"dense": 1, "gaps": 4, "wide": 150, "edge": ID_LIMIT}
 _MOST_CONDITION = 30
+_ROUND_STRIDES = (1000, 10_000, 2**16, 100_000, 500_000, 2**19, 999_999)
 
 
 def _generators() -> st.SearchStrategy[np.random.Generator]:
@@ -83,7 +84,7 @@ def _rating_query(rng: np.random.Generator, X: np.ndarray) -> np.ndarray:
     user, item = X[X[:, 0].argmax()].tolist()
     new_users, new_items = _new_ids(users), _new_ids(items)
     # Pairs that a home-made key, such as user * n_items + item or the digits joined, confuses with a seen one.
-    strides = {len(items), len(users), int(items[-1]), int(items[-1]) + 1, user + 1, 1000, 10_000, 65_536, 100_000}
+    strides = {len(items), len(users), int(items[-1]), int(items[-1]) + 1, user + 1, *_ROUND_STRIDES}
     digits = f"{user}{item}"
     lookalikes = [
         *((user - 1, item + stride) for stride in sorted(strides)),

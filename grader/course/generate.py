@@ -70,6 +70,9 @@ def _table(rng: np.random.Generator, *, labels: bool, frame: bool) -> Rows:
     causes = rng.normal(size=(_TABLE_ROWS, 3)) @ rng.normal(size=(3, width))
     standard = _standardised(0.7 * _standardised(causes) + 0.7 * rng.normal(size=(_TABLE_ROWS, width)))
     weights = rng.uniform(0.4, 1.2, (width, outputs)) * rng.choice([-1, 1], (width, outputs))
+    if not labels:
+        # The penalty shrinks small columns first. With no signal in those, a moderate alpha helps, as in the lecture.
+        weights[np.array(_SCALES) < 10] = 0
     signal = _standardised(standard @ weights)
     if labels:
         # Uncorrelated scores keep the three classes about equally common and equally easy.
@@ -84,7 +87,7 @@ def _table(rng: np.random.Generator, *, labels: bool, frame: bool) -> Rows:
         signal += 0.7 * _standardised(rng.normal(size=(len(_REGIONS), outputs))[region])
     if labels:
         return Rows(X, _LABELS[(signal + rng.normal(0, 0.35, signal.shape)).argmax(axis=1)])
-    return Rows(X, (20 + 4 * signal[:, 0] + rng.normal(0, 2, _TABLE_ROWS)).round(3))
+    return Rows(X, (20 + 4 * signal[:, 0] + rng.normal(0, 4, _TABLE_ROWS)).round(3))
 
 
 def _standardised(columns: NDArray[Any]) -> NDArray[np.float64]:

@@ -100,6 +100,8 @@ class Candidate:
         definitions = _definitions(text, wanted.subjects)
         attempted = {name for name, body in definitions.items() if body != wanted.starter.get(name)}
         imports = {name for line in _IMPORT.findall(text) for name in re.findall(r"(?<![\w.])\w+", " ".join(line))}
+        if "import_module" in text or "__import__" in text:
+            imports.update(re.findall(r"""['"](\w+)[\w.]*+['"]""", text))
         return cls(path, "".join(text.split()), definitions, frozenset(attempted), frozenset(imports))
 
     @property

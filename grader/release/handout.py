@@ -30,6 +30,7 @@ def complete_handout(assignment: Assignment, specs: list[Spec], points: Mapping[
         handout=handout,
         name=assignment.name,
         estimators=estimators,
+        kinds=" or ".join(dict.fromkeys(spec.kind for spec in estimators)),
         method=estimators[0].methods[0] if estimators else "",
         categories=[name for name in _CATEGORIES if any(row.get(name) for row in points.values())],
         points=points,

@@ -51,8 +51,10 @@ def mutants(source: str, solution_lines: frozenset[int], filename: str) -> list[
     seen: Counter[str] = Counter()
     for top in ast.parse(source).body:
         siblings = _siblings(top)
+        # `zip(strict=True)` only guards against a bug, so changing it proves nothing.
+        guards = [node.value for node in ast.walk(top) if isinstance(node, ast.keyword) and node.arg == "strict"]
         for node in ast.walk(top):
-            if getattr(node, "lineno", 0) not in solution_lines:
+            if getattr(node, "lineno", 0) not in solution_lines or node in guards:
                 continue
             for replacement in _alternatives(node, siblings):
                 changed = _spliced(lines, node, replacement)

@@ -21,7 +21,7 @@ from grader import (
 )
 
 WEIGHTS = [(1 / 3, 1 / 3, 1 / 3), (0.5, 0.3, 0.2), (0.3, 0.5, 0.2), (0.2, 0.2, 0.6)]
-GRID = {"width": [0.02, 3.0, 0.6], "offset": [0.4, 0]}
+GRID = {"width": [0.35, 3.0, 0.8], "offset": [0.4, 0]}
 few = settings(max_examples=3)
 
 
@@ -78,9 +78,7 @@ def part(search, name):
     return getattr(search, name)
 
 
-@check(
-    "cross_val_rmse", points=1.5, hint="Return (fit_rmse, valid_rmse), in that order, with one RMSE per fold in each."
-)
+@check("cross_val_rmse", points=1, hint="Return (fit_rmse, valid_rmse), in that order, with one RMSE per fold in each.")
 @few
 @given(distinct_pairs, star_ratings, measurements)
 def test_errors(agrees, pairs, stars, table):
@@ -115,7 +113,7 @@ def test_validates_unseen_rows(subject, data):
 
 
 @check(
-    "select_model", points=2, hint="Try every combination, and rank by the plain mean of the folds' validation RMSEs."
+    "select_model", points=1.5, hint="Try every combination, and rank by the plain mean of the folds' validation RMSEs."
 )
 @few
 @given(distinct_pairs, star_ratings, measurements)
@@ -204,10 +202,14 @@ def test_ridge_values(agrees, whole, table, large):
         agrees(X, y, alpha, cv)
 
 
-def assert_no_fold_leaks(subject, setting, X, y, cv):
+def assert_no_fold_leaks(subject, setting, other_setting, X, y, cv):
+    # Each experiment has data of its own, so that a cache meets the earlier call first.
+    forgets_earlier_calls(subject, (X + 1, y[::-1] + 5, setting, cv), (X + 1, y + 1, setting, cv))
+    forgets_earlier_calls(subject, (X[::-1] + 2, y + 2, setting, cv), (X + 2, y + 2, setting, cv))
+    forgets_earlier_calls(subject, (X + 3, y + 3, other_setting, cv), (X + 3, y + 3, setting, cv))
+    other_cv = [((fit + 1) % len(y), (valid + 1) % len(y)) for fit, valid in cv]
+    forgets_earlier_calls(subject, (X + 4, y + 4, setting, other_cv), (X + 4, y + 4, setting, cv))
     folds_are_sealed(lambda X, y: subject(X, y, setting, cv), X, y, cv)
-    for earlier in ((X, y[::-1] + 1), (X[::-1].copy(), y)):
-        forgets_earlier_calls(subject, (*earlier, setting, cv), (X, y, setting, cv))
 
 
 @check("three_mean_cv_predict", points=1.5, category="leakage", hint="Compute all three means inside each fold.")
@@ -222,7 +224,7 @@ def test_blend_folds_sealed(subject, both):
         X = X.copy()
         for number, (_, valid) in enumerate(cv, start=1):
             X[valid[0], 0], X[valid[-1], 1] = X[:, 0].max() + number, X[:, 1].max() + number
-        assert_no_fold_leaks(subject, WEIGHTS[1], X, y, cv)
+        assert_no_fold_leaks(subject, WEIGHTS[1], WEIGHTS[3], X, y, cv)
 
 
 @check("scaled_ridge_cv_predict", points=1.5, category="leakage", hint="Fit the scaling inside each fold.")
@@ -238,4 +240,4 @@ def test_blend_folds_sealed(subject, both):
 def test_ridge_folds_sealed(subject, both):
     """A fold's validation rows have no effect on its predictions"""
     for X, y, cv in both:
-        assert_no_fold_leaks(subject, 10.0, X, y, cv)
+        assert_no_fold_leaks(subject, 10.0, 0.5, X, y, cv)

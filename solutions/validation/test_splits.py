@@ -127,7 +127,7 @@ def test_sides_apart(subject, X_small, X_large, seed):
 
 
 @check(
-    "cold_start_counts", points=1.5, hint="Put each validation row in exactly one group, and always give all four keys."
+    "cold_start_counts", points=1, hint="Put each validation row in exactly one group, and always give all four keys."
 )
 @settings(max_examples=8)
 @given(ratings(ids=["dense", "gaps", "edge"]))
