@@ -1,6 +1,10 @@
 """Grade many pieces of work on a pool, holding only a few in memory at a time."""
 
+import errno
 import hashlib
+import os
+import shutil
+import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from itertools import islice
@@ -9,19 +13,21 @@ from typing import Any, Protocol, TypeVar
 import msgspec
 
 from grader.checks.versions import versions
+from grader.course.config import MOST_SCRATCH_MB
 from grader.course.folder import Assignment, Split
+from grader.errors import UsageError
 from grader.grading import worker
 from grader.grading.job import Job
+from grader.grading.process import WorkerLost
 from grader.grading.result import Result
 from grader.intake.submission import Work
 
-_Key = TypeVar("_Key")
-_MOST_TRIES = 4
+_T = TypeVar("_T")
+_MOST_TRIES = 3
 
 
 class Workers(Protocol):
     jobs: int
-    lost: tuple[type[BaseException], ...]
 
     def submit(self, function: Callable[..., Any], *args: Any) -> "Future[Any]": ...
 
@@ -34,22 +40,47 @@ def describe_job(assignment: Assignment, split: Split, *, confine: bool) -> tupl
     return Job(str(assignment.course.root), assignment.name, split, fingerprint, libraries, confine), spelled.decode()
 
 
-def grade_all(pool: Workers, job: Job, works: Iterable[tuple[_Key, Work]]) -> Iterator[tuple[_Key, Result]]:
-    """Results come as they finish."""
+def grade_all(pool: Workers, job: Job, works: Iterable[tuple[_T, Work]]) -> Iterator[tuple[_T, Result]]:
+    """Results come as they finish. Work that loses its worker every time gets a grader error."""
     waiting = iter(works)
-    running: dict[Future[Result], tuple[_Key, Work, int]] = {}
+    running: dict[Future[Result], tuple[_T, Work, int]] = {}
     while True:
-        for key, work in islice(waiting, 2 * pool.jobs - len(running)):
-            running[pool.submit(worker.grade, job, work)] = (key, work, 1)
+        for key, work in islice(waiting, max(2 * pool.jobs - len(running), 0)):
+            running[pool.submit(_grade, job, work)] = (key, work, 1)
         if not running:
             return
-        for future in wait(running, return_when=FIRST_COMPLETED).done:
+        # Results first, so that an error which ends the batch discards none that is ready.
+        for future in sorted(wait(running, return_when=FIRST_COMPLETED).done, key=lambda f: bool(f.exception())):
             key, work, tries = running.pop(future)
             try:
                 result = future.result()
-            except pool.lost:
+            except WorkerLost as lost:
                 if tries < _MOST_TRIES:
-                    running[pool.submit(worker.grade, job, work)] = (key, work, tries + 1)
+                    running[pool.submit(_grade, job, work)] = (key, work, tries + 1)
                     continue
-                result = pool.submit(worker.failure, job, f"Its worker died {tries} times.").result()
+                (result,) = ask(pool, worker.failure, job, f"Tried {tries} times.\n{lost}")
             yield key, result
+
+
+def ask(pool: Workers, function: Callable[..., _T], job: Job, *args: Any, copies: int = 1) -> list[_T]:
+    """Run something that involves no submission. If that too loses its workers, nothing can be graded."""
+    for _ in range(_MOST_TRIES):
+        try:
+            return [future.result() for future in [pool.submit(function, job, *args) for _ in range(copies)]]
+        except WorkerLost as lost:
+            cause = str(lost).strip().splitlines()[-1]
+    raise UsageError(
+        f"{_MOST_TRIES} workers in a row failed while preparing {job.assignment}: {cause}\n"
+        f"Recorded grades are untouched. Check the free memory and the code in solutions/{job.assignment}."
+    )
+
+
+def _grade(job: Job, work: Work) -> Result:
+    """A submission may write files, so a full disk could pass for its own mistake."""
+    result = worker.grade(job, work)
+    words = [os.strerror(code) for code in (errno.ENOSPC, errno.EDQUOT)]
+    if any(word in check.message + check.detail for check in result.checks for word in words):
+        folder = tempfile.gettempdir()
+        if result.score is None or shutil.disk_usage(folder).free < MOST_SCRATCH_MB << 20:
+            raise OSError(errno.ENOSPC, words[0], os.path.dirname(folder))
+    return result

@@ -1,18 +1,12 @@
-"""Worker processes on this machine's cores. A worker that dies is replaced, and its work is handed out again."""
+"""Worker processes on this machine's cores. One that dies is replaced, and takes no other's work with it."""
 
-import multiprocessing
-import multiprocessing.util
 import os
-import signal
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future, ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
-from multiprocessing.connection import Connection
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, Self, TypeVar
 
-from grader.grading import worker
-from grader.sandbox.parent import ONE_THREAD
+from grader.grading.process import WorkerProcess
 
 _T = TypeVar("_T")
 
@@ -22,61 +16,56 @@ def usable_cores() -> int:
 
 
 class Pool:
-    """Thread-safe. Workers start when first needed; each is a fresh interpreter that serves every assignment."""
+    """Thread-safe. Workers start when first needed, and each serves every assignment. Leaving drops unfinished work.
 
-    # What a task's future raises when its worker ended before it answered.
-    lost: tuple[type[BaseException], ...] = (BrokenProcessPool,)
+    A future raises the UsageError or OSError that its function raised, and WorkerLost for any other failure.
+    """
 
     def __init__(self, jobs: int | None = None) -> None:
         self.jobs = jobs or usable_cores()
+        self._threads = ThreadPoolExecutor(self.jobs)
         self._lock = threading.Lock()
-        self._executor: ProcessPoolExecutor | None = None
-        self._lifeline: tuple[Connection, Connection] | None = None
+        self._closed = False
+        self._workers: set[WorkerProcess] = set()
+        self._idle: list[WorkerProcess] = []
 
     def submit(self, function: Callable[..., _T], *args: Any) -> "Future[_T]":
+        return self._threads.submit(self._call, function, *args)
+
+    def _call(self, function: Callable[..., Any], *args: Any) -> Any:
+        process = self._borrow()
+        try:
+            return process.call(function, *args)
+        finally:
+            self._idle.append(process)
+
+    def _borrow(self) -> WorkerProcess:
         with self._lock:
-            try:
-                return self._running().submit(function, *args)
-            except BrokenProcessPool:
-                self._stop(wait=False)
-                return self._running().submit(function, *args)
+            self._require_open()
+            while self._idle:
+                if (process := self._idle.pop()).is_alive:
+                    return process
+                self._workers.remove(process)
+                process.close()
+            self._workers.add(process := WorkerProcess())
+            return process
 
-    def _running(self) -> ProcessPoolExecutor:
-        if self._executor is None:
-            context = multiprocessing.get_context("spawn")
-            self._lifeline = context.Pipe(duplex=False)
-            self._executor = ProcessPoolExecutor(self.jobs, context, _start_worker, (self._lifeline[0],))
-        return self._executor
+    def _require_open(self) -> None:
+        if self._closed:
+            raise RuntimeError("the pool is closed")
 
-    def _stop(self, *, wait: bool) -> None:
-        if self._executor and self._lifeline:
-            if not wait:
-                self._lifeline[1].close()
-            self._executor.shutdown(cancel_futures=True)
-            for end in self._lifeline:
-                end.close()
-        self._executor = None
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            workers, self._workers = self._workers, set()
+        for process in workers:
+            process.hang_up()
+        self._threads.shutdown()
+        for process in workers:
+            process.close()
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, kind: object, *_: object) -> None:
-        with self._lock:
-            self._stop(wait=kind is None)
-
-
-def _start_worker(lifeline: Connection) -> None:
-    os.environ.update(ONE_THREAD)
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the grader's to handle.
-
-    def end_with_grader() -> None:
-        lifeline.poll(None)
-        os._exit(1)  # The warm parent notices, and clears up.
-
-    threading.Thread(target=end_with_grader, daemon=True).start()
-    multiprocessing.util.Finalize(None, _finish, exitpriority=0)
-
-
-def _finish() -> None:
-    worker.shut_down()
-    os._exit(0)  # Unloading the scientific stack takes a quarter of a second, and serves nobody.
+    def __exit__(self, *_: object) -> None:
+        self.close()

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from grader.course.folder import Assignment, Split
 from grader.gradebook.store import Attempt, Gradebook, Record
 from grader.grading import worker
-from grader.grading.batch import Workers, describe_job, grade_all
+from grader.grading.batch import Workers, ask, describe_job, grade_all
 from grader.grading.result import Result
 
 TEST_HALF_OPENED = "test half opened"
@@ -20,13 +20,12 @@ class Marker:
     def warm(self) -> None:
         """Start the workers. Raises UsageError if the assignment is unusable, or submissions cannot be confined."""
         job, _ = describe_job(self.assignment, self.split, confine=self._sandbox)
-        for future in [self._pool.submit(worker.prepare, job) for _ in range(self._pool.jobs)]:
-            future.result()
+        ask(self._pool, worker.prepare, job, copies=self._pool.jobs)
 
     def anchors(self) -> dict[str, float]:
         """The rounded scores of the models on which the tiers are anchored."""
         job, _ = describe_job(self.assignment, self.split, confine=self._sandbox)
-        return dict(self._pool.submit(worker.anchors, job).result())
+        return ask(self._pool, worker.anchors, job)[0]
 
     def mark(
         self, book: Gradebook, attempts: Iterable[Attempt], *, apply: bool = True
