@@ -2,81 +2,138 @@
 
 import ast
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 
-from .names import bound_name
+from .names import DEFINITIONS, bound_name, last_name
 from .outline import Outline, Statement
 
 _DYNAMIC_IMPORTS = {"import_module", "__import__"}
+_MOST_HELPERS = 200
 
 
 def is_forbidden(module: str, forbidden: Iterable[str]) -> bool:
     return any(module == banned or module.startswith(banned + ".") for banned in forbidden)
 
 
-def used_by(outline: Outline, wanted: Iterable[str], forbidden: list[str], seen: tuple[Path, ...] = ()) -> str:
+def used_by(outline: Outline, wanted: Iterable[str], forbidden: list[str]) -> str:
     """The first forbidden use among the statements that `wanted` needs, helper modules included; else ""."""
-    statements = [outline.statements[index] for index in outline.needed(wanted, with_setup=False)]
-    if found := used_in(outline, statements, forbidden):
-        return found
-    nodes = [node for s in statements if isinstance(s.node, ast.stmt) for node in ast.walk(s.node)]
-    mentioned = {getattr(node, field, "") for node in nodes for field in ("id", "attr", "name")} - {None}
-    read = {name for s in statements for name in s.names.reads | s.names.reads_later}
-    unexplained = {name for name in read if not outline.binders(name)}
-    stars = [statement for statement in outline.statements if "*" in statement.names.binds]
-    for statement in (*statements, *stars):
-        for module, line in _imported(statement):
-            if module.endswith(".*") and is_forbidden(module, forbidden) and unexplained & _exports(module[:-2]):
-                return f"{module[:-2]} at {statement.unit.quote(line)}"
-            helper = outline.path.with_name(module.partition(".")[0] + ".py")
-            is_new = helper.is_file() and helper not in (*seen, outline.path)
-            if is_new and (found := used_by(Outline(helper), mentioned, forbidden, (*seen, outline.path))):
-                return found
+    pending = [(outline, set(wanted))]
+    asked: dict[Path, set[str]] = {}
+    while pending:
+        file, names = pending.pop()
+        statements = [file.statements[index] for index in file.needed(names, with_setup=False)]
+        read = names.union(*(s.names.reads | s.names.reads_later for s in statements))
+        if found := _first(file, statements, forbidden, read):
+            return found
+        unbound = {name for name in read if not file.binders(name)}
+        stars = [statement for statement in file.statements if "*" in statement.names.binds]
+        for star in stars:
+            for node in star.names.imports:
+                # A star import also replaces what came before it, such as the starter's stub.
+                replaced = {n for n in read if all(_precedes(file, s, star) for s in file.binders(n))}
+                if found := _through_star(node, replaced, forbidden):
+                    return f"{found} at {star.unit.quote(node.lineno)}"
+        mentioned = unbound | {_member(node) for statement in statements for node in _nodes(statement)}
+        for helper in _helpers(outline, file, [*statements, *stars]):
+            if not mentioned <= asked.setdefault(helper.path, set()):
+                asked[helper.path] |= mentioned
+                pending.append((helper, {name for name in mentioned if helper.binders(name) or name in unbound}))
     return ""
 
 
 def used_in(outline: Outline, statements: Iterable[Statement], forbidden: list[str]) -> str:
-    """The first of `statements` to import a forbidden module or to reach into one; else ""."""
-    modules = {
-        bound_name(alias): alias.name if alias.asname else bound_name(alias)
-        for statement in outline.statements
-        for node in statement.names.imports
-        if isinstance(node, ast.Import)
-        for alias in node.names
-    }
-    statements = list(statements)
-    for statement in statements:
-        for module, line in (*_imported(statement), *_reached(statement, modules)):
-            if is_forbidden(module, forbidden) and not _shares_root(statement, statements):
-                return f"{module} at {statement.unit.quote(line)}"
+    """The first of `statements`, or of the helpers that they import, to import a forbidden module; else ""."""
+    pending, seen = [(outline, list(statements))], {outline.path}
+    while pending:
+        file, own = pending.pop()
+        if found := _first(file, own, forbidden, None):
+            return found
+        for helper in _helpers(outline, file, own):
+            if helper.path not in seen and len(seen) < _MOST_HELPERS:
+                seen.add(helper.path)
+                pending.append((helper, [*helper.statements, *helper.guarded]))
     return ""
 
 
-def _shares_root(statement: Statement, statements: list[Statement]) -> bool:
-    """`import a.b` binds `a`, which a definition may need for `a.c` alone. Only reaching `a.b` is then a use."""
-    node = statement.node
-    return (
-        isinstance(node, ast.Import) and not node.names[0].asname and len(statements) > 1 and "." in node.names[0].name
-    )
+def _first(outline: Outline, statements: list[Statement], forbidden: list[str], read: set[str] | None) -> str:
+    """Given `read`, a top-level import counts only if its name is among those."""
+    for statement in statements:
+        for module, line in (*_imported(statement, read), *_reached(outline, statement, forbidden)):
+            if is_forbidden(module, forbidden):
+                return f"{module.removesuffix('.*')} at {statement.unit.quote(line)}"
+    return ""
 
 
-def _imported(statement: Statement) -> Iterator[tuple[str, int]]:
+def _imported(statement: Statement, read: set[str] | None = None) -> Iterator[tuple[str, int]]:
     for node in statement.names.imports:
         prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) and node.module else ""
-        yield from ((prefix + alias.name, node.lineno) for alias in node.names)
+        for alias in node.names:
+            name = bound_name(alias)
+            # `import a.b` binds `a`, which may be needed for `a.c` alone. Only reaching `a.b` is then a use.
+            is_whole = alias.asname or "." not in alias.name
+            is_global = name in statement.names.binds and not isinstance(statement.node, DEFINITIONS)
+            if read is None or not is_global or (is_whole and name in read | statement.names.reads):
+                yield prefix + alias.name, node.lineno
 
 
-def _reached(statement: Statement, modules: dict[str, str]) -> Iterator[tuple[str, int]]:
-    for node in ast.walk(statement.node) if isinstance(statement.node, ast.stmt) else ():
-        if isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name) and node.value.id in modules:
-            yield f"{modules[node.value.id]}.{node.attr}", node.lineno
-        elif isinstance(node, ast.Call) and node.args and isinstance(node.args[0], ast.Constant):
-            if getattr(node.func, "attr", getattr(node.func, "id", "")) in _DYNAMIC_IMPORTS:
-                yield str(node.args[0].value), node.lineno
+def _reached(outline: Outline, statement: Statement, forbidden: list[str]) -> Iterator[tuple[str, int]]:
+    """Modules that are reached through their package, or named in a string."""
+    if not any(banned.rpartition(".")[2] in statement.unit.text for banned in forbidden):
+        return
+    for node in _nodes(statement):
+        match node:
+            case ast.Attribute(ast.Name(name), str(member)) | ast.Call(
+                ast.Name("getattr"), [ast.Name(name), ast.Constant(str(member)), *_]
+            ):
+                yield from ((f"{module}.{member}", node.lineno) for module in _modules(outline, statement, name))
+            case ast.Call(callee, [ast.Constant(str(module)), *_]) if last_name(callee) in _DYNAMIC_IMPORTS:
+                yield module, node.lineno
+            case ast.Subscript(table, ast.Constant(str(module))) if last_name(table) == "modules":
+                yield module, node.lineno
 
 
-def _exports(module: str) -> set[str]:
+def _modules(outline: Outline, statement: Statement, name: str) -> Iterator[str]:
+    """What `name` may have been imported as."""
+    for node in (node for source in (statement, *outline.binders(name)) for node in source.names.imports):
+        for alias in node.names:
+            if bound_name(alias) == name and isinstance(node, ast.ImportFrom):
+                yield f"{node.module}.{alias.name}"
+            elif bound_name(alias) == name:
+                yield alias.name if alias.asname else name
+
+
+def _through_star(node: ast.Import | ast.ImportFrom, names: set[str], forbidden: list[str]) -> str:
+    if not isinstance(node, ast.ImportFrom) or not node.module or node.names[0].name != "*":
+        return ""
+    if not is_forbidden(node.module, forbidden):  # `from sklearn import *` brings in `metrics`.
+        return next((module for name in sorted(names) if (module := f"{node.module}.{name}") in forbidden), "")
     try:
-        return set(dir(__import__(module, fromlist=["*"])))
+        module = import_module(node.module)
     except ImportError:
-        return set()
+        return ""
+    return node.module if names.intersection(getattr(module, "__all__", dir(module))) else ""
+
+
+def _precedes(outline: Outline, statement: Statement, other: Statement) -> bool:
+    return next(s for s in outline.statements if s is statement or s is other) is statement
+
+
+def _helpers(entry: Outline, importer: Outline, statements: list[Statement]) -> Iterator[Outline]:
+    modules = {module.removesuffix(".*") for statement in statements for module, _ in _imported(statement)}
+    prefixes = {module.rsplit(".", cut)[0] for module in modules for cut in range(module.count(".") + 1)}
+    for module in sorted(prefixes):
+        if path := entry.helper(module) or entry.helper(module, importer.path.parent):
+            cell = entry.written.get(module)
+            with suppress(ValueError, SyntaxError, LookupError):  # An unreadable helper fails when it is imported.
+                yield Outline(path, [cell] if cell else None)
+
+
+def _nodes(statement: Statement) -> Iterable[ast.AST]:
+    return ast.walk(statement.node) if isinstance(statement.node, ast.stmt) else ()
+
+
+def _member(node: ast.AST) -> str:
+    """A name that `node` may take from another module."""
+    return node.name if isinstance(node, ast.alias) else getattr(node, "attr", "")

@@ -3,19 +3,26 @@
 import __future__
 
 import ast
+import builtins
 import inspect
 import linecache
 import re
 import sys
 import textwrap
 import traceback
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
-from .outline import DEFINITIONS, Outline, Statement
+from .names import DEFINITIONS
+from .outline import Outline, Statement
 from .parsing import Broken, Unit
+
+_LAZY_ANNOTATIONS = __future__.annotations.compiler_flag
+# Code that shows its progress in a notebook works without one.
+_DISPLAY = {"display": lambda *shown, **_: print(*shown), "clear_output": lambda *_, **__: None}
 
 
 class Loader:
@@ -26,14 +33,21 @@ class Loader:
         self.units: dict[str, Unit] = {}
         # Why each name is missing.
         self.failures: dict[str, str] = {}
-        self.helpers: list[str] = []
+        # In a self-check, the packages that the grader has. The student's machine may have many more.
+        self.libraries: Collection[str] | None = None
+        self._outlines: list[Outline] = []
+        self._helpers: list[str] = []
         self._flags: dict[str, int] = {}
 
-    def outline(self, path: Path) -> Outline:
-        outline = Outline(path)
+    def outline(self, path: Path, units: list[Unit] | None = None) -> Outline:
+        self._outlines.append(outline := Outline(path, units))
         for unit in outline.units:
             self.units[unit.filename] = unit
-            linecache.cache[unit.filename] = (len(unit.text), None, unit.text.splitlines(keepends=True), unit.filename)
+            lines = [f"{line}\n" for line in unit.text.split("\n")]
+            linecache.cache[unit.filename] = (len(unit.text), None, lines, unit.filename)
+        for block in outline.guarded:
+            reason = f"it is set only when the file runs as a script, at {block.unit.quote(block.node.lineno)}"
+            self.failures.update({name: reason for name in block.names.binds if not outline.binders(name)})
         return outline
 
     def run(self, statement: Statement, module: ModuleType) -> None:
@@ -42,20 +56,43 @@ class Loader:
             self.fail(statement, module, f"{node.reason}, at {unit.quote(node.lineno)}")
             return
         if isinstance(node, ast.ImportFrom) and node.module == "__future__" and node.names[0].name == "annotations":
-            self._flags[module.__name__] = __future__.annotations.compiler_flag
+            self._flags[module.__name__] = _LAZY_ANNOTATIONS
+        if "__builtins__" not in vars(module):
+            guard = {} if self.libraries is None else {"__import__": self._import}
+            vars(module)["__builtins__"] = vars(builtins) | _DISPLAY | guard
+        flags = self._flags.get(module.__name__, 0)
+        if isinstance(node, DEFINITIONS) and statement.names.reads & self.failures.keys():
+            flags = _LAZY_ANNOTATIONS  # `ax: plt.Axes` must not cost a class its marks.
         try:
-            flags = self._flags.get(module.__name__, 0)
             exec(compile(ast.Module([node], []), unit.filename, "exec", flags, dont_inherit=True), vars(module))
         except KeyboardInterrupt:
             raise
         except BaseException as error:
-            self.fail(statement, module, self.explain(error, unit.quote(getattr(error, "lineno", 0) or node.lineno)))
+            line = error.lineno if isinstance(error, SyntaxError) else None
+            self.fail(statement, module, self.explain(error, unit.quote(line or node.lineno)))
 
     def fail(self, statement: Statement, module: ModuleType, reason: str) -> None:
         for name in statement.names.binds:
             self.failures[name] = reason
             if isinstance(statement.node, (*DEFINITIONS, Broken)):
                 vars(module).pop(name, None)  # The last definition counts, also when it is broken.
+
+    def _import(self, name: str, *args: Any, **kwargs: Any) -> ModuleType:
+        package = name.partition(".")[0]
+        is_relative = len(args) == 4 and args[3] > 0
+        is_known = is_relative or package in sys.stdlib_module_names or package in (self.libraries or ())
+        if not is_known and not self._is_own(package):
+            raise ModuleNotFoundError(f"No module named {package!r} is available during grading", name=package)
+        return builtins.__import__(name, *args, **kwargs)
+
+    def _is_own(self, package: str) -> bool:
+        entry = self._outlines[0]
+        folders = {
+            self.folder,
+            *(path for path in map(Path.resolve, map(Path, sys.path)) if path.parent == self.folder),
+        }
+        is_file = any(entry.helper(package, folder) or (folder / package).is_dir() for folder in folders)
+        return package == entry.path.stem or (is_file and package != __package__)
 
     def explain(self, error: BaseException, fallback_place: str = "") -> str:
         """An exception in words, with the student's own line."""
@@ -72,29 +109,44 @@ class Loader:
         for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
             if unit := self.units.get(frame.f_code.co_filename):
                 return unit.quote(line)
+            if frame.f_globals.get("__name__") == "__main__":  # Defined in a running notebook.
+                return f"line {line} of its cell:\n    {linecache.getline(frame.f_code.co_filename, line).strip()}"
         return ""
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
-        for folder in path or [str(self.folder)]:
-            file = Path(folder, name.rpartition(".")[2] + ".py")
-            if file.is_relative_to(self.folder) and file.is_file():
-                return ModuleSpec(name, self, origin=str(file))  # type: ignore[arg-type]
-        return None
+        # By the full name, since a virtual environment may lie in the folder.
+        file = self._outlines[0].helper(name) if self._outlines and name.partition(".")[0] != __package__ else None
+        if file is None:
+            return None
+        spec = ModuleSpec(name, self, origin=str(file))  # type: ignore[arg-type]
+        spec.submodule_search_locations = [str(file.parent)] if file.name == "__init__.py" else None
+        return spec
 
     def create_module(self, spec: ModuleSpec) -> None:
-        self.helpers.append(spec.name)
+        self._helpers.append(spec.name)
 
     def exec_module(self, module: ModuleType) -> None:
         assert module.__spec__ and module.__spec__.origin
         module.__file__ = module.__spec__.origin
-        importers = " ".join(unit.text for unit in self.units.values())
-        outline = self.outline(Path(module.__file__))
-        wanted = set(re.findall(r"\w+", importers))
-        wanted.update(s.node.name for s in outline.statements if isinstance(s.node, DEFINITIONS))
-        # Constants cost nothing, and a module imported later may want them.
-        wanted.update(name for s in outline.statements if not s.names.reads for name in s.names.binds if name.isupper())
-        for index in outline.needed(wanted):
+        wanted = self._asked_of(module.__name__)
+        cell = self._outlines[0].written.get(module.__name__)
+        outline = self.outline(Path(module.__file__), [cell] if cell else None)
+        for index in outline.needed(wanted | outline.free_names() | {"__all__"}, as_definitions=False):
             self.run(outline.statements[index], module)
+        if "__all__" in vars(module):  # A star import must not fail for what was not needed.
+            module.__all__ = [name for name in module.__all__ if name in vars(module) or not outline.binders(name)]  # type: ignore[attr-defined]
+
+    def _asked_of(self, module: str) -> set[str]:
+        """The names that any of the student's files takes from a helper, also those that are imported later."""
+        stem = module.rpartition(".")[2]
+        files = {*self.folder.glob("*.py"), *self.folder.glob(f"{module.partition('.')[0]}/**/*.py")}
+        text = "\n".join(
+            [*(unit.text for unit in self.units.values()), *(f.read_text("utf-8", "replace") for f in files)]
+        )
+        aliases = "|".join([stem, *re.findall(rf"\b{stem} +as +(\w+)", text)])
+        imported = " ".join(re.findall(rf"(?:\b{stem}|from +\.+) +import *(\([^)]*|(?:.*\\\n)*.*)", text))
+        unbound = (outline.unbound for outline in self._outlines)
+        return {*re.findall(rf"\b(?:{aliases})\.(\w+)", text), *re.findall(r"\w+", imported)}.union(*unbound)
 
     def install(self) -> None:
         # After the built-in and frozen modules, as a script's own folder would be.
@@ -104,7 +156,7 @@ class Loader:
     def uninstall(self) -> None:
         sys.meta_path.remove(self)
         sys.path.remove(str(self.folder))
-        for name in self.helpers:
+        for name in self._helpers:
             sys.modules.pop(name, None)
 
 
@@ -137,10 +189,14 @@ def reading_notes(outline: Outline, subjects: Iterable[str]) -> list[str]:
         if len(versions) > 1:
             last = versions[-1].unit.place(versions[-1].node.lineno)
             notes.append(f"{name} is defined {len(versions)} times. The last one counts ({last}).")
-    broken = [(s.unit, s.node) for s in outline.statements if isinstance(s.node, Broken)]
+        if name in outline.overwritten:
+            reuse = outline.binders(name)[-1]
+            notes.append(
+                f"{name} is later reused for a value ({reuse.unit.place(reuse.node.lineno)}). Its definition counts."
+            )
     notes += [
         f"Code that does not parse was skipped. {node.reason}, at {unit.quote(node.lineno)}"
-        for unit, node in broken[:3]
+        for unit, node in outline.broken[:3]
     ]
     return notes
 

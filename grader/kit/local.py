@@ -1,12 +1,15 @@
 """Run a submission in this very process, unconfined: for a student's self-check, and for the course's own code."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
+from .forbidden import used_by
 from .host import Host
 from .loading import Reading
+from .outline import Outline
+from .parsing import cell_units
 from .standin import Process
 
 
@@ -29,7 +32,9 @@ class LocalLab:
         subjects: Sequence[str],
         forbidden: Sequence[str] = (),
         namespace: dict[str, Any] | None = None,
+        libraries: Collection[str] | None = None,
     ) -> None:
+        self._libraries = libraries
         self._path, self._subjects, self._forbidden, self._namespace = path, subjects, forbidden, namespace
         self._main: LocalProcess | None = None
         self._stack = ExitStack()
@@ -37,6 +42,7 @@ class LocalLab:
     @contextmanager
     def fresh(self, *, swapped_data: bool = False, load_seed: int = 0) -> Iterator[LocalProcess]:
         process = LocalProcess(Host(self._path.parent))
+        process.host.loader.libraries = self._libraries
         try:
             if self._namespace is None:
                 process.reading = Reading(**process.ask("open", self._path.name, self._subjects, self._forbidden))
@@ -46,9 +52,17 @@ class LocalLab:
                 vars(process.host.module).update(
                     {n: self._namespace[n] for n in self._subjects if n in self._namespace}
                 )
+                process.reading = Reading(forbidden=self._forbidden_in(self._namespace.get("In", [])[1:]))
             yield process
         finally:
             process.host.close()
+
+    def _forbidden_in(self, cells: list[str]) -> dict[str, str]:
+        """Judged from the cells that a notebook has run so far."""
+        if not self._forbidden:
+            return {}
+        outline = Outline(self._path, cell_units(self._path, cells))
+        return {name: used_by(outline, [name], list(self._forbidden)) for name in self._subjects}
 
     def shared(self, role: str = "main") -> LocalProcess:
         if self._main is None:

@@ -19,4 +19,4 @@ def code_cells(content: bytes) -> list[str]:
 def _joined(source: object) -> str:
     lines = source if isinstance(source, list) else [source]
     text = "".join(line for line in lines if isinstance(line, str))
-    return text.replace("\r\n", "\n").encode(errors="replace").decode()
+    return text.replace("\r\n", "\n").replace("\r", "\n").removeprefix("\ufeff").encode(errors="replace").decode()

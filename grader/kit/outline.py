@@ -1,24 +1,19 @@
 """Decide which of a file's statements its definitions need. The rest are experiments, and are not run."""
 
 import ast
-import builtins
 import re
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
-from .names import Function, Names, changed_by_commands, scan
+from .effects import Effects
+from .names import DEFINITIONS, IMPORTS, Names, last_name, scan
 from .parsing import Broken, Unit, parse, read_units
 
-DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
-_IMPORTS = (ast.Import, ast.ImportFrom)
-_CONFIGURES_LIBRARY = re.compile(
-    r".*seed.*|set_.*|seterr|setdefault|setrecursionlimit|filterwarnings|simplefilter|basicConfig|chdir"
-    r"|append|insert|extend|update|register.*"
-)
-_BINDS_ANYTHING = {"exec", "globals"}
+_MAIN_GUARD = ("__name__ == '__main__'", "'__main__' == __name__")
 
 
 @dataclass(frozen=True)
@@ -27,116 +22,134 @@ class Statement:
     node: ast.stmt | Broken
     names: Names
 
-    @property
+    @cached_property
     def replaced(self) -> set[str]:
         """The names whose earlier values cannot matter once this has run."""
         node = self.node
         if isinstance(node, ast.Import) and not node.names[0].asname:
             return set()  # `import a.b` adds to an earlier `import a.c`.
-        plain = (*DEFINITIONS, *_IMPORTS, ast.Assign, Broken)
+        plain = (*DEFINITIONS, *IMPORTS, ast.Assign, Broken)
         return self.names.binds if isinstance(node, plain) or getattr(node, "value", None) else set()
+
+    @property
+    def is_free(self) -> bool:
+        """Whether it is a definition or a constant, which takes no time to run."""
+        is_constant = isinstance(self.node, (ast.Assign, ast.AnnAssign)) and not self.names.reads
+        return is_constant or isinstance(self.node, DEFINITIONS)
+
+    @property
+    def is_stub(self) -> bool:
+        return "NotImplementedError" in self.names.reads_later
 
 
 class Outline:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, units: list[Unit] | None = None) -> None:
         self.path = path
-        self.units = read_units(path)
+        self.units = read_units(path) if units is None else units
+        # The modules that a notebook writes with %%writefile, and then imports.
+        self.written = {u.writes: u for u in self.units if u.writes not in ("", path.stem) and self._imports(u)}
         self.skipped_magics: list[str] = []
         self.statements: list[Statement] = []
         # A module's `__main__` block: never run, but still subject to the rules on imports.
         self.guarded: list[Statement] = []
-        for unit in self.units:
-            for node in parse(unit, self.skipped_magics):
-                self._add(unit, node)
-        self._functions = {name: f for s in self.statements for name, f in s.names.functions.items()}
-        self._libraries = {name for s in self.statements if isinstance(s.node, _IMPORTS) for name in s.names.binds}
+        # Code that does not parse, as (unit, fault).
+        self.broken: list[tuple[Unit, Broken]] = []
+        # Names that were needed and that the file does not bind, so that only a star import can.
+        self.unbound: set[str] = set()
+        self._is_notebook = path.suffix.lower() == ".ipynb"
+        self._effects = Effects(lambda module: self.helper(module) is not None)
         self._touching: dict[str, list[int]] = defaultdict(list)
-        self._always: list[int] = []
-        aliases: dict[str, set[str]] = {}
-        for index, statement in enumerate(self.statements):
-            aliases.update(dict.fromkeys(statement.replaced, set()))
-            aliases.update(statement.names.aliases)
-            changed = self._changed(statement)
-            changed |= {shared for name in changed for shared in aliases.get(name, ())}
-            for name in statement.names.binds | changed:
-                self._touching[name].append(index)
-            if self._acts_unseen(statement):
-                self._always.append(index)
+        self._setup: list[int] = []
+        # Statements that leave functions behind, and the names through which those can be reached.
+        self._deferring: set[int] = set()
+        self._deferred: set[str] = set()
+        for unit in self.units:
+            if unit.writes not in self.written:
+                self._add_unit(unit)
+        self._end = len(self.statements)
+        # Definitions whose name an experiment took for a result, as in `rmse = rmse(y, guess)`. They can run again.
+        self.overwritten: dict[str, int] = {}
+        for name in list(self._touching):
+            if definition := self._overwritten_definition(name):
+                self.overwritten[name] = len(self.statements)
+                self.statements.append(definition)
 
-    def _add(self, unit: Unit, node: ast.stmt | Broken) -> None:
+    def _imports(self, written: Unit) -> bool:
+        imported = re.compile(rf"^\s*(import|from|%run)\b.*\b{written.writes}\b", re.MULTILINE)
+        return any(imported.search(unit.text) for unit in self.units if unit is not written)
+
+    def helper(self, module: str, folder: Path | None = None) -> Path | None:
+        """The file of a module of the student's own, if it is one."""
+        stem = (folder or self.path.parent).joinpath(*module.split("."))
+        files = [stem / "__init__.py", stem.parent / f"{stem.name}.py"] if module else []
+        return next((file for file in files if file.is_file() or module in self.written), None)
+
+    def _add_unit(self, unit: Unit) -> None:
+        nodes = parse(unit, self.skipped_magics)
+        broken = [node for node in nodes if isinstance(node, Broken)]
+        self.broken += [(unit, node) for node in broken]
+        for statement in (statement for node in nodes for statement in self._split(unit, node)):
+            # Jupyter runs none of a cell that does not parse, so such a cell spoils nothing that was there.
+            is_scratch = broken and self._is_notebook and not isinstance(statement.node, (*DEFINITIONS, *IMPORTS))
+            earlier = (self.binders(name)[-1:] for name in statement.names.binds | statement.names.changes)
+            if not (is_scratch and any(s.unit is not unit and not s.is_stub for last in earlier for s in last)):
+                self._add(statement)
+
+    def _split(self, unit: Unit, node: ast.stmt | Broken) -> Iterator[Statement]:
         if isinstance(node, Broken):
-            self.statements.append(Statement(unit, node, Names(binds=set(node.names))))
-        elif isinstance(node, _IMPORTS) and len(node.names) > 1:
+            yield Statement(unit, node, Names(binds=set(node.names)))
+        elif isinstance(node, IMPORTS) and len(node.names) > 1:
             for alias in node.names:  # One missing name must not take its neighbours with it.
-                self._add(unit, ast.copy_location(type(node)(**{**vars(node), "names": [alias]}), node))
-        elif isinstance(node, ast.If) and re.fullmatch(r"__name__ == '__main__'", ast.unparse(node.test)):
-            in_notebook = self.path.suffix.lower() == ".ipynb"
-            for inner in node.body if in_notebook else node.orelse:
-                self._add(unit, inner)
+                yield from self._split(unit, ast.copy_location(type(node)(**{**vars(node), "names": [alias]}), node))
+        elif isinstance(node, ast.If) and ast.unparse(node.test) in _MAIN_GUARD:
+            for inner in node.body if self._is_notebook else node.orelse:
+                yield from self._split(unit, inner)
             self.guarded.append(Statement(unit, node, scan([node])))
         else:
-            self.statements.append(Statement(unit, node, scan([node])))
+            yield Statement(unit, node, scan([node]))
 
-    def _changed(self, statement: Statement) -> set[str]:
-        names, node = statement.names, statement.node
-        changed = self._changed_directly(names, by_commands=isinstance(node, ast.Expr))
-        if not isinstance(node, (ast.For, ast.While)):
-            changed |= self._configured(names)
-        for function, handed in self._called(names):
-            body = function.body
-            inside = self._changed_directly(body, by_commands=False)
-            changed |= (inside - function.local) | (body.binds & body.declared_global)
-            if inside & function.parameters:
-                changed |= handed
-            if not (body.reads - function.local - self._libraries - vars(builtins).keys()):
-                changed |= self._configured(body)
-        return changed
+    def _add(self, statement: Statement) -> None:
+        index, node, names = len(self.statements), statement.node, statement.names
+        self.statements.append(statement)
+        effect = self._effects.follow(node, names, statement.replaced)
+        for name in names.binds | effect.changes:
+            self._touching[name].append(index)
+        if effect.is_setup or getattr(node, "module", "") in ("__future__", "sklearn.experimental"):
+            self._setup.append(index)
+        if names.reads_later or names.reads & self._deferred:
+            self._deferring.add(index)
+            self._deferred |= names.binds | effect.changes
 
-    def _changed_directly(self, names: Names, *, by_commands: bool) -> set[str]:
-        assigned = {name for name in names.changes if not name.endswith("()")}
-        by_method = {name.removesuffix("()") for name in names.changes - assigned}
-        if by_commands:
-            by_method |= changed_by_commands(names) - names.calls.keys()
-        # `np.append(...)` and `time.sleep(...)` change no library.
-        return assigned | (by_method - self._libraries)
-
-    def _configured(self, names: Names) -> set[str]:
-        return {
-            root for root, verb in names.commands if root in self._libraries and _CONFIGURES_LIBRARY.fullmatch(verb)
-        }
-
-    def _called(self, names: Names) -> Iterator[tuple[Function, set[str]]]:
-        pending, seen = list(names.calls.items()), set()
-        while pending:
-            name, handed = pending.pop()
-            if name in self._functions and name not in seen:
-                seen.add(name)
-                function = self._functions[name]
-                yield function, handed
-                pending += [
-                    (callee, (passed - function.local) | (handed if passed & function.parameters else set()))
-                    for callee, passed in function.body.calls.items()
-                ]
-
-    def _acts_unseen(self, statement: Statement) -> bool:
-        """Whether a statement can matter to a definition that names nothing it touches."""
-        node, names = statement.node, statement.names
-        if isinstance(node, ast.ImportFrom) and node.module in ("__future__", "sklearn.experimental"):
-            return True
-        if "*" in names.binds or _BINDS_ANYTHING & names.calls.keys():
-            return not isinstance(node, DEFINITIONS)
-        configures = any(root == "sys" or "seed" in verb for root, verb in names.commands)
-        return configures and not isinstance(node, (ast.For, ast.While)) and bool(self._configured(names))
+    def _overwritten_definition(self, name: str) -> Statement | None:
+        binders = self.binders(name)
+        for statement in reversed(binders):
+            if isinstance(statement.node, DEFINITIONS):
+                return None if statement is binders[-1] or statement.is_stub else statement
+            if _may_define(statement, name):
+                break
+        return None
 
     def binders(self, name: str) -> list[Statement]:
         return [self.statements[i] for i in self._touching.get(name, ()) if name in self.statements[i].names.binds]
 
-    def needed(self, wanted: Iterable[str], *, with_setup: bool = True) -> list[int]:
+    def free_names(self) -> set[str]:
+        """The names that end up as definitions or constants."""
+        return {name for name in self._touching if any(last.is_free for last in self.binders(name)[-1:])}
+
+    def needed(self, wanted: Iterable[str], *, with_setup: bool = True, as_definitions: bool = True) -> list[int]:
         """The statements to run, in order, so that the `wanted` names end up as the whole file would leave them."""
-        end = len(self.statements)
-        # (statement, the point in the file at which the functions it defines may be called)
-        pending = [(index, end) for name in wanted for index in self._sources(name, end)]
-        pending += [(index, index) for index in self._always if with_setup]
+        wanted, end = set(wanted), self._end
+        revived = {name: self.overwritten[name] for name in wanted & self.overwritten.keys() if as_definitions}
+
+        def sources(name: str, before: int) -> list[int]:
+            found = [revived[name]] if before >= end and name in revived else list(self._sources(name, before))
+            if not found:
+                self.unbound.add(name)
+            return found
+
+        # (statement, the point in the file at which the functions it leaves behind may be called)
+        pending = [(index, end) for name in wanted for index in sources(name, end)]
+        pending += [(index, index) for index in self._setup if with_setup]
         seen: set[tuple[int, int]] = set()
         while pending:
             index, called_at = step = pending.pop()
@@ -144,18 +157,54 @@ class Outline:
                 continue
             seen.add(step)
             names = self.statements[index].names
-            for name in names.reads:
-                for source in self._sources(name, index):
-                    pending.append((source, called_at))
-                    if self.statements[source].names.reads_later:
-                        pending.append((source, index))
-            pending += [(s, called_at) for name in names.reads_later for s in self._sources(name, called_at)]
+            for source in (source for name in names.reads for source in sources(name, index)):
+                pending += [(source, called_at), (source, index)] if source in self._deferring else [(source, end)]
+            later = names.reads_later
+            if names.reads_unseen and with_setup:
+                imported = (s.names.binds for s in self.statements if isinstance(s.node, IMPORTS))
+                later = later.union(self.free_names(), *imported)
+            pending += [(source, called_at) for name in later for source in sources(name, called_at)]
+            pending += [(s, called_at) for name in names.holds for s in self._later_changes(name, index, called_at)]
         return sorted({index for index, _ in seen})
 
     def _sources(self, name: str, before: int) -> Iterator[int]:
+        """The statements that give `name` its value at this point, latest first."""
         touching = self._touching.get(name, [])
-        for position in reversed(range(bisect_left(touching, before))):
-            yield touching[position]
-            # Imports are cheap, and an earlier one stands in where a later one fails.
-            if name in self.statements[touching[position]].replaced and name not in self._libraries:
+        earlier = (touching[position] for position in reversed(range(bisect_left(touching, before))))
+        for index in earlier:
+            yield index
+            last = self.statements[index]
+            if name in last.replaced:
+                break
+        else:
+            return
+        if last.is_free or isinstance(last.node, Broken):
+            return
+        # The statement may fail, and Python then leaves the earlier value in place.
+        for index in earlier:
+            statement = self.statements[index]
+            both_import = isinstance(last.node, IMPORTS) and isinstance(statement.node, IMPORTS)
+            if name in statement.names.binds and (statement.is_free or both_import):
+                yield index
+                if statement.is_free:
+                    return
+
+    def _later_changes(self, name: str, after: int, before: int) -> Iterator[int]:
+        touching = self._touching.get(name, [])
+        for index in touching[bisect_right(touching, after) : bisect_left(touching, before)]:
+            statement = self.statements[index]
+            if name in statement.names.binds - statement.names.changes:
                 return
+            yield index
+
+
+def _may_define(statement: Statement, name: str) -> bool:
+    """Whether a statement that binds `name` may give it a class or function, and not an experiment's result."""
+    node = statement.node
+    if isinstance(node, (ast.For, ast.While, ast.With, ast.Delete)):
+        return name in statement.names.functions
+    value = getattr(node, "value", None)
+    if not isinstance(value, ast.Call):
+        return not isinstance(value, (ast.BinOp, ast.UnaryOp, ast.Constant, ast.List, ast.Dict, ast.ListComp))
+    wraps = any(isinstance(argument, ast.Name) and argument.id == name for argument in value.args[:1])
+    return wraps or last_name(value.func) in ("partial", "type")

@@ -1,7 +1,10 @@
 """A release's pytest plugin: the `student` fixture, and the contract rules as tests. Needs no grader."""
 
+import builtins
 import json
+import math
 import os
+import sys
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from functools import cache
@@ -16,38 +19,65 @@ from .faults import Mistake
 from .loading import forbidden_import, loads
 from .local import LocalLab
 from .manifest import Manifest, read_manifest
+from .outline import Outline
 from .standin import Subject
 
 RELEASE = Path(__file__).resolve().parents[1]
 
 
 @cache
+def _settings() -> Any:
+    return json.loads(Path(__file__).with_name("assignment.json").read_text("utf-8"))
+
+
+@cache
 def _manifest() -> Manifest:
-    return read_manifest(json.loads(Path(__file__).with_name("assignment.json").read_text("utf-8")))
+    return read_manifest(_settings())
 
 
+@cache
 def _work_file() -> Path:
     """The module, unless it is the notebook that has been worked on."""
     found = [path for suffix in (".py", ".ipynb") if (path := RELEASE / f"{_manifest().name}{suffix}").exists()]
     if not found:
-        raise FileNotFoundError(f"{_manifest().name}.py is not in {RELEASE}. Name your file with --file.")
-    return min(found, key=lambda path: path.read_bytes().count(b"raise NotImplementedError"))
+        pytest.exit(f"{_manifest().name}.py is not in {RELEASE}. Name your file with --file.", 2)
+    return min(found, key=_unfinished)
+
+
+def _unfinished(path: Path) -> tuple[float, int]:
+    """How many of the wanted definitions are missing or unfinished, and how many stubs are left."""
+    try:
+        outline = Outline(path)
+    except (ValueError, SyntaxError, LookupError):
+        return math.inf, 0
+    last = [outline.binders(spec.name)[-1:] or outline.binders("*") for spec in _manifest().specs]
+    stubs = sum(unit.text.count("raise NotImplementedError") for unit in outline.units)
+    return sum(all(statement.is_stub for statement in found) for found in last), stubs
 
 
 def _lab(path: Path | None, namespace: dict[str, Any] | None = None) -> LocalLab:
-    path = RELEASE / "memory" if namespace is not None else path or _work_file()
-    return LocalLab(path.resolve(), [spec.name for spec in _manifest().specs], _manifest().forbidden, namespace)
+    path = RELEASE / f"{_manifest().name}.ipynb" if namespace is not None else path or _work_file()
+    names = [spec.name for spec in _manifest().specs]
+    return LocalLab(path.resolve(), names, _manifest().forbidden, namespace, _settings()["libraries"])
 
 
 def definitions() -> ModuleType:
-    """Your classes and functions, loaded as the grader loads them, from your module or notebook."""
-    return _lab(None).shared().host.module
+    """Your classes and functions: those in memory in a notebook, or else loaded as the grader loads your file."""
+    shell = getattr(builtins, "get_ipython", lambda: None)()
+    in_memory = shell and any(spec.name in shell.user_ns for spec in _manifest().specs)
+    return _lab(None, shell.user_ns if in_memory else None).shared().host.module
 
 
 def check_in_memory(namespace: dict[str, Any]) -> bool:
     """In a notebook, `check_in_memory(globals())` runs the public checks on what you have defined so far."""
     plugin = SimpleNamespace(__name__="in_memory", namespace=namespace)
-    return pytest.main([str(RELEASE), "-q", "--no-header", "-p", "no:cacheprovider"], plugins=[plugin]) == 0
+    tests = sorted(map(str, RELEASE.glob("test_*.py")))
+    options = ["-q", "-p", "no:cacheprovider", "-W", "ignore::pytest.PytestAssertRewriteWarning"]
+    try:
+        return pytest.main([*tests, *options], plugins=[plugin]) == 0
+    finally:
+        for test in tests:  # So that a test added since is seen next time.
+            sys.modules.pop(Path(test).stem, None)
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

@@ -22,24 +22,45 @@ _CONTRACT_TEST = '''"""Each definition loads, and each class keeps the estimator
 def test_contract(student, name, rule):
     rule(student(name))
 '''
+# What the sandbox offers every submission. The self-check refuses the rest, so that the two agree.
+_ALWAYS_IMPORTABLE = (
+    "numpy",
+    "scipy",
+    "pandas",
+    "sklearn",
+    "joblib",
+    "threadpoolctl",
+    "cloudpickle",
+    "tqdm",
+    "dateutil",
+)
 _PYTEST_INI = "[pytest]\npythonpath = .\naddopts = --tb=short --no-header\n"
 
 
 def is_committed(name: str) -> bool:
-    """The other files depend on the course's secret, or are copies of the grader's own."""
-    return name not in (TRAINING_FILE, SEALED_NOTE) and not name.startswith("selfcheck/")
+    """The other files depend on the course's secret or on an extra, or are copies."""
+    return not _is_supplied(name) and not (name.endswith(".ipynb") and "/" not in name)
+
+
+def _is_supplied(name: str) -> bool:
+    return name in (TRAINING_FILE, SEALED_NOTE) or name.startswith("selfcheck/")
+
+
+def notebook_file(assignment: Assignment) -> str:
+    return f"{assignment.name}.ipynb"
 
 
 def release_files(assignment: Assignment, handout: str, manifest: Manifest) -> Files:
     """All but the data, the note on the sealed split and the notebook."""
     kit = Path(grader.kit.__file__).parent
+    libraries = [*_ALWAYS_IMPORTABLE, *(name.partition(".")[0] for name in assignment.config.libraries)]
     texts = {
         assignment.module_file: starter_source(assignment),
         "handout.md": handout,
         "conftest.py": _CONFTEST,
         "test_contract.py": _CONTRACT_TEST,
         "pytest.ini": _PYTEST_INI,
-        "selfcheck/assignment.json": json.dumps(write_manifest(manifest)),
+        "selfcheck/assignment.json": json.dumps(write_manifest(manifest) | {"libraries": libraries}),
     }
     files = {name: text.encode() for name, text in texts.items()}
     files |= {f"selfcheck/{path.name}": path.read_bytes() for path in sorted(kit.glob("*.py"))}
@@ -49,7 +70,7 @@ def release_files(assignment: Assignment, handout: str, manifest: Manifest) -> F
         if not path.is_relative_to(assignment.public_dir.resolve()) or not path.is_file() or ".." in Path(name).parts:
             remedy = f"Name a file, not a link, inside {assignment.public_dir}."
             raise config_error(assignment.config_path, "release", f"{name!r} cannot be released", remedy)
-        if name in files or not is_committed(name) or Path(name).is_absolute():
+        if name in (*files, notebook_file(assignment)) or _is_supplied(name) or Path(name).is_absolute():
             raise config_error(assignment.config_path, "release", f"the release makes its own {name!r}", "Rename it.")
         files[name] = path.read_bytes()
     return files

@@ -1,5 +1,6 @@
 """Search a release for lines of any solution or hidden check, and for sealed rows."""
 
+import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -7,7 +8,6 @@ from pathlib import Path
 from grader.course.dataset import Dataset, Rows
 from grader.course.folder import Assignment
 from grader.errors import UsageError
-from grader.kit.notebook import code_cells
 from grader.release.contents import Files
 from grader.release.starter import cut, reference_source, starter_source
 
@@ -31,7 +31,7 @@ def leaks(assignment: Assignment, files: Files, dataset: Dataset | None) -> list
         if name.lower().endswith(_PICTURES):
             continue
         try:
-            text = "\n".join(code_cells(content)) + content.decode() if name.endswith(".ipynb") else content.decode()
+            text = "\n".join(_strings(json.loads(content))) if name.lower().endswith(".ipynb") else content.decode()
         except ValueError:
             found.append(f"{name} is neither text nor a picture, so it cannot be searched for secrets")
             continue
@@ -42,6 +42,17 @@ def leaks(assignment: Assignment, files: Files, dataset: Dataset | None) -> list
         if dataset and any(_holds_sealed(text, half) for half in (dataset.quiz, dataset.test)):
             found.append(f"{name} holds sealed rows or their labels")
     return found
+
+
+def _strings(value: object) -> Iterator[str]:
+    """All the text of a notebook, outputs included, without the escapes that would hide a line from the search."""
+    if isinstance(value, list) and all(isinstance(line, str) for line in value):
+        yield "".join(value)
+    elif isinstance(value, (list, dict)):
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from _strings(part)
+    else:
+        yield str(value)
 
 
 def _squeezed(text: str) -> str:

@@ -7,7 +7,11 @@ from pathlib import Path
 from grader.course.folder import Assignment
 from grader.errors import UsageError
 
-_MARKER = re.compile(r"(\s*)#+ (BEGIN|END) SOLUTION\s*")
+STUB = "# YOUR CODE HERE\nraise NotImplementedError"
+# A raise at the top level would stop the starter from being imported.
+TOP_LEVEL_STUB = "# Your own helpers can go here."
+
+MARKER = re.compile(r"(\s*)#+ (BEGIN|END) SOLUTION\s*")
 # Anything that looks like an attempt at a marker. One that is not exact would leave the solution in the release.
 _NEAR_MARKER = re.compile(
     r"(?i:#+\s*(be?g[a-z]{1,3}|start|end|en|ned)[\s_-]*(of\s+)?s[ol][a-z]{1,7}\W*$)"
@@ -27,7 +31,7 @@ def cut(source: str, path: Path) -> Cut:
     hidden: set[int] = set()
     opened_at = 0
     for number, line in enumerate(source.split("\n"), start=1):
-        marker = _MARKER.fullmatch(line)
+        marker = MARKER.fullmatch(line)
         if not marker and _NEAR_MARKER.search(line):
             raise _marker_error(path, number, f"`{line.strip()}` is not an exact marker on a line of its own")
         if not marker:
@@ -40,9 +44,7 @@ def cut(source: str, path: Path) -> Cut:
             raise _marker_error(path, opened_at, "this BEGIN SOLUTION has no END SOLUTION")
         else:
             opened_at, indent = number, marker[1]
-            # A raise at the top level would stop the starter from being imported.
-            stub = ["# YOUR CODE HERE", "raise NotImplementedError"] if indent else ["# Your own helpers can go here."]
-            kept += [indent + text for text in stub]
+            kept += [indent + text for text in (STUB if indent else TOP_LEVEL_STUB).split("\n")]
     if opened_at:
         raise _marker_error(path, opened_at, "this BEGIN SOLUTION has no END SOLUTION")
     if not hidden:

@@ -17,7 +17,7 @@ from grader.course.sealed import train_csv
 from grader.errors import UsageError
 from grader.grading.result import add_points
 from grader.kit.manifest import Manifest
-from grader.release.contents import SEALED_NOTE, Files, release_files
+from grader.release.contents import SEALED_NOTE, Files, notebook_file, release_files
 from grader.release.handout import complete_handout
 from grader.release.scan import leaks
 from grader.release.starter import starter_source
@@ -39,6 +39,10 @@ def build_release(suite: Suite) -> Files:
         points[check.subject][check.category] = add_points([points[check.subject][check.category], check.points])
     handout = complete_handout(assignment, specs, points)
     files = release_files(assignment, handout, Manifest(assignment.name, assignment.config.forbidden, specs))
+    if makes_notebooks():
+        from grader.release.notebook import release_notebook
+
+        files[notebook_file(assignment)] = release_notebook(assignment, handout)
     if data:
         files[TRAINING_FILE] = train_csv(suite.dataset)
         files[SEALED_NOTE] = _sealed_note(suite).encode()
@@ -49,7 +53,7 @@ def _sealed_note(suite: Suite) -> str:
     dataset = suite.dataset
     lines = [
         "# The sealed split\n",
-        f"It has {len(dataset.quiz):,} quiz rows and {len(dataset.test):,} test rows, and was fixed before this release.",
+        f"It has {len(dataset.quiz):,} quiz rows and {len(dataset.test):,} test rows, all fixed before this release.",
         f"Your instructor can show that it has not changed since: its digest is\n\n    {dataset.digest}\n",
         *(f"- {line}" for line in threshold_lines(suite)),
     ]
