@@ -89,6 +89,7 @@ class Jailed(Unconfined):
 
         super().__init__(base)
         self._filter = build_filter()
+        os.chroot("/")  # Changes nothing, but fails now if this root may not.
         os.umask(0o022)
         standard = list(libraries.without_installed_packages(libraries.standard_library()))
         for path in (*standard, *libraries.packages(), libraries.TIME_ZONES):

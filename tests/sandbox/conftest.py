@@ -1,0 +1,3 @@
+import sys
+
+collect_ignore = [] if sys.platform == "linux" else ["test_confinement.py", "test_keeper.py", "test_misbehaviour.py"]
