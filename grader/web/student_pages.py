@@ -77,8 +77,9 @@ def upload(visit: Visit) -> Response:
         raise HTTPException(400, f"No file was sent. Choose one; with curl, write file=@{assignment.module_file}.")
     name, content = file.filename or "", file.file.read()
     work = read_upload(name, content, Wanted.of(assignment))
-    if work.problem:
-        raise HTTPException(422, f"{work.problem} Nothing was handed in, and this does not use up an upload.")
+    # A failed save leaves an empty file, whose zero must not take the place of an earlier mark.
+    if problem := work.problem if content else "The file is empty. Save it again.":
+        raise HTTPException(422, f"{problem} Nothing was handed in, and this does not use up an upload.")
     receipt = uploads.Receipt(name[-200:], len(content), hashlib.sha256(content).hexdigest())
     attempt, repeated = uploads.accept_upload(visit.book, assignment.name, visit.who, work, receipt, visit.arrived)
     if visit.book.standing(attempt, "quiz") is None:

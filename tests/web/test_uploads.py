@@ -138,6 +138,7 @@ def test_closing_scores_each_chosen_attempt_once_and_ends_changes(site):
 def test_an_unusable_upload_is_refused_with_its_cause_and_costs_nothing(site):
     client, address = site.terminal("s1"), "/assignments/means/upload"
     assert "essay.pdf" in site.upload("s1", b"%PDF", name="essay.pdf").json()["error"]
+    assert "is empty" in site.upload("s1", b"").json()["error"]
     assert "file=@means.py" in client.post(address, data={"file": "means.py"}).json()["error"]
     assert "into a zip" in client.post(address, files=[("file", ("a.py", "")), ("file", ("b.py", ""))]).json()["error"]
     for kind in ("multipart/form-data", "multipart/form-data; boundary=b", "text/plain"):
