@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from grader.grading.pool import Pool
 from grader.workflows.setup import init_course
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
@@ -28,3 +29,10 @@ def shared():
     if not SHARED.is_dir():
         pytest.skip("the real data sets and the labelled corpus are not beside the checkout")
     return SHARED
+
+
+@pytest.fixture(scope="session")
+def pool():
+    """One worker for all the tests that grade through the library: starting one takes seconds."""
+    with Pool(1) as workers:
+        yield workers

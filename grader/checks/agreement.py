@@ -207,4 +207,6 @@ def are_close(got: Any, wanted: Any, tolerance: float, floor: float = 0.0) -> bo
         )
     array = as_array(got)
     allowance = tolerance * max(size_of(expected), floor) + 1e-12
-    return array.shape == expected.shape and not differing(*np.atleast_1d(array, expected), allowance).any()
+    return (
+        array.shape == expected.shape and not differing(np.atleast_1d(array), np.atleast_1d(expected), allowance).any()
+    )

@@ -9,6 +9,7 @@ from unittest.mock import patch
 import hypothesis
 from hypothesis.configuration import set_hypothesis_home_dir
 from hypothesis.internal.conjecture import providers
+from hypothesis.internal.constants_ast import Constants
 from hypothesis.strategies import SearchStrategy
 
 _T = TypeVar("_T")
@@ -34,7 +35,7 @@ def repeatable() -> Iterator[None]:
     """
     with (
         tempfile.TemporaryDirectory() as home,
-        patch.object(providers, "_get_local_constants", providers.Constants),
+        patch.object(providers, "_get_local_constants", Constants),
         patch.object(providers, "CONSTANTS_CACHE", type(providers.CONSTANTS_CACHE)(1024)),
     ):
         set_hypothesis_home_dir(home)

@@ -125,7 +125,7 @@ class Recording:
                 seen = sorted(tainted[0] & valid)
                 raise Mistake(
                     f"Fold {number} has {len(fit)} fitting rows. The model that predicted its validation rows had been"
-                    f" fitted on {len(tainted[0])} rows, among them {len(seen)} of those very rows, such as row {seen[0]}.",
+                    f" fitted on {len(tainted[0])} rows, with {len(seen)} of those very rows, such as row {seen[0]}.",
                     "Inside the loop over folds, fit on X[fit_idx] and y[fit_idx] only.",
                 )
 

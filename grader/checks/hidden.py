@@ -82,6 +82,8 @@ class HiddenChecks:
         name, known = str(parameters.pop("subject")), self._resources.agreements
         if name not in known:
             raise UsageError(f"{place} checks {name!r}, which is no subject. Use one of: {', '.join(known)}.")
+        if unknown := sorted(set(item.fixturenames) - {"request", *parameters, *item._fixtureinfo.name2fixturedefs}):
+            raise UsageError(f"{place} takes `{unknown[0]}`, which is no fixture. Check its spelling.")
         if "sealed" in item.fixturenames and marker.kwargs["category"] != "rmse":
             raise UsageError(
                 f'{place} uses the sealed split. Give it category="rmse", so that its feedback is guarded.'
@@ -162,6 +164,7 @@ class HiddenChecks:
         if call.excinfo:
             error = call.excinfo.value
             self._raised.append(self._worded(error) if isinstance(error, pytest.skip.Exception) else error)
+        assert call.when != "collect"
         return pytest.TestReport(
             item.nodeid, item.location, {}, "failed" if call.excinfo else "passed", None, call.when
         )

@@ -154,10 +154,11 @@ def _test_story(subject: Subject, story: Story, case: Case) -> None:
     run = story.run
     if run is _refit and first_difference(after(_new_instance, story.other), clean, 1e-4) is not None:
         run, row = _new_instance, first_difference(after(_new_instance, story.other), clean) or 0
-    done = {
-        _new_instance: f"Once another instance had been fitted on {story.told}, a new one",
-        _later_instance: f"When another instance was then fitted on {story.told}, the first one",
-    }.get(run, f"When it had first been fitted on {story.told}, and was then refitted, it")
+    done = f"When it had first been fitted on {story.told}, and was then refitted, it"
+    if run is _new_instance:
+        done = f"Once another instance had been fitted on {story.told}, a new one"
+    elif run is _later_instance:
+        done = f"When another instance was then fitted on {story.told}, the first one"
     raise Mistake(
         f"Fitted on {len(case.y)} rows in a fresh process, {subject.name} gives {show_at(clean, row)} for"
         f" {show_row(case.query, row)}. {done} gave {show_at(after(run, story.other), row)}.",

@@ -19,6 +19,7 @@ from grader.course.config import config_error
 from grader.course.folder import Assignment
 from grader.course.variants import read_variants, variant_source
 from grader.errors import UsageError
+from grader.kit.cases import Case
 from grader.kit.faults import Mistake
 from grader.kit.local import LocalLab
 from grader.kit.standin import Kind, Spec, Subject
@@ -90,6 +91,7 @@ class Reference:
                 split_attribute(entry)
         except KeyError:
             raise self._error(name, "fitted", f"{entry!r} is not understood", "Index by [user] or [item].") from None
+        self._require_fitted(name, definition(**args), examples.usual[0])
         plain = [*examples.usual, *(examples.edges if config.match else [])]
         # Every setting meets an ordinary example, and another one that differs from setting to setting.
         varied = [
@@ -107,6 +109,17 @@ class Reference:
             tolerance=config.tolerance,
             cases=(*plain, *varied),
         )
+
+    def _require_fitted(self, name: str, model: Any, case: Case) -> None:
+        try:
+            model.fit(case.X.copy(), case.y.copy())
+        except Exception as error:
+            cause = f"the reference cannot be fitted on an example of {len(case.y)} rows ({error!r})"
+            remedy = "Correct it, or check `kind`, `frame` and `min_rows` in [data]."
+            raise self._error(name, "", cause, remedy) from None
+        for attribute, _ in map(split_attribute, self.assignment.config.subjects[name].fitted):
+            if not hasattr(model, attribute):
+                raise self._error(name, "fitted", f"the reference has no {attribute} after fit", "Check the spelling.")
 
     def _settings(self, name: str, key: str, given: dict[str, Any], only: Any = None) -> dict[str, Any]:
         signature = inspect.signature(getattr(self.module, name))

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
+from itertools import pairwise
 
 import msgspec
 import numpy as np
@@ -100,8 +101,8 @@ def _clearly_better(
 def _level(tiers: list[Tier]) -> None:
     """Merged tiers share their easiest threshold, and no tier is harder than one above it."""
     for split in SPLITS:
-        for lower, upper in zip(tiers, tiers[1:], strict=False):
+        for lower, upper in pairwise(tiers):
             if upper.merged_with:
                 upper.threshold[split] = min(upper.threshold[split], lower.threshold[split])
-        for lower, upper in reversed(list(zip(tiers, tiers[1:], strict=False))):
+        for lower, upper in reversed(list(pairwise(tiers))):
             lower.threshold[split] = min(upper.threshold[split], lower.threshold[split])

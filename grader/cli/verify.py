@@ -30,9 +30,8 @@ def verify(
             say(chosen.name)
             for found in run.verify(chosen, pool, seeds):
                 findings.append(found)
-                say(
-                    f"  {'FAIL' if found.problem else 'ok  '}  {found.name}{f' ({found.remark})' if found.remark else ''}"
-                )
+                remark = f" ({found.remark})" if found.remark else ""
+                say(f"  {'FAIL' if found.problem else 'ok  '}  {found.name}{remark}")
                 for line in found.problem.splitlines():
                     say(f"        {line}")
     if junit:

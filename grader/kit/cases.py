@@ -104,8 +104,10 @@ def show(value: Any, digits: int = 6) -> str:
     """A value as a student would write it, cut short."""
     if hasattr(value, "iloc"):
         value = value.to_numpy()
+    if isinstance(value, np.ndarray) and value.ndim:
+        value = value[: _SHOWN_ROWS + 1]
     if isinstance(value, (np.ndarray, np.generic)):
-        value = value[: _SHOWN_ROWS + 1].tolist() if value.ndim and len(value) > _SHOWN_ROWS else value.tolist()
+        value = value.tolist()
     if isinstance(value, float):
         return f"{value:.{digits}g}"
     if isinstance(value, dict):

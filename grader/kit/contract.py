@@ -220,7 +220,7 @@ def rows_independent(subject: Subject) -> None:
 
     forwards = np.arange(count)
     # Ways to ask: what we did, the calls, and how many of the results to pass over.
-    ways = [
+    ways: list[tuple[str, list[Any], int]] = [
         ("with the rows in reverse order", [backwards], 0),
         ("for that row alone", [[row] for row in singles], 0),
         ("a second time", [forwards, forwards], count),

@@ -111,7 +111,7 @@ class Remote:
         return value
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self._process.ask("listed", self))
+        yield from self._process.ask("listed", self)
 
     def _call_method(self, name: str, /, *args: Any, **kwargs: Any) -> Any:
         return self._process.ask("call_method", self, name, args, kwargs)

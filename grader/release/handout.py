@@ -21,7 +21,7 @@ def complete_handout(assignment: Assignment, specs: list[Spec], points: Mapping[
     except (FileNotFoundError, UnicodeDecodeError):
         raise UsageError(f"{path} is missing, or is not UTF-8. Describe the assignment there.") from None
     estimators = [spec for spec in specs if spec.methods]
-    template = jinja2.Template(
+    template: jinja2.Template = jinja2.Template(
         Path(__file__).with_name("templates").joinpath("handout.md.j2").read_text("utf-8"),
         trim_blocks=True,
         keep_trailing_newline=True,

@@ -30,10 +30,8 @@ _OPERATORS: dict[type, list[type]] = {
     ast.In: [ast.NotIn],
     ast.NotIn: [ast.In],
 }
-_OTHER_FUNCTION = {
-    **{"mean": "sum", "sum": "mean", "min": "max", "max": "min", "argmin": "argmax", "argmax": "argmin"},
-    **{"std": "var", "var": "std", "sqrt": "abs", "zeros": "ones", "ones": "zeros", "any": "all", "all": "any"},
-}
+_OPPOSITES = [("mean", "sum"), ("min", "max"), ("argmin", "argmax"), ("std", "var"), ("zeros", "ones"), ("any", "all")]
+_OTHER_FUNCTION = {one: other for pair in _OPPOSITES for one, other in (pair, pair[::-1])} | {"sqrt": "abs"}
 # Calls whose loss leaves working code.
 _DROPPABLE = {"clone", "sqrt", "abs", "sorted", "sort", "unique", "deepcopy", "copy", "log", "exp"}
 
@@ -47,7 +45,8 @@ class Mutant:
 
 
 def mutants(source: str, solution_lines: frozenset[int], filename: str) -> list[Mutant]:
-    lines, found = source.split("\n"), {}
+    lines = source.split("\n")
+    found: dict[str, Mutant] = {}
     seen: Counter[str] = Counter()
     for top in ast.parse(source).body:
         siblings = _siblings(top)
@@ -70,7 +69,7 @@ def mutants(source: str, solution_lines: frozenset[int], filename: str) -> list[
 
 def _siblings(top: ast.stmt) -> dict[str, str]:
     """Names unpacked side by side, such as the two sides of a fold, are the ones that get mixed up."""
-    found = {}
+    found: dict[str, str] = {}
     for node in ast.walk(top):
         if isinstance(node, ast.Tuple) and isinstance(node.ctx, ast.Store):
             names = [part.id for part in node.elts if isinstance(part, ast.Name) and part.id != "_"]
@@ -99,8 +98,9 @@ def _alternatives(node: ast.AST, siblings: dict[str, str]) -> Iterator[str]:
             yield changed(test=ast.UnaryOp(ast.Not(), test)).replace("\n", "\n" + " " * node.col_offset)
         case ast.Constant(value=bool(value)):
             yield repr(not value)
-        case ast.Constant(value=int(value) | float(value)):
-            yield repr({0: value + 1, 1: value - 1}.get(value, value // 2 if isinstance(value, int) else value / 2))  # type: ignore[call-overload]
+        case ast.Constant(value=int(number) | float(number)):
+            half = number // 2 if isinstance(number, int) else number / 2
+            yield repr(1 - number if number in (0, 1) else half)
         case ast.Name(id=name, ctx=ast.Load()) if name in siblings:
             yield siblings[name]
         case ast.Subscript(value=whole, slice=ast.Name(), ctx=ast.Load()):

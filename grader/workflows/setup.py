@@ -33,6 +33,7 @@ __pycache__/
 /release/*/data/
 /release/*/selfcheck/
 /release/*/SEALED.md
+/release/*/*.ipynb
 """
 
 

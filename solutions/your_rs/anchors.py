@@ -22,7 +22,8 @@ class ThreeMean:
 
 
 def RegularisedBiases():
-    return YourRS(n_factors=0)
+    # Not tuned to the last digit, so that any sensible penalty reaches this tier.
+    return YourRS(n_factors=0, offset_penalty=8.0)
 
 
 def FactorModel():

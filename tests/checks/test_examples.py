@@ -1,0 +1,96 @@
+import importlib
+import pickle
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from grader import folds, ratings, regression_tables
+from grader.checks.drawing import draw
+from grader.checks.examples import choose_examples
+from grader.checks.suite import Suite, apportion
+from grader.course import sealed
+from grader.grading.result import add_points
+from grader.workflows.setup import init_course
+
+quick = settings(max_examples=60, derandomize=True, database=None, deadline=None)
+
+
+def fingerprint(suite):
+    return pickle.dumps([(case.X, case.y, case.query) for case in suite.specs["UserMeanRS"].cases])
+
+
+def test_the_secret_and_the_half_fix_the_examples(course, tmp_path):
+    ours, theirs = course.assignment("baselines"), init_course(tmp_path / "other").assignment("baselines")
+    quiz = fingerprint(Suite(ours, "quiz"))
+    assert quiz == fingerprint(Suite(ours, "quiz"))
+    assert quiz != fingerprint(Suite(ours, "test"))
+    assert quiz != fingerprint(Suite(theirs, "quiz"))
+
+
+def test_examples_do_not_depend_on_the_modules_that_are_loaded(tmp_path, monkeypatch):
+    strategy = st.lists(st.integers(), min_size=300, max_size=300)
+    before = draw(strategy, 1)
+    (tmp_path / "many_constants.py").write_text("\n".join(f"C{n} = {n}" for n in range(7000, 7400)))
+    monkeypatch.syspath_prepend(tmp_path)
+    importlib.import_module("many_constants")
+    assert draw(strategy, 1) == before
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_every_secret_reaches_the_edges_of_ratings(course, seed):
+    assignment = course.assignment("baselines")
+    examples = choose_examples(assignment.config.data, sealed.load(assignment).train, seed)
+    cases = [*examples.usual, *examples.edges]
+    edges = {
+        "one row": lambda c: len(c.y) == 1,
+        "thousands of rows": lambda c: len(c.y) > 2000,
+        "integer ratings": lambda c: c.y.dtype.kind == "i",
+        "negative ratings": lambda c: c.y.min() < 0,
+        "the largest id": lambda c: c.X.max() == 999_999,
+        "id 0": lambda c: c.X.min() == 0,
+        "an unseen id 0": lambda c: c.query[:, 0].min() == 0 < c.X[:, 0].min(),
+        "a mean of 0": lambda c: any(not c.y[c.X[:, 1] == item].any() for item in c.query[:, 1] if item in c.X[:, 1]),
+        "a repeated pair": lambda c: len(np.unique(c.X, axis=0)) < len(c.X),
+        "one query row": lambda c: len(c.query) == 1,
+    }
+    assert [name for name, reached in edges.items() if not any(map(reached, cases))] == []
+    assert len({len(case.y) for case in examples.leak_probes}) == len(examples.leak_probes)
+
+
+@quick
+@given(ratings(ids=["dense", "edge"]), ratings(repeats=False))
+def test_ratings_are_legal(case, distinct):
+    assert case.X.shape == (len(case.y), 2)
+    assert min(case.X.min(), case.query.min()) >= 0 and max(case.X.max(), case.query.max()) < 1_000_000
+    assert case.query[-1, 0] not in case.X[:, 0] and case.query[-1, 1] not in case.X[:, 1]
+    assert len(np.unique(distinct.X, axis=0)) == len(distinct.X)
+
+
+@quick
+@given(regression_tables())
+def test_regression_tables_have_full_rank(case):
+    rows, width = case.X.shape
+    assert rows > width + 1
+    assert np.linalg.matrix_rank(np.column_stack([np.ones(rows), case.X])) == width + 1
+
+
+@quick
+@given(st.integers(2, 80).flatmap(lambda rows: st.tuples(st.just(rows), folds(rows))))
+def test_folds_partition_the_rows(drawn):
+    rows, cv = drawn
+    assert sorted(np.concatenate([valid for _, valid in cv])) == list(range(rows))
+    assert all(len(fit) and len(valid) and sorted([*fit, *valid]) == list(range(rows)) for fit, valid in cv)
+
+
+def test_four_points_over_thirteen_checks():
+    assert apportion(4, [1] * 13) == [0.31] * 10 + [0.3] * 3
+
+
+@quick
+@given(st.integers(0, 10_000), st.lists(st.floats(0, 9), max_size=20))
+def test_shares_always_add_up(hundredths, weights):
+    parts = apportion(hundredths / 100, [0, 1, *weights])
+    assert add_points(parts) == hundredths / 100
+    assert parts[0] == 0

@@ -1,0 +1,82 @@
+import re
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from grader.checks.sealed import ALL, SealedHalf
+from grader.checks.suite import Suite
+from grader.course.dataset import Rows
+from grader.workflows.setup import init_course
+from grader.workflows.thresholds import describe
+from tests.helpers import edit, graded, lost, reference_with
+
+
+@pytest.fixture(scope="module")
+def suite(tmp_path_factory):
+    return Suite(init_course(tmp_path_factory.mktemp("sealed")).assignment("your_rs"), "quiz")
+
+
+def with_label(suite, row, label):
+    quiz = suite.dataset.quiz
+    y = quiz.y.copy()
+    y[row] = label
+    return SealedHalf(suite.assignment, replace(suite.dataset, quiz=Rows(quiz.X, y)), "quiz")
+
+
+@pytest.mark.parametrize("group", ["warm", "new user", "new item"])
+@pytest.mark.parametrize("probe", [1.0, 5.0, 160.0, -1e6, 1e150])
+def test_no_prediction_makes_a_shown_figure_spell_out_a_label(suite, group, probe):
+    """Across the whole scale of one label, a figure moves by one rounding step at most."""
+    half, steps = suite.half("quiz"), suite.ladders["YourRS"].steps["quiz"]
+    row = np.flatnonzero(half.groups[group])[0]
+    predictions = np.full(len(half.query), half.y.mean())
+    predictions[row] = probe
+    seen = [with_label(suite, row, label).figures({"predict": predictions}, steps) for label in (1, 2, 3, 4, 5)]
+    assert len({figures[0].exact for figures in seen}) > 1 or abs(probe) > 1e100
+    for figures in zip(*seen, strict=True):
+        if (name := figures[0].group) in steps:
+            assert np.ptp([figure.shown for figure in figures]) <= steps[name] * 1.0001
+
+
+def test_a_small_group_has_no_figure(suite, pool):
+    (score,) = graded(suite.assignment, pool, reference_with(suite.assignment)).sealed
+    groups = {group.name: group for group in score.groups}
+    assert list(groups) == ["warm", "new user", "new item", "both new"]
+    assert [group.shown is None for group in groups.values()] == [group.rows < 50 for group in groups.values()]
+    assert groups["both new"].shown is None
+    assert groups["warm"].shown < groups["new user"].shown
+
+
+def test_feedback_quotes_only_rounded_figures(suite, pool):
+    constant = reference_with(suite.assignment, ("self.spread_ * affinity", "0 * affinity"))
+    result, step = graded(suite.assignment, pool, constant), suite.ladders["YourRS"].steps["quiz"][ALL]
+    figures = [float(number) for check in lost(result).values() for number in re.findall(r"\d+\.\d+", check.message)]
+    assert len(figures) >= 6
+    assert np.allclose(np.array(figures) / step, np.round(np.array(figures) / step))
+
+
+def test_the_sealed_run_renumbers_ids_and_keeps_their_structure(suite):
+    half, released = suite.half("quiz"), suite.dataset.train.X.to_numpy()
+    assert (released == half.X).mean() < 0.05
+    for ours, theirs in zip(half.X.T, released.T, strict=True):
+        assert len(set(zip(ours, theirs, strict=True))) == len(set(ours)) == len(set(theirs))
+
+
+def test_tiers_on_generated_data_are_apart(suite):
+    tiers = suite.ladders["YourRS"].tiers
+    assert [tier.merged_with for tier in tiers] == [""] * 4
+    assert all(tier.threshold["test"] < tier.score["test"] for tier in tiers)
+
+
+def test_equal_and_inverted_tiers_are_merged(course):
+    path = course.assignment("your_rs").config_path
+    edit(path, '"GlobalMean", "ThreeMean", "RegularisedBiases", "FactorModel"', '"ThreeMean", "GlobalMean", "Twin"')
+    with (course.root / "solutions/your_rs/anchors.py").open("a") as anchors:
+        anchors.write("\nTwin = GlobalMean\n")
+    assignment = course.assignment("your_rs")
+    tiers = Suite(assignment, "quiz").ladders["YourRS"].tiers
+    assert [tier.merged_with for tier in tiers] == ["", "ThreeMean", "GlobalMean"]
+    assert len({tier.threshold["quiz"] for tier in tiers}) == 1
+    assert tiers[0].threshold["quiz"] < tiers[1].score["quiz"]
+    assert "Merged with ThreeMean" in describe(assignment)[1]

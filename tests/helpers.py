@@ -1,0 +1,32 @@
+"""Short ways to change a course and to grade a piece of source."""
+
+from grader.course.variants import read_variants, variant_source
+from grader.workflows.rehearsal import Rehearsal
+
+
+def edit(path, old, new):
+    text = path.read_text()
+    assert old in text
+    path.write_text(text.replace(old, new, 1))
+
+
+def graded(assignment, pool, source, split="quiz"):
+    rehearsal = Rehearsal(assignment, pool)
+    ((_, result),) = rehearsal.grade([(None, rehearsal.work_of(source))], split)
+    return result
+
+
+def variant(assignment, name):
+    return variant_source(assignment, name, read_variants(assignment).variants[name])
+
+
+def reference_with(assignment, *edits):
+    source = assignment.reference_path.read_text()
+    for old, new in edits:
+        assert old in source
+        source = source.replace(old, new, 1)
+    return source
+
+
+def lost(result):
+    return {check.id: check for check in result.checks if check.outcome != "passed"}
