@@ -71,6 +71,7 @@ class Benchmark:
         return Row(label, len(results), seconds, cost.peak_mb, is_right and is_confined, floor)
 
     def peer(self, tool: str, count: int) -> Row:
+        count += -count % self._cores  # An idle core would count against the peer.
         self._run_peer(tool, "warm-up", 1)  # Compiles whatever bytecode is missing.
         cost, passed = self._run_peer(tool, "class", count)
         seconds = cost.seconds * self._cores / count
