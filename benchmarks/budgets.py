@@ -116,6 +116,9 @@ def commands(folder: Path, options: argparse.Namespace) -> None:
         for name, header, rest in (("roster", "name", "Sample Student"), ("essay", "essay", "3")):
             lines = [f"student,{header}", *(f"{student(number)},{rest}" for number in range(size))]
             (root / f"{name}.csv").write_text("\n".join(lines))
+        lines = ["Student,ID,SIS User ID,SIS Login ID,Section,baselines (1)", "Points Possible,,,,,20"]
+        lines += [f"Sample Student,{number + 1},{student(number)},,A," for number in range(size)]
+        (root / "canvas.csv").write_text("\n".join(lines))
         columns.append([seconds(root, line) for line in _BY_CLASS])
     header = ["command", *(f"seconds, {size} students" for size in (options.small, options.large))]
     show(header, list(zip(_BY_CLASS, *columns, strict=True)))
@@ -135,8 +138,9 @@ _BY_CLASS = (
     "marks import baselines essay.csv --part essay=5",
     "marks show baselines",
     f"marks choose baselines {student(0)}",
-    *(f"export baselines --format {kind}" for kind in ("csv", "json", "canvas", "feedback", "nbgrader", "gradescope")),
+    *(f"export baselines --format {kind}" for kind in ("csv", "json", "feedback", "nbgrader", "gradescope")),
     "marks remove baselines essay",
+    "export baselines --format canvas --into canvas.csv",
     "regrade baselines --final",
     f"explain baselines {student(0)}",
     f"pin baselines {student(0)} --reason sample",
