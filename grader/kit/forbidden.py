@@ -87,19 +87,32 @@ def _reached(outline: Outline, statement: Statement, forbidden: list[str]) -> It
             case ast.Attribute(ast.Name(name), str(member)) | ast.Call(
                 ast.Name("getattr"), [ast.Name(name), ast.Constant(str(member)), *_]
             ):
-                yield from ((f"{module}.{member}", node.lineno) for module in _modules(outline, statement, name))
-            case ast.Call(callee, [ast.Constant(str(module)), *_]) if last_name(callee) in _DYNAMIC_IMPORTS:
-                yield module, node.lineno
-            case ast.Subscript(table, ast.Constant(str(module))) if last_name(table) == "modules":
-                yield module, node.lineno
+                yield from (
+                    (f"{module}.{member}", node.lineno) for module in _modules(outline, statement, name, forbidden)
+                )
+            case ast.Call(callee, [module_name, *rest]) if last_name(callee) in _DYNAMIC_IMPORTS:
+                module = _text(module_name)
+                yield (_text(rest[0]) if rest and module.startswith(".") else "") + module, node.lineno
+            case ast.Subscript(table, key) if last_name(table) == "modules":
+                yield _text(key), node.lineno
 
 
-def _modules(outline: Outline, statement: Statement, name: str) -> Iterator[str]:
+def _text(node: ast.expr) -> str:
+    """The strings of an expression such as `"a." + "b"`, joined. The sandbox sees the names that this cannot."""
+    parts = [part for part in ast.walk(node) if isinstance(part, ast.Constant) and isinstance(part.value, str)]
+    return "".join(str(part.value) for part in sorted(parts, key=lambda part: (part.lineno, part.col_offset)))
+
+
+def _modules(outline: Outline, statement: Statement, name: str, forbidden: list[str]) -> Iterator[str]:
     """What `name` may have been imported as."""
-    for node in (node for source in (statement, *outline.binders(name)) for node in source.names.imports):
+    is_free = name in statement.names.reads | statement.names.reads_later
+    sources = (outline.binders(name) or outline.binders("*")) if is_free else []
+    for node in (node for source in (statement, *sources) for node in source.names.imports):
         for alias in node.names:
-            if bound_name(alias) == name and isinstance(node, ast.ImportFrom):
-                yield f"{node.module}.{alias.name}"
+            if bound_name(alias) in (name, "*") and isinstance(node, ast.ImportFrom):
+                # `from sklearn import *` brings in `metrics`.
+                if not is_forbidden(node.module or "", forbidden):
+                    yield f"{node.module}.{alias.name.replace('*', name)}"
             elif bound_name(alias) == name:
                 yield alias.name if alias.asname else name
 
@@ -107,8 +120,8 @@ def _modules(outline: Outline, statement: Statement, name: str) -> Iterator[str]
 def _through_star(node: ast.Import | ast.ImportFrom, names: set[str], forbidden: list[str]) -> str:
     if not isinstance(node, ast.ImportFrom) or not node.module or node.names[0].name != "*":
         return ""
-    if not is_forbidden(node.module, forbidden):  # `from sklearn import *` brings in `metrics`.
-        return next((module for name in sorted(names) if (module := f"{node.module}.{name}") in forbidden), "")
+    if not is_forbidden(node.module, forbidden):
+        return ""
     try:
         module = import_module(node.module)
     except ImportError:

@@ -11,7 +11,7 @@ import sys
 import textwrap
 import traceback
 from collections.abc import Collection, Iterable, Sequence
-from importlib.machinery import ModuleSpec
+from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -150,7 +150,7 @@ class Loader:
 
     def install(self) -> None:
         # After the built-in and frozen modules, as a script's own folder would be.
-        sys.meta_path.insert(len(sys.meta_path) - 1, self)
+        sys.meta_path.insert(sys.meta_path.index(PathFinder), self)
         sys.path.insert(0, str(self.folder))
 
     def uninstall(self) -> None:

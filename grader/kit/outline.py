@@ -60,11 +60,10 @@ class Outline:
         self._effects = Effects(lambda module: self.helper(module) is not None)
         self._touching: dict[str, list[int]] = defaultdict(list)
         self._setup: list[int] = []
-        # Statements that leave functions behind, and the names through which those can be reached.
-        self._deferring: set[int] = set()
-        self._deferred: set[str] = set()
         for unit in self.units:
-            if unit.writes not in self.written:
+            if unit.writes in self.written:
+                self.skipped_magics.append(unit.place(1))
+            else:
                 self._add_unit(unit)
         self._end = len(self.statements)
         # Definitions whose name an experiment took for a result, as in `rmse = rmse(y, guess)`. They can run again.
@@ -91,8 +90,8 @@ class Outline:
         for statement in (statement for node in nodes for statement in self._split(unit, node)):
             # Jupyter runs none of a cell that does not parse, so such a cell spoils nothing that was there.
             is_scratch = broken and self._is_notebook and not isinstance(statement.node, (*DEFINITIONS, *IMPORTS))
-            earlier = (self.binders(name)[-1:] for name in statement.names.binds | statement.names.changes)
-            if not (is_scratch and any(s.unit is not unit and not s.is_stub for last in earlier for s in last)):
+            earlier = filter(None, map(self.last_binder, statement.names.binds | statement.names.changes))
+            if not (is_scratch and any(last.unit is not unit and not last.is_stub for last in earlier)):
                 self._add(statement)
 
     def _split(self, unit: Unit, node: ast.stmt | Broken) -> Iterator[Statement]:
@@ -116,25 +115,50 @@ class Outline:
             self._touching[name].append(index)
         if effect.is_setup or getattr(node, "module", "") in ("__future__", "sklearn.experimental"):
             self._setup.append(index)
-        if names.reads_later or names.reads & self._deferred:
-            self._deferring.add(index)
-            self._deferred |= names.binds | effect.changes
 
     def _overwritten_definition(self, name: str) -> Statement | None:
         binders = self.binders(name)
+        if not any(isinstance(statement.node, DEFINITIONS) for statement in binders):
+            return None
         for statement in reversed(binders):
             if isinstance(statement.node, DEFINITIONS):
                 return None if statement is binders[-1] or statement.is_stub else statement
-            if _may_define(statement, name):
+            if self._may_define(statement, name):
                 break
         return None
+
+    def _may_define(self, statement: Statement, name: str) -> bool:
+        """Whether a statement that binds `name` may give it a class or function, and not an experiment's result."""
+        node = statement.node
+        if isinstance(node, (ast.For, ast.While, ast.With, ast.Delete)):
+            return any(isinstance(inner, DEFINITIONS) and inner.name == name for inner in ast.walk(node))
+        value = getattr(node, "value", None)
+        if name[0].isupper():  # Nobody names a result like a class, except by `Model = Model()`.
+            return all(call.callee != name for call in statement.names.calls)
+        if not isinstance(value, ast.Call):
+            return value is None or isinstance(value, (ast.Name, ast.Lambda, ast.Attribute, ast.IfExp))
+        callee = last_name(value.func)
+        factories = [s.node for s in self.binders(callee)[-1:] if isinstance(s.node, ast.FunctionDef)]
+        parts = (part for factory in factories for line in factory.body for part in ast.walk(line))
+        wraps = any(isinstance(argument, ast.Name) and argument.id == name for argument in value.args[:1])
+        return wraps or callee == "partial" or any(isinstance(part, (*DEFINITIONS, ast.Lambda)) for part in parts)
 
     def binders(self, name: str) -> list[Statement]:
         return [self.statements[i] for i in self._touching.get(name, ()) if name in self.statements[i].names.binds]
 
+    def last_binder(self, name: str) -> Statement | None:
+        touching = (self.statements[index] for index in reversed(self._touching.get(name, ())))
+        return next((statement for statement in touching if name in statement.names.binds), None)
+
     def free_names(self) -> set[str]:
         """The names that end up as definitions or constants."""
-        return {name for name in self._touching if any(last.is_free for last in self.binders(name)[-1:])}
+        return {name for name in self._touching if (last := self.last_binder(name)) and last.is_free}
+
+    @cached_property
+    def _turning_points(self) -> list[int]:
+        """Between two of these statements, it makes no difference when a function is called."""
+        watched = {name for s in self.statements for name in s.names.reads_later | s.names.holds}
+        return sorted({self._end, *(index for name in watched for index in self._touching.get(name, ()))})
 
     def needed(self, wanted: Iterable[str], *, with_setup: bool = True, as_definitions: bool = True) -> list[int]:
         """The statements to run, in order, so that the `wanted` names end up as the whole file would leave them."""
@@ -157,8 +181,9 @@ class Outline:
                 continue
             seen.add(step)
             names = self.statements[index].names
+            now = self._turning_points[bisect_left(self._turning_points, min(index, end))]
             for source in (source for name in names.reads for source in sources(name, index)):
-                pending += [(source, called_at), (source, index)] if source in self._deferring else [(source, end)]
+                pending += [(source, called_at), (source, now)]
             later = names.reads_later
             if names.reads_unseen and with_setup:
                 imported = (s.names.binds for s in self.statements if isinstance(s.node, IMPORTS))
@@ -196,15 +221,3 @@ class Outline:
             if name in statement.names.binds - statement.names.changes:
                 return
             yield index
-
-
-def _may_define(statement: Statement, name: str) -> bool:
-    """Whether a statement that binds `name` may give it a class or function, and not an experiment's result."""
-    node = statement.node
-    if isinstance(node, (ast.For, ast.While, ast.With, ast.Delete)):
-        return name in statement.names.functions
-    value = getattr(node, "value", None)
-    if not isinstance(value, ast.Call):
-        return not isinstance(value, (ast.BinOp, ast.UnaryOp, ast.Constant, ast.List, ast.Dict, ast.ListComp))
-    wraps = any(isinstance(argument, ast.Name) and argument.id == name for argument in value.args[:1])
-    return wraps or last_name(value.func) in ("partial", "type")

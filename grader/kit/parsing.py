@@ -28,7 +28,8 @@ _FIRST_MARGIN = re.compile(r"^([ \t]*+)[^#\n]", re.MULTILINE)
 _STARTS_STATEMENT = re.compile(r"(?!(else|elif|except|finally)\b)[^\s#)\]}]")
 _DEFINES = re.compile(r"^(?:(?:async\s+)?def\s+(\w+)|class\s+(\w+)|(\w+)\s*=(?!=))", re.MULTILINE)
 _UNFINISHED = re.compile(r"never closed|unterminated triple|EOF")
-_MOST_MAGICS = 200
+# In one text. Past that it is parsed piece by piece, which is then quicker.
+_MOST_MAGICS = 50
 _MOST_JOINS = 100
 
 
@@ -150,6 +151,7 @@ def _parse_pieces(lines: list[str], magics: set[int]) -> Iterator[ast.stmt | Bro
 
 def _parse_lines(lines: list[str], start: int, stop: int, magics: set[int]) -> list[ast.stmt] | Broken:
     """Only a line that Python rejects is taken for a magic, so a continuation line that starts with % is safe."""
+    most = len(magics) + _MOST_MAGICS
     while True:
         text = "\n".join(lines[start:stop])
         try:
@@ -159,7 +161,7 @@ def _parse_lines(lines: list[str], start: int, stop: int, magics: set[int]) -> l
             line, reason = min(start + (error.lineno or 1), stop), f"{type(error).__name__}: {error.msg}"
         except (ValueError, RecursionError, MemoryError) as error:
             line, reason = start + 1, f"{type(error).__name__}: {error}"
-        if line in magics or len(magics) > _MOST_MAGICS or not _drop_magic(lines, line - 1):
+        if line in magics or len(magics) > most or not _drop_magic(lines, line - 1):
             return Broken(line, reason, frozenset(map("".join, _DEFINES.findall(text))))
         magics.add(line)
 

@@ -64,8 +64,9 @@ def _lab(path: Path | None, namespace: dict[str, Any] | None = None) -> LocalLab
 def definitions() -> ModuleType:
     """Your classes and functions: those in memory in a notebook, or else loaded as the grader loads your file."""
     shell = getattr(builtins, "get_ipython", lambda: None)()
-    in_memory = shell and any(spec.name in shell.user_ns for spec in _manifest().specs)
-    return _lab(None, shell.user_ns if in_memory else None).shared().host.module
+    namespace = getattr(shell, "user_ns", {})
+    in_memory = any(spec.name in namespace for spec in _manifest().specs)
+    return _lab(None, namespace if in_memory else None).shared().host.module
 
 
 def check_in_memory(namespace: dict[str, Any]) -> bool:

@@ -16,6 +16,7 @@ MARKER = re.compile(r"(\s*)#+ (BEGIN|END) SOLUTION\s*")
 _NEAR_MARKER = re.compile(
     r"(?i:#+\s*(be?g[a-z]{1,3}|start|end|en|ned)[\s_-]*(of\s+)?s[ol][a-z]{1,7}\W*$)"
     r"|###\s*(?i:begin|end)\b|(?i:###\s*\w*\s*solution\W*$)|(BEGIN|END)\W*SOL"
+    r"|(?i:#+\s*solution[\s_-]*(begin|start|end)s?\W*$)"
 )
 
 

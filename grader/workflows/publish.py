@@ -5,6 +5,7 @@ import shutil
 import tempfile
 import zipfile
 from collections import defaultdict
+from collections.abc import Container
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
@@ -91,12 +92,12 @@ def write_files(folder: Path, files: Files) -> None:
         (folder / name).write_bytes(content)
 
 
-def zipped(top: str, files: Files) -> bytes:
+def zipped(top: str, files: Files, executable: Container[str] = ()) -> bytes:
     """The same files always give the same bytes."""
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for name, content in sorted(files.items()):
-            entry = zipfile.ZipInfo(f"{top}/{name}")
-            entry.external_attr = 0o100644 << 16
+            entry = zipfile.ZipInfo(f"{top}/{name}" if top else name)
+            entry.external_attr = (0o100755 if name in executable else 0o100644) << 16
             archive.writestr(entry, content, zipfile.ZIP_DEFLATED, 3)
     return buffer.getvalue()

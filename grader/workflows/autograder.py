@@ -1,0 +1,179 @@
+"""Grade one submission inside Gradescope's container, from the course that `gradescope.py` exported."""
+
+import mmap
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from unittest.mock import patch
+
+import msgspec
+import psutil
+
+from grader.course.folder import Assignment, Course, Split, write_atomically
+from grader.errors import UsageError
+from grader.grading import worker
+from grader.grading.batch import describe_job
+from grader.grading.result import Result
+from grader.intake.files import on_disk
+from grader.intake.submission import Work
+from grader.intake.work import Wanted, read_work
+from grader.reports.exports.gradescope import results_json
+from grader.sandbox.parent import ONE_THREAD
+
+EXPORT_FILE = ".private/autograder.json"
+EXPORT_FORMAT = 1
+
+_DEFAULT_CONTAINER_MB = 768
+_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+# The grader, the warm parent and their copies of the data.
+_OWN_MB, _DATA_COPIES = 320, 12
+# For the libraries' code, and for what a process can fill between two looks at it.
+_RESERVE_MB = 100
+_LEAST_MB = 64
+_TICK = 0.01
+
+
+class Export(msgspec.Struct, frozen=True):
+    format: int
+    assignment: str
+    split: Split
+    data_bytes: int
+    seeds: dict[str, str]
+
+
+def seed_key(purpose: tuple[str, ...]) -> str:
+    return "/".join(purpose)
+
+
+class ExportedCourse(Course):
+    """It has the real course's seeds without its secret, and a memory limit that fits the container."""
+
+    @cached_property
+    def export(self) -> Export:
+        return msgspec.json.decode((self.root / EXPORT_FILE).read_bytes(), type=Export)
+
+    def seed(self, *purpose: str) -> int:
+        return int(self.export.seeds.get(seed_key(purpose)) or super().seed(*purpose))
+
+    def assignment(self, name: str) -> Assignment:
+        assignment = super().assignment(name)
+        room = container_mb() - _OWN_MB - _RESERVE_MB - (_DATA_COPIES * self.export.data_bytes >> 20)
+        if room < _LEAST_MB:
+            raise UsageError(
+                f"A container of {container_mb()} MB is too small for the data of {name}. "
+                f"In the autograder's settings, give it at least {container_mb() - room + 256} MB."
+            )
+        limits = assignment.config.limits
+        limits = msgspec.structs.replace(limits, memory_mb=min(limits.memory_mb, room))
+        return replace(assignment, config=msgspec.structs.replace(assignment.config, limits=limits))
+
+
+def container_mb() -> int:
+    if stated := os.environ.get("AUTOGRADER_MEMORY_MB"):
+        return int(stated)
+    for path in _CONTAINER_LIMITS:
+        with suppress(OSError, ValueError):
+            if (limit := int(Path(path).read_text())) < psutil.virtual_memory().total:
+                return limit >> 20
+    return _DEFAULT_CONTAINER_MB
+
+
+def set_up(root: Path) -> None:
+    """While the image is built: compute the thresholds once, and fail now if the assignment cannot be loaded."""
+    os.environ.update(ONE_THREAD)
+    from grader.checks.suite import Suite
+
+    course = ExportedCourse(root / "source" / "course")
+    # The machine that builds the image says nothing of the container's memory.
+    _ = Suite(Course.assignment(course, course.export.assignment), course.export.split).checks
+
+
+def run(root: Path) -> str:
+    """Returns how the work was confined.
+
+    On a grader error no results are written. Gradescope then reports a failed autograder, and not a zero.
+    """
+    os.environ.update(ONE_THREAD)
+    course = ExportedCourse(root / "source" / "course")
+    assignment = course.assignment(course.export.assignment)
+    work = read_work(on_disk(root / "submission"), Wanted.of(assignment))
+    with _within_memory(container_mb() - _RESERVE_MB) as crowded, patch.object(worker, "Course", ExportedCourse):
+        quiz = _grade(assignment, "quiz", work, crowded)
+        test = _grade(assignment, "test", work, crowded) if course.export.split == "test" else None
+    memory_mb = assignment.config.limits.memory_mb
+    is_lowered = memory_mb < Course.assignment(course, assignment.name).config.limits.memory_mb
+    remarks = [f"On Gradescope your code has {memory_mb} MB of memory."] if is_lowered else []
+    write_atomically(root / "results" / "results.json", results_json(assignment, quiz, test, remarks))
+    return quiz.sandbox
+
+
+def _grade(assignment: Assignment, split: Split, work: Work, crowded: threading.Event) -> Result:
+    result = worker.grade(describe_job(assignment, split, confine=True)[0], work)
+    if errors := [check for check in result.checks if check.outcome == "grader_error"]:
+        raise UsageError(
+            f"The grader failed on {errors[0].id}, so no mark was given. Correct the assignment, export it again "
+            f"and regrade.\n{errors[0].detail}"
+        )
+    if crowded.is_set() and any("was killed" in check.message for check in result.checks):
+        raise UsageError(
+            f"This work keeps to its memory limit, but its processes together do not fit in {container_mb()} MB, so "
+            "no mark was given. Give the autograder more memory in its settings, and regrade."
+        )
+    return result
+
+
+@contextmanager
+def _within_memory(most_mb: int) -> Iterator[threading.Event]:
+    """A submission runs in up to three processes, each within its limit. Together they must not sink the container.
+
+    The event is set once a process has been ended for that reason.
+    """
+    finished, crowded = threading.Event(), threading.Event()
+
+    def watch() -> None:
+        with suppress(PermissionError):  # It has to get its turn while a submission is filling memory.
+            os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), -20)
+        parents: dict[int, int] = {}
+        while not finished.wait(_TICK):
+            with suppress(psutil.Error, OSError):  # A process may end at any moment.
+                # Asking for every process's parent each time would take longer than a tick.
+                parents = {pid: parents.get(pid) or _parent_of(pid) for pid in psutil.pids()}
+                for warm in (pid for pid in parents if parents[pid] == os.getpid()):
+                    if excess := _one_too_many(warm, [pid for pid in parents if parents[pid] == warm], most_mb << 20):
+                        crowded.set()
+                        excess.kill()
+
+    watcher = threading.Thread(target=watch, daemon=True)
+    watcher.start()
+    try:
+        yield crowded
+    finally:
+        finished.set()
+        watcher.join()
+
+
+def _one_too_many(warm_parent: int, submissions: list[int], most: int) -> psutil.Process | None:
+    inherited = _private_bytes(warm_parent)  # A fork shares what its parent has.
+    grown = {pid: _private_bytes(pid) - inherited for pid in submissions}
+    grown = {pid: size for pid, size in grown.items() if size > 0}
+    if not grown or _private_bytes(os.getpid()) + inherited + sum(grown.values()) <= most:
+        return None
+    # An idle one goes first. A check that misses it runs again in a fresh process.
+    large = [psutil.Process(pid) for pid in grown if grown[pid] >= max(grown.values()) / 4]
+    return max(large, key=lambda process: (process.status() != psutil.STATUS_RUNNING, grown[process.pid]))
+
+
+def _parent_of(pid: int) -> int:
+    with suppress(psutil.Error):
+        return psutil.Process(pid).ppid() or -1
+    return -1
+
+
+def _private_bytes(pid: int) -> int:
+    with open(f"/proc/{pid}/statm") as file:
+        _, resident, shared, *_ = map(int, file.read().split())
+    return (resident - shared) * mmap.PAGESIZE

@@ -1,0 +1,135 @@
+"""Build the zip from which Gradescope makes an autograder: the grader, and one assignment's share of the secrets."""
+
+import os
+import re
+import sys
+import tempfile
+from dataclasses import dataclass, field, replace
+from importlib import metadata
+from pathlib import Path
+
+import msgspec
+
+import grader
+from grader.checks.suite import Suite
+from grader.course import sealed
+from grader.course.archive import digest_of
+from grader.course.folder import COURSE_FORMAT, Assignment, Course, Split, write_atomically
+from grader.errors import UsageError
+from grader.grading.examination import attempt
+from grader.release.contents import Files
+from grader.workflows.autograder import EXPORT_FILE, EXPORT_FORMAT, Export, seed_key
+from grader.workflows.publish import write_files, zipped
+
+_DISTRIBUTION = "estimator-grader"
+# Other assignments' solutions, students' pinned work, and what only `verify` uses.
+_LEFT_OUT = {"bundled", "pinned", "variants", "__pycache__"}
+
+_PREAMBLE = """#!/usr/bin/env bash
+set -euo pipefail
+root=${AUTOGRADER_ROOT:-/autograder}
+grader() { PYTHONPATH="$root/source/lib" "$root/venv/bin/python" -P -m grader "$@"; }
+chmod 700 "$root/source"
+"""
+_SETUP = """
+# The image's own Python may be too old, so uv supplies the one that the course uses.
+if ! command -v uv >/dev/null; then
+    apt-get update
+    DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends python3-pip libseccomp2 ca-certificates
+    python3 -m pip install --target "$root/uv" uv
+    PATH="$root/uv/bin:$PATH"
+fi
+export UV_COMPILE_BYTECODE=${{UV_COMPILE_BYTECODE:-1}}
+cd "$root/source"
+uv venv --no-project --allow-existing --python {python} "$root/venv"
+uv pip install --python "$root/venv/bin/python" --requirement requirements.txt --constraint constraints.txt
+grader gradescope-setup "$root"
+"""
+_RUN = """
+mkdir -p "$root/results"
+chmod 700 "$root/results"
+rm -f "$root/results/results.json"
+grader gradescope-run "$root"
+"""
+
+
+@dataclass(frozen=True)
+class _RecordingCourse(Course):
+    seeds: dict[str, str] = field(default_factory=dict, compare=False)
+
+    def seed(self, *purpose: str) -> int:
+        self.seeds[seed_key(purpose)] = str(seed := super().seed(*purpose))
+        return seed
+
+
+def build_autograder(assignment: Assignment, output: Path, split: Split) -> Path:
+    if output.is_dir() or output == Path("-"):
+        raise UsageError(f"An autograder cannot be written to {output}. Give --output the name of a zip file.")
+    scripts = {
+        "setup.sh": (_PREAMBLE + _SETUP.format(python="{}.{}".format(*sys.version_info))).encode(),
+        "run_autograder": (_PREAMBLE + _RUN).encode(),
+    }
+    files = scripts | _libraries(assignment) | _files_in(Path(grader.__file__).parent, "lib/grader")
+    files |= {f"course/{name}": content for name, content in _course_files(assignment, split).items()}
+    write_atomically(output.resolve(), zipped("", files, executable=scripts))
+    return output
+
+
+def _files_in(folder: Path, prefix: str) -> Files:
+    paths = {path.relative_to(folder): path for path in folder.rglob("*") if path.is_file()}
+    return {
+        f"{prefix}/{name.as_posix()}": path.read_bytes()
+        for name, path in paths.items()
+        if not any(part in _LEFT_OUT or part.startswith(".") for part in name.parts)
+    }
+
+
+def _libraries(assignment: Assignment) -> Files:
+    """What the grader needs, held to the versions that are installed here."""
+    try:
+        needed = [line for line in metadata.requires(_DISTRIBUTION) or [] if not re.search(r"\bextra *==", line)]
+    except metadata.PackageNotFoundError:
+        raise UsageError("The grader is not installed, so its libraries are not known. Install it first.") from None
+    providers = metadata.packages_distributions() if assignment.config.libraries else {}
+    for package in {name.partition(".")[0] for name in assignment.config.libraries} - sys.stdlib_module_names:
+        if package not in providers:
+            raise UsageError(f"{assignment.name} needs the library {package}. Install it beside the grader.")
+        needed += providers[package]
+    # By name, since a package can be on the path twice. An index has no local versions, such as 2.1+cpu.
+    names = {name for distribution in metadata.distributions() if (name := distribution.metadata["Name"])}
+    pins = [f"{name}=={metadata.version(name).partition('+')[0]}" for name in names - {_DISTRIBUTION}]
+    texts = {"requirements.txt": needed, "constraints.txt": pins}
+    return {name: "".join(f"{line}\n" for line in sorted(lines)).encode() for name, lines in texts.items()}
+
+
+def _course_files(assignment: Assignment, split: Split) -> Files:
+    """A course of one assignment, with a secret of its own from which the real one cannot be worked out."""
+    name = assignment.name
+    files = _files_in(assignment.public_dir, f"assignments/{name}")
+    files |= _files_in(assignment.solution_dir, f"solutions/{name}")
+    files["course.toml"] = f"format = {COURSE_FORMAT}\n".encode()
+    files[".private/secret"] = f"{assignment.course.seed('autograder', name):032x}".encode()
+    seeds, data_bytes = _seeds(assignment, split), 0
+    if assignment.config.data:
+        with tempfile.TemporaryDirectory() as folder:
+            write_files(Path(folder), files)
+            copy = Course(Path(folder)).assignment(name)
+            dataset = replace(sealed.load(assignment), original_ids={}, source="exported")
+            digest = sealed.seal(copy, replace(dataset, digest=digest_of(dataset, copy.course.secret)))
+            data_bytes = os.path.getsize(sealed.archive_path(copy, digest))
+            files |= _files_in(copy.data_dir, copy.data_dir.relative_to(folder).as_posix())
+    files[EXPORT_FILE] = msgspec.json.encode(Export(EXPORT_FORMAT, name, split, data_bytes, seeds), order="sorted")
+    return files
+
+
+def _seeds(assignment: Assignment, split: Split) -> dict[str, str]:
+    """Every seed that grading draws from the secret, so that Gradescope gives the very marks that `grade` does."""
+    course = _RecordingCourse(assignment.course.root)
+    for half in {"quiz", split}:
+        suite = Suite(replace(assignment, course=course), half)
+        if assignment.config.data:
+            suite.half(half)
+        for check in suite.checks:
+            if check.is_custom:
+                attempt(check.run, suite.reference.subject(suite.specs[check.subject]))
+    return course.seeds
