@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -9,6 +10,9 @@ from .names import Function, Names, bound_name
 
 _CONFIGURES_ALL = re.compile(r".*seed.*|set_config|seterr|setrecursionlimit|filterwarnings|simplefilter|chdir")
 _CONFIGURES_LIBRARY = re.compile(r"(set|register|config|init).*|basicConfig|append|insert|extend|update")
+_IMMUTABLE = (ast.Constant, ast.UnaryOp, ast.BinOp, ast.Tuple, ast.unaryop, ast.operator, ast.Load)
+
+_Object = tuple[int, str]
 
 
 @dataclass
@@ -25,9 +29,15 @@ class Effects:
     def __init__(self, is_helper: Callable[[str], bool]) -> None:
         self._is_helper = is_helper
         self._functions: dict[str, Function] = {}
-        self._aliases: dict[str, set[str]] = {}
         self._libraries: set[str] = set()
-        self._immutable: set[str] = set()
+        # An object is known by the statement and the name that made it. By name: the objects that a change made
+        # through it may reach, and those whose changes show through it.
+        self._reaches: dict[str, set[_Object]] = {}
+        self._shows: dict[str, set[_Object]] = {}
+        self._shown_by: dict[_Object, set[str]] = defaultdict(set)
+        self._followed = 0
+        # Globals that a function assigns.
+        self._rebound: set[str] = set()
 
     def follow(self, node: object, names: Names, replaced: set[str]) -> Effect:
         """The effect of the file's next statement."""
@@ -39,27 +49,37 @@ class Effects:
         else:
             effect.changes |= effect.configures
         effect.is_setup |= names.binds_unseen or "*" in names.binds
-        pending = list(effect.changes)
-        while pending:
-            shared = self._aliases.get(pending.pop(), set()) - effect.changes - self._libraries
-            effect.changes |= shared
-            pending += shared
-        effect.changes -= self._immutable
+        objects = {one for name in effect.changes for one in self._reaches.get(name, ())}
+        # A constant reaches no object, and nothing can change it.
+        effect.changes = {name for name in effect.changes if self._reaches.get(name, True) or name in self._rebound}
+        effect.changes |= {name for one in objects for name in self._shown_by[one] if one in self._shows[name]}
         return effect
 
     def _note_bindings(self, node: object, names: Names, replaced: set[str]) -> None:
-        for name in replaced:
-            self._aliases.pop(name, None)
-        self._aliases.update(names.aliases)
+        self._followed += 1
         self._functions.update(names.functions)
+        self._rebound.update(name for function in names.functions.values() for name in function.body.declared_global)
         self._libraries -= replaced
-        self._immutable -= names.binds
         for imported in names.imports:
             if not (isinstance(imported, ast.ImportFrom) and self._is_helper(imported.module or "")):
                 self._libraries |= names.binds.intersection(map(bound_name, imported.names))
-        is_literal = isinstance(node, (ast.Assign, ast.AnnAssign)) and not names.reads
-        if is_literal and isinstance(getattr(node, "value", None), (ast.Constant, ast.UnaryOp)):
-            self._immutable |= names.binds
+        value = node.value if isinstance(node, (ast.Assign, ast.AnnAssign)) else None
+        is_constant = value and all(isinstance(part, _IMMUTABLE) for part in ast.walk(value))
+        held = {one for name in names.holds for one in self._shows.get(name, ())}
+        reached = {
+            name: {one for shared in names.aliases.get(name, ()) for one in self._reaches.get(shared, ())}
+            for name in names.binds
+        }
+        for name in names.binds:
+            if name in replaced and not isinstance(node, ast.AugAssign):
+                self._reaches[name], self._shows[name] = set(), set()
+            own = (
+                set() if is_constant or (name not in replaced and self._reaches.get(name)) else {(self._followed, name)}
+            )
+            self._reaches.setdefault(name, set()).update(own, reached[name])
+            self._shows.setdefault(name, set()).update(own, held)
+            for one in own | held:
+                self._shown_by[one].add(name)
 
     def _of_scope(self, names: Names, local: set[str], known: dict[str, Effect]) -> Effect:
         """`known` holds the functions met so far, so that each is followed once."""
@@ -87,5 +107,4 @@ class Effects:
             effect.changes |= {shared for changed in effect.changes for shared in body.aliases.get(changed, ())}
             effect.changes |= body.binds & body.declared_global
             effect.is_setup |= body.binds_unseen
-            self._immutable -= body.declared_global
         return known[name]

@@ -174,7 +174,7 @@ def _note_call(node: ast.Call, names: Names) -> None:
     names.changes.update(filter(None, [handed.get("out"), handed.get(0) if verb in _CHANGES_ARGUMENT else None]))
     names.takes_long |= bool(_TAKES_LONG.fullmatch(verb))
     if verb[:1].isupper() or verb == "partial":
-        names.holds.update(value.id for value in given.values() if isinstance(value, ast.Name))
+        names.holds.update(value.id for value in (callee, *given.values()) if isinstance(value, ast.Name))
 
 
 def _visit(node: ast.AST, names: Names, bound: set[str]) -> Iterable[ast.AST]:

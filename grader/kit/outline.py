@@ -2,7 +2,7 @@
 
 import ast
 import re
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -157,7 +157,7 @@ class Outline:
     @cached_property
     def _turning_points(self) -> list[int]:
         """Between two of these statements, it makes no difference when a function is called."""
-        watched = {name for s in self.statements for name in s.names.reads_later | s.names.holds}
+        watched = {name for s in self.statements for name in s.names.reads_later}
         return sorted({self._end, *(index for name in watched for index in self._touching.get(name, ()))})
 
     def needed(self, wanted: Iterable[str], *, with_setup: bool = True, as_definitions: bool = True) -> list[int]:
@@ -189,7 +189,6 @@ class Outline:
                 imported = (s.names.binds for s in self.statements if isinstance(s.node, IMPORTS))
                 later = later.union(self.free_names(), *imported)
             pending += [(source, called_at) for name in later for source in sources(name, called_at)]
-            pending += [(s, called_at) for name in names.holds for s in self._later_changes(name, index, called_at)]
         return sorted({index for index, _ in seen})
 
     def _sources(self, name: str, before: int) -> Iterator[int]:
@@ -213,11 +212,3 @@ class Outline:
                 yield index
                 if statement.is_free:
                     return
-
-    def _later_changes(self, name: str, after: int, before: int) -> Iterator[int]:
-        touching = self._touching.get(name, [])
-        for index in touching[bisect_right(touching, after) : bisect_left(touching, before)]:
-            statement = self.statements[index]
-            if name in statement.names.binds - statement.names.changes:
-                return
-            yield index

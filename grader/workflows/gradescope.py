@@ -124,6 +124,7 @@ def _course_files(assignment: Assignment, split: Split) -> Files:
 
 def _seeds(assignment: Assignment, split: Split) -> dict[str, str]:
     """Every seed that grading draws from the secret, so that Gradescope gives the very marks that `grade` does."""
+    sealed.current_digest(assignment)  # First, since the seeds that make and split data serve other assignments too.
     course = _RecordingCourse(assignment.course.root)
     for half in {"quiz", split}:
         suite = Suite(replace(assignment, course=course), half)

@@ -108,6 +108,8 @@ def test_the_zip_holds_only_what_this_assignment_needs(assignment, archive):
     assert all(archive.getinfo(name).external_attr >> 16 & 0o111 for name in ("setup.sh", "run_autograder"))
     assert not [name for name in names if any(word in name for word in ("sqlite", "pinned", "baselines", "bundled"))]
     assert not any(assignment.course.secret in archive.read(name) for name in names)
+    seeds = json.loads(archive.read("course/.private/autograder.json"))["seeds"]
+    assert {"/".join(key.split("/")[:2]) for key in seeds} <= {"name", "examples/your_rs", "relabel/your_rs"}
     assert f"numpy=={sys.modules['numpy'].__version__}\n" in archive.read("constraints.txt").decode()
     assert b"nbgrader" not in archive.read("requirements.txt")
     assert sealed.current_digest(assignment) not in "".join(names)

@@ -138,6 +138,12 @@ EXPERIMENTS = {
     "name of a class attribute": [f"k = {SLOW}", "class C:\n    k = 6\n    j = k * 7\nK = C.j", USES_K],
     "name of a local": [f"k = x = {SLOW}", "def answer(x=42):\n    return [k for k in [x]][0]"],
     "copy of a constant": ["K = 42", USES_K, f"rate = K\nfor epoch in [1]:\n    rate *= 0.9\n    {SLOW}"],
+    "copy of a default": ["K = 84 // 2\ndef answer(k=K): return k", f"rate = K\nrate *= bool({SLOW})"],
+    "search run again": ["s = {'k': 42}\nK = s['k']", USES_K, f"s.update(k={SLOW})"],
+    "model given the table": [
+        "T = [42]\ndef answer(): return T[0]\nclass M(list): ...",
+        f"model = M(T)\nmodel.append({SLOW})",
+    ],
     "handed to a search": [ANSWER, f"def tune(f, log):\n    log.append({SLOW})\nlog = []\ntune(answer, log)"],
     "seeds itself": [
         "import random\ndef answer():\n    return random.choice([42])",
