@@ -7,6 +7,8 @@ def code_cells(content: bytes) -> list[str]:
     """The source of each code cell, in order. Raises ValueError for a file that is no notebook."""
     try:
         document = json.loads(content)
+    except ValueError as error:
+        raise ValueError(f"it is empty, cut short or not a notebook ({error}). Download it again") from None
     except RecursionError:
         raise ValueError("it is nested too deeply to be a notebook") from None
     cells = document.get("cells") if isinstance(document, dict) else None
