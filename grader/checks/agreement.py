@@ -13,13 +13,16 @@ import numpy as np
 from grader.checks.reference import Reference, diagnose
 from grader.kit.cases import (
     Case,
+    allowance_for,
     as_array,
     as_rows,
     differing,
+    first_difference,
     show,
     show_at,
     show_call,
     show_fit,
+    show_in_full,
     show_row,
     size_of,
     take,
@@ -57,6 +60,9 @@ class Agreement:
             raise RuntimeError(f"the reference fails on an example of {len(case.y)} rows: {trial.crash.message}")
         return trial
 
+    def _show_fit(self, case: Case) -> str:
+        return show_fit(self._spec.name, self._spec.args, case)
+
     def _unseen_rows(self, case: Case) -> np.ndarray:
         if case not in self._unseen:
             X, query = np.asarray(case.X), np.asarray(case.query)
@@ -76,7 +82,7 @@ class Agreement:
                 trial = run(case)
             if not self.expected(case).crash:
                 self._compare_outputs(
-                    case, finished(subject.name, case, trial), judged, _HINTS.get(rows, _HINTS["all"])
+                    case, finished(subject.spec, case, trial), judged, _HINTS.get(rows, _HINTS["all"])
                 )
 
         self._judge_and_diagnose(subject, judge)
@@ -86,18 +92,30 @@ class Agreement:
             got, wanted = as_rows(trial.outputs[method]), as_rows(output)
             if got.shape != wanted.shape:
                 asked = f"Then {method} on {len(case.query)} rows should give shape {wanted.shape}."
-                raise Mistake(
-                    f"{show_fit(self._spec.name, case)}\n{asked} It gave {show(trial.outputs[method])}.", hint
-                )
-            floor = size_of(case.y) if method == "predict" else 0.0
-            wrong = differing(got, wanted, self._spec.tolerance * max(size_of(wanted), floor))
+                raise Mistake(f"{self._show_fit(case)}\n{asked} It gave {show(trial.outputs[method])}.", hint)
+            floor = {"predict": size_of(case.y), "predict_proba": 1.0}.get(method, 0.0)
+            wrong = differing(got, wanted, allowance_for(wanted, self._spec.tolerance, floor))
             if (wrong if judged is None else wrong & judged).any():
                 row = int(np.argmax(wrong if judged is None else wrong & judged))
                 among = f" (row {row} of {len(got)} in one call)" if len(got) > 1 else ""
                 raise Mistake(
-                    f"{show_fit(self._spec.name, case)}\nFor {show_row(case.query, row)}{among}, {method} should give"
-                    f" {show_at(wanted, row)}. It gave {show_at(got, row)}.",
+                    f"{self._show_fit(case)}\nFor {show_row(case.query, row)}{among}, {method} should give"
+                    f" {show_at(wanted, row, got)}. It gave {show_at(got, row, wanted)}.",
                     hint,
+                )
+
+    def fit_transform(self, subject: Subject) -> None:
+        """fit_transform gives the right values"""
+        # It sees the targets of the very rows that it transforms, so it is where a transformer leaks them.
+        for case in self._spec.cases[:2]:
+            got, wanted = (as_rows(someone().fit_transform(case.X, case.y)) for someone in (subject, self.subject))
+            row = first_difference(got, wanted, self._spec.tolerance)
+            if row is not None:
+                raise Mistake(
+                    f"On {len(case.y)} rows, fit_transform should give {show_at(wanted, row, got)} for"
+                    f" {show_row(case.X, row)}. It gave {show_at(got, row, wanted)}.",
+                    "Unless the handout says otherwise, inherit it from TransformerMixin: it is fit, then transform.",
+                    detail=show_in_full(case),
                 )
 
     def fitted_values(self, subject: Subject) -> None:
@@ -106,7 +124,7 @@ class Agreement:
                 trial = run(case := case.on_seen_rows())
             if self.expected(case).crash:
                 return
-            if not finished(subject.name, case, trial).attributes:
+            if not finished(subject.spec, case, trial).attributes:
                 # Rule 4 charges for the names. What was learned then shows in the predictions alone.
                 self._compare_outputs(case, trial, None, _HINTS["all"])
             for name, wanted in self.expected(case).attributes.items():
@@ -126,7 +144,7 @@ class Agreement:
             name = f"{name}[{key}]"
         came = f"Reading it raised {got}" if keys and isinstance(got, str) else f"It is {show(got)}"
         raise Mistake(
-            f"{show_fit(self._spec.name, case)}\nThen `{name}` should be {show(wanted)}. {came}.",
+            f"{self._show_fit(case)}\nThen `{name}` should be {show(wanted)}. {came}.",
             "The handout says what each fitted attribute holds, and how it is indexed. Work this example by hand.",
         )
 
@@ -182,8 +200,10 @@ def _first_gap(got: Any, wanted: Any, tolerance: float) -> str:
         key = next(key for key in wanted if not are_close(got[key], wanted[key], tolerance))
         return f"{key} should be {show(wanted[key])}. It is {show(got[key])}."
     if isinstance(wanted, np.ndarray) and wanted.size > 8 and (array := as_array(got)).shape == wanted.shape:
-        row = int(np.argmax(differing(array, as_array(wanted), tolerance * size_of(wanted))))
-        return f"should give {show_at(wanted, row)} at position {row}. It gave {show_at(array, row)}."
+        row = int(np.argmax(differing(array, expected := as_array(wanted), allowance_for(expected, tolerance))))
+        return (
+            f"should give {show_at(expected, row, array)} at position {row}. It gave {show_at(array, row, expected)}."
+        )
     return f"should give {show(wanted)}. It gave {show(got)}."
 
 
@@ -206,7 +226,7 @@ def are_close(got: Any, wanted: Any, tolerance: float, floor: float = 0.0) -> bo
             and all(are_close(part, want, tolerance, floor) for part, want in zip(got, wanted, strict=True))
         )
     array = as_array(got)
-    allowance = tolerance * max(size_of(expected), floor) + 1e-12
+    allowance = allowance_for(expected, tolerance, floor) + 1e-12
     return (
         array.shape == expected.shape and not differing(np.atleast_1d(array), np.atleast_1d(expected), allowance).any()
     )

@@ -21,7 +21,7 @@ _USUAL_SCALES = ("float stars", "stars", "binary", "half stars")
 class Examples:
     # The first two are ordinary: one with a float target and, where the data allows, one with an integer target.
     usual: list[Case]
-    # Legal but extreme, so only for models whose values are prescribed.
+    # Legal but extreme, so only for models whose values are prescribed. The last is just large, and suits any.
     edges: list[Case]
     # Each of its own size, so that a cache keyed by shape meets it for the first time.
     leak_probes: list[Case]
@@ -80,7 +80,7 @@ def _rating_strategies(fewest: int, low: int, sizes: list[int]) -> tuple[_Strate
         *(ratings(fewest + 11, fewest + 29, scales=[scale]) for scale in ("float binary", "centred", "constant")),
         *(ratings(low, low + 30, scales=[scale], ids=["wide"]) for scale in ("percent", "continuous")),
         ratings(low + 70, low + 200, scales=["stars"], ids=["dense"], repeats=False),
-        ratings(low + 2500, low + 3500, scales=["stars"], ids=["gaps"]),
+        ordinary(low + 2000, low + 2500, scales=["stars"], ids=["gaps"]),
     ]
     return usual, edges, [ordinary(size, size, scales=["float stars"], ids=["gaps"]) for size in sizes]
 

@@ -114,6 +114,7 @@ def _covering(case: Case) -> Case:
 
 def forgets_other_fits(subject: Subject, told: Sequence[Story]) -> None:
     """No earlier fit, other instance or cache has any effect"""
+    _require_working(subject, told[0].case.on_seen_rows())
     crashes = []
     for story in told:
         try:
@@ -123,6 +124,16 @@ def forgets_other_fits(subject: Subject, told: Sequence[Story]) -> None:
     _replay_history(subject)
     if len(crashes) == len(told):
         raise crashes[0]
+
+
+def _require_working(subject: Subject, case: Case) -> None:
+    """A model that cannot be fitted at all would crash in every experiment, each in its own processes."""
+    if shared_trial(subject, subject.spec.cases[0]).crash:
+        try:
+            alone(subject, partial(results, case=case))
+        except Crash as crash:
+            crash.confirmed = True
+            raise
 
 
 def _sparing_new_ids(test: Callable[[Case], None], case: Case) -> None:
@@ -159,9 +170,10 @@ def _test_story(subject: Subject, story: Story, case: Case) -> None:
         done = f"Once another instance had been fitted on {story.told}, a new one"
     elif run is _later_instance:
         done = f"When another instance was then fitted on {story.told}, the first one"
+    swayed = after(run, story.other)
     raise Mistake(
-        f"Fitted on {len(case.y)} rows in a fresh process, {subject.name} gives {show_at(clean, row)} for"
-        f" {show_row(case.query, row)}. {done} gave {show_at(after(run, story.other), row)}.",
+        f"Fitted on {len(case.y)} rows in a fresh process, {subject.name} gives {show_at(clean, row, swayed)} for"
+        f" {show_row(case.query, row)}. {done} gave {show_at(swayed, row, clean)}.",
         _OWN_STATE if run is _refit else _SHARED_STATE,
         confirmed=True,
         detail=f"The fit that was asked:\n{show_in_full(case)}\nThe other fit:\n{show_in_full(story.other)}",
@@ -188,8 +200,8 @@ def _replay_history(subject: Subject) -> None:
         if (row := first_difference(swayed, clean)) is not None:
             _require_repeatable(subject, partial(results, case=case), clean)
             raise Mistake(
-                f"Fitted on {len(case.y)} rows in a fresh process, {subject.name} gives {show_at(clean, row)} for"
-                f" {show_row(case.query, row)}. After other instances had been fitted, it gave {show_at(swayed, row)}.",
+                f"Fitted on {len(case.y)} rows in a fresh process, {subject.name} gives {show_at(clean, row, swayed)} for"
+                f" {show_row(case.query, row)}. After other instances had been fitted, it gave {show_at(swayed, row, clean)}.",
                 _SHARED_STATE,
                 confirmed=True,
             )
@@ -209,8 +221,8 @@ def ignores_data_file(subject: Subject, probe: Case) -> None:
             _require_repeatable(subject, partial(results, case=case), usual)
             raise Mistake(
                 f"We fitted {subject.name} twice on the same {len(case.y)} rows, and changed only the file"
-                f" data/train.csv. The result for {show_row(case.query, row)} moved from {show_at(usual, row)} to"
-                f" {show_at(moved, row)}.",
+                f" data/train.csv. The result for {show_row(case.query, row)} moved from {show_at(usual, row, moved)} to"
+                f" {show_at(moved, row, usual)}.",
                 "Learn from the X and y given to fit alone. In cross-validation that file holds the validation rows.",
                 confirmed=True,
                 detail=show_in_full(case),
@@ -237,8 +249,8 @@ def forgets_earlier_calls(subject: Subject, earlier: Sequence[Any], args: Sequen
         _require_repeatable(subject, calls(args), clean)
         if first_difference(alone(subject, calls(args, args)), swayed) is not None:
             raise Mistake(
-                f"In a fresh process, {subject.name} gives {show_at(clean, row)} for row {row}. After an earlier call"
-                f" on other data, the same call gave {show_at(swayed, row)}.",
+                f"In a fresh process, {subject.name} gives {show_at(clean, row, swayed)} for row {row}. After an earlier call"
+                f" on other data, the same call gave {show_at(swayed, row, clean)}.",
                 "Keep nothing between calls. Look for a module-level cache or a mutable default argument.",
                 confirmed=True,
             )

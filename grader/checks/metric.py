@@ -1,5 +1,6 @@
 """Score predictions that were already made with any scikit-learn scorer. Higher is always better here."""
 
+import difflib
 from typing import Any
 
 import numpy as np
@@ -18,10 +19,11 @@ class Metric:
         assert assignment.config.data
         self._name = assignment.config.data.scorer
         if self._name not in get_scorer_names():
-            remedy = f"Use a name from sklearn.metrics.get_scorer_names(), such as {RMSE} or accuracy."
+            (nearest,) = difflib.get_close_matches(self._name, get_scorer_names(), 1) or [RMSE]
+            remedy = f"Use a name from sklearn.metrics.get_scorer_names(), such as {nearest}."
             raise config_error(assignment.config_path, "data.metric", f"{self._name!r} is no scorer", remedy)
         self.lower_is_better = self._name.startswith("neg_")
-        self.label = "RMSE" if self._name == RMSE else self._name.removeprefix("neg_").replace("_", " ")
+        self.label = assignment.config.data.metric_label
         self.classes = np.unique(train_y) if assignment.config.data.kind == "classification" else None
 
     def score(self, y: np.ndarray, outputs: Outputs) -> float:

@@ -17,6 +17,7 @@ from sklearn.base import is_classifier, is_regressor
 from grader.checks.examples import Examples
 from grader.course.config import config_error
 from grader.course.folder import Assignment
+from grader.course.sealed import data_settings
 from grader.course.variants import read_variants, variant_source
 from grader.errors import UsageError
 from grader.kit.cases import Case
@@ -86,13 +87,17 @@ class Reference:
         args = self._settings(name, "args", config.args)
         settings = tuple(self._settings(name, "settings", args | one, only=one) for one in config.settings)
         kind, methods = self._kind(name, definition(**args))
+        wants_labels = data_settings(self.assignment).kind == "classification"
+        if kind != "transformer" and wants_labels != (kind == "classifier"):
+            cause, remedy = f"{name} is a {kind}", "Choose the kind of data that suits it."
+            raise config_error(self.assignment.config_path, "data.kind", cause, remedy)
         try:
             for entry in config.fitted:
                 split_attribute(entry)
         except KeyError:
             raise self._error(name, "fitted", f"{entry!r} is not understood", "Index by [user] or [item].") from None
         self._require_fitted(name, definition(**args), examples.usual[0])
-        plain = [*examples.usual, *(examples.edges if config.match else [])]
+        plain = [*examples.usual, *(examples.edges if config.match else examples.edges[-1:])]
         # Every setting meets an ordinary example, and another one that differs from setting to setting.
         varied = [
             replace(case, settings=one)

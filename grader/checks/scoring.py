@@ -72,11 +72,14 @@ def _require(
     figures: list[Figure] = subject.memo[FIGURES]
     needed = rounded(metric.as_reported(threshold), step)
     wild = abs((figures[0].exact or 0.0) - (figures[0].shown or 0.0)) > 10 * step
+    rival = "the reference" if name == REFERENCE else name
+    goal = f"To match {rival} it must be {needed:g} or {'less' if metric.lower_is_better else 'more'}."
+    if needed == figures[0].shown:
+        goal = f"That misses what it takes to match {rival}, by less than the rounding."
     raise Mistake(
         f"On the sealed split your {metric.label} is {figures[0].shown:g}"
-        f"{', after limiting predictions that lie far outside the range of the targets' if wild else ''}. To match"
-        f" {'the reference' if name == REFERENCE else name} it must be {needed:g} or"
-        f" {'less' if metric.lower_is_better else 'more'}. Both figures are rounded to {step:g}.",
+        f"{', after limiting predictions that lie far outside the range of the targets' if wild else ''}. {goal}"
+        f" Figures are rounded to {step:g}, so that they show no single label.",
         hint,
         confirmed=name != REFERENCE,
         detail=f"Exactly {figures[0].exact!r}, against {metric.as_reported(threshold)!r}.",

@@ -51,6 +51,7 @@ def ratings(
     users, items = (_ids(rng, min(count, fewest + int(rng.integers(fewest + 1))), spread) for _ in range(2))
     cells = _cells(rng, len(users), len(items), count, repeats)
     taste = rng.normal(size=len(users))[cells[:, 0]] + rng.normal(size=len(items))[cells[:, 1]] + rng.normal(size=count)
+    taste += rng.normal(size=len(users))[cells[:, 0]] * rng.normal(size=len(items))[cells[:, 1]]
     y = scale[np.clip((0.55 + taste / 6) * len(scale), 0, len(scale) - 1).astype(int)]
     if 0 in scale and count >= 8:  # A mean of exactly zero is easily mistaken for "unseen".
         y[(cells[:, 0] == len(users) - 1) | (cells[:, 1] == len(items) - 1)] = 0

@@ -4,7 +4,10 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, cached_property, partial
+from importlib.util import find_spec
 from typing import Any
+
+import numpy as np
 
 from grader.checks import leakage
 from grader.checks.agreement import Agreement
@@ -34,6 +37,10 @@ class Suite:
     def __init__(self, assignment: Assignment, split: Split, salt: str = "") -> None:
         self.assignment, self.split, self._salt = assignment, split, salt
         config = assignment.config
+        for library in config.libraries:
+            if not find_spec(library.partition(".")[0]):
+                remedy = "Install it beside the grader, or correct its name."
+                raise config_error(assignment.config_path, "libraries", f"{library} is not installed", remedy)
         self.reference = Reference(assignment)
         self.half = cache(lambda half: SealedHalf(assignment, self.dataset, half))
         self.examples = choose_examples(config.data, self.dataset.train, self.seed("")) if config.data else None
@@ -122,6 +129,8 @@ class Suite:
                 )
         elif config.match:
             add("values", "correctness", agreement.predictions, f"{' and '.join(spec.methods)}: the right values", 3)
+        if config.match and spec.kind == "transformer":
+            add("fit_transform", "correctness", agreement.fit_transform)
         if config.match and spec.fitted:
             add("fitted_values", "correctness", agreement.fitted_values, "The fitted attributes hold the right values")
         assert self.examples
@@ -156,8 +165,6 @@ class Suite:
 
 
 def _on_examples(agreement: Agreement, examples: list[list[Any]], subject: Subject) -> None:
-    import numpy as np
-
     for args in examples:
         agreement.returns(subject, *(np.array(arg) if isinstance(arg, list) else arg for arg in args))
 

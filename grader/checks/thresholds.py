@@ -50,8 +50,8 @@ def ladders(reference: Reference, specs: list[Spec], half: Callable[[Split], Sea
         try:
             found[spec.name] = _ladder(reference, spec, halves)
         except (Mistake, ValueError, KeyError) as error:
-            cause = f"a reference model cannot be scored on the sealed split ({error})"
-            remedy = "Choose a `data.metric` that suits it, or set `sealed = false`."
+            cause = f"a reference model cannot be scored on the sealed split ({getattr(error, 'message', error)})"
+            remedy = "Correct that model, choose a `data.metric` that suits it, or set `sealed = false`."
             raise config_error(assignment.config_path, f"subjects.{spec.name}", cause, remedy) from None
     for outdated in set(assignment.data_dir.glob("thresholds-*.json")) - {path}:
         outdated.unlink(missing_ok=True)

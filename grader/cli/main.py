@@ -29,6 +29,10 @@ def build_app() -> typer.Typer:
 def main() -> None:
     try:
         build_app()(prog_name="grader")
+    except SystemExit as stop:
+        if stop.code == 130:
+            warn("Stopped. Recorded results are kept; run the command again to carry on.")
+        raise
     except UsageError as error:
         warn(f"Error: {error}")
         sys.exit(2)

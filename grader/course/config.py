@@ -39,6 +39,10 @@ class Data(_Table, frozen=True):
     def scorer(self) -> str:
         return self.metric or ("accuracy" if self.kind == "classification" else RMSE)
 
+    @property
+    def metric_label(self) -> str:
+        return "RMSE" if self.scorer == RMSE else self.scorer.removeprefix("neg_").replace("_", " ")
+
 
 class Limits(_Table, frozen=True):
     seconds: Positive = 10.0
@@ -94,7 +98,10 @@ def read_config(path: Path) -> Config:
     # One by one first, because msgspec's message would leave out which subject is meant.
     for name, table in subjects.items() if isinstance(subjects, dict) else ():
         _convert(table, Subject, path, f"subjects.{name}")
-    return _convert(document, Config, path, "")
+    config = _convert(document, Config, path, "")
+    if config.data and config.data.split in ("user", "item") and config.data.kind != "ratings":
+        raise config_error(path, "data.split", "only ratings have users and items", 'For a table, use "group".')
+    return config
 
 
 def config_error(path: Path, key: str, cause: str, remedy: str) -> UsageError:
@@ -102,6 +109,14 @@ def config_error(path: Path, key: str, cause: str, remedy: str) -> UsageError:
 
 
 _T = typing.TypeVar("_T", bound=_Table)
+_IN_WORDS = {
+    "float": "a number",
+    "int": "a whole number",
+    "str": "text in quotes",
+    "bool": "true or false",
+    "array": "a list in [brackets]",
+    "object": "a table",
+}
 _SECTIONS: dict[str, type[_Table]] = {"data": Data, "limits": Limits, "weights": Weights}
 
 
@@ -124,5 +139,6 @@ def _convert(table: object, kind: type[_T], path: Path, prefix: str) -> _T:
         choices = typing.get_args(typing.get_type_hints(owner)[parts[-1]])
         cause, remedy = cause.replace("Invalid enum value", "unknown value"), f"Use one of: {', '.join(choices)}."
     else:
-        remedy = "Give it a value of that kind."
+        cause = re.sub(r"`(\w+)`", lambda kind: _IN_WORDS.get(kind[1], kind[0]), cause.replace("Expected", "expected"))
+        remedy = "Give it such a value."
     raise config_error(path, ".".join(filter(None, [prefix, *parts])), cause, remedy)

@@ -19,6 +19,8 @@ _CRASH_HINT = "Run this example yourself, and start from the line shown."
 _STOPPED_HINT = "Look for an endless loop, a sleep, runaway memory, or a call that exits. The handout gives the limits."
 _FILE_RULES = "It imports nothing forbidden, used or not"
 
+_STUDENTS = (Mistake, Stopped, CannotJudge)
+
 Fault = BaseException | None
 
 
@@ -90,9 +92,13 @@ class Examination:
         return (check.subject, check.category, _origin(fault)) not in self._reported
 
     def _describe(self, check: Check, fault: BaseException) -> CheckResult:
-        detail = "".join([getattr(fault, "detail", ""), "\n", *traceback.format_exception(fault, limit=-6)]).strip()
-        is_students = isinstance(fault, (Mistake, Stopped, CannotJudge))
-        must_vouch = check.is_custom or not is_students
+        # Where a built-in check raised its Mistake is of no interest; the student's own frames are in `detail`.
+        frames = (
+            [] if isinstance(fault, Mistake) and not check.is_custom else traceback.format_exception(fault, limit=-6)
+        )
+        detail = "".join([getattr(fault, "detail", ""), "\n", *frames]).strip()
+        # The reference has loaded, and thresholds come from models of its kind. All else it must pass itself.
+        must_vouch = check.is_custom or check.category not in ("rmse", "load") or not isinstance(fault, _STUDENTS)
         if isinstance(fault, (SandboxFailure, OSError)) or (must_vouch and not self._is_sound(check)):
             return verdict(check, "grader_error", "The grader failed here. This is not your fault.", detail=detail)
         if isinstance(fault, CannotJudge):

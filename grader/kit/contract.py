@@ -27,6 +27,7 @@ from .trials import (
 
 # Single precision gives slightly other sums in a batch than for one row.
 _BATCH_ROUNDING = 2e-5
+_LARGE = 1000
 _MIXINS = {"regressor": "RegressorMixin", "classifier": "ClassifierMixin", "transformer": "TransformerMixin"}
 _STORAGE_FAULTS = {
     "starred": "__init__ takes *{name}, so get_params cannot list the hyperparameters.",
@@ -86,7 +87,7 @@ def _setting_takes_effect(subject: Subject, case: Case) -> None:
         row, later, direct = difference
         raise Mistake(
             f"After {show_call('set_params', kwargs=case.settings)} and fit, the result for {show_row(case.query, row)}"
-            f" is {show_at(later, row)}. Built with those settings from the start, it is {show_at(direct, row)}.",
+            f" is {show_at(later, row, direct)}. Built with those settings from the start, it is {show_at(direct, row, later)}.",
             "Read the hyperparameters from self inside fit, each time. Derive nothing from them in __init__.",
             confirmed=True,
         )
@@ -165,8 +166,8 @@ def leaves_inputs_alone(subject: Subject) -> None:
                 was, now = as_array(original), np.atleast_1d(as_array(array))
                 if (row := first_difference(now, was, 0.0)) is not None:
                     raise Mistake(
-                        f"{method} changed the caller's array ({name}): row {row} was {show_at(was, row)},"
-                        f" and is now {show_at(now, row)}.",
+                        f"{method} changed the caller's array ({name}): row {row} was {show_at(was, row, now)},"
+                        f" and is now {show_at(now, row, was)}.",
                         "Work on a copy. Slices and np.asarray share memory, and `-=`, `a[mask] = ...` write into it.",
                     )
 
@@ -175,30 +176,33 @@ def output_shape(subject: Subject) -> None:
     """Rule 6: one finite result for each row"""
 
     def judge(case: Case, run: Callable[[Case], Trial]) -> None:
-        for method, output in finished(subject.name, case, run(case)).outputs.items():
-            if problem := output_problem(subject.spec.kind, method, output, case.query):
-                raise Mistake(f"{show_fit(subject.name, case)}\n{problem[0]}", problem[1])
+        for method, output in finished(subject.spec, case, run(case)).outputs.items():
+            if problem := _output_problem(subject.spec.kind, method, output, case):
+                raise Mistake(f"{show_fit(subject.name, subject.spec.args, case)}\n{problem[0]}", problem[1])
 
     judge_each(subject, subject.spec.cases, judge)
 
 
-def output_problem(kind: str, method: str, output: Any, query: Any) -> tuple[str, str] | None:
+def _output_problem(kind: str, method: str, output: Any, case: Case) -> tuple[str, str] | None:
     """What is wrong with the form of a result, and a hint."""
-    array, count = as_array(output), len(query)
+    array, count = as_array(output), len(case.query)
     dimensions = 1 if method == "predict" else 2
     if array.ndim != dimensions or len(array) != count:
         came = f"shape {array.shape}" if array.ndim else show(output)
         wanted = f"({count},)" if dimensions == 1 else f"({count}, k)"
         hint = "Return one value per row of X, in a flat array." if dimensions == 1 else "Return one row per row of X."
         return f"For {count} row{'s' * (count > 1)}, {method} should return shape {wanted}. It returned {came}.", hint
+    if kind == "classifier" and method == "predict":
+        if strangers := [label for label in array.tolist() if label not in case.y.tolist()]:
+            return f"predict returned {show(strangers[0])}, which is not in y.", "Return labels, not their positions."
+        return None
     if array.dtype.kind != "f":
-        is_labels = kind == "classifier" and method == "predict" and all(isinstance(label, str) for label in array)
-        return None if is_labels else (f"{method} returned {show(output)}, not numbers.", "Return an array of numbers.")
+        return f"{method} returned {show(output)}, not numbers.", "Return an array of numbers."
     if not (finite := np.isfinite(array)).all():
         row = int(np.nonzero(~finite)[0][0])
         return (
-            f"For {show_row(query, row)}, {method} returned {show_at(array, row)}, which is not finite.",
-            "Look for a division by zero, or for an id that fit never saw and that needs a fallback.",
+            f"For {show_row(case.query, row)}, {method} returned {show_at(array, row)}, which is not finite.",
+            "Look for a division by zero, or for an id or value that fit never saw and that needs a fallback.",
         )
     return None
 
@@ -241,7 +245,7 @@ def rows_independent(subject: Subject) -> None:
             row, got, before = difference
             raise Mistake(
                 f"In one call on {count} rows, the result for {show_row(case.query, rows[row])} is"
-                f" {show_at(before, row)}. When we ask {how}, it is {show_at(got, row)}.",
+                f" {show_at(before, row, got)}. When we ask {how}, it is {show_at(got, row, before)}.",
                 "Compute each row from the fitted attributes alone: use no statistic of the batch, store nothing"
                 " while predicting, and keep the rows in the order given.",
                 confirmed=True,
@@ -260,20 +264,10 @@ def declares_kind(subject: Subject) -> None:
 
 def reproducible(subject: Subject) -> None:
     """Rule 8: the same rows and settings give the same results"""
-    case = usable(subject, subject.spec.cases[1])
-    first, reseeded = partial(results, case=case, seed=1), partial(results, case=case, seed=2)
-    usual = first(subject)
-    if first_difference(usual, reseeded(subject.control)) is not None:
-        with subject.fresh(load_seed=1) as other:
-            one, two = alone(subject, first), reseeded(other)
-        if (row := first_difference(one, two)) is not None:
-            raise Mistake(
-                f"Two fits on the same {len(case.y)} rows gave {show_at(one, row)} and {show_at(two, row)}"
-                f" for {show_row(case.query, row)}.",
-                "Seed all randomness inside fit, from a hyperparameter with a fixed default:"
-                " `rng = np.random.default_rng(self.random_state)`.",
-                confirmed=True,
-            )
+    case, last = usable(subject, subject.spec.cases[1]), subject.spec.cases[-1]
+    usual = _ignores_chance(subject, case)
+    if len(last.y) > _LARGE:  # On a small example, regularisation can shrink a random start away.
+        _ignores_chance(subject, usable(subject, last))
     for same_object in (True, False):
         repeated = partial(after_earlier_fit, case, case, same_object)
         if first_difference(repeated(subject), usual) is None:
@@ -283,11 +277,29 @@ def reproducible(subject: Subject) -> None:
         other_past = alone(subject, partial(after_earlier_fit, case.disturbed(), case, same_object))
         if (row := first_difference(once, twice)) is not None and first_difference(twice, other_past) is None:
             raise Mistake(
-                f"The first fit gave {show_at(once, row)} for {show_row(case.query, row)}."
-                f" A second fit on the same rows gave {show_at(twice, row)}.",
+                f"The first fit gave {show_at(once, row, twice)} for {show_row(case.query, row)}."
+                f" A second fit on the same rows gave {show_at(twice, row, once)}.",
                 "Create the random generator inside fit. One made earlier carries on where it left off.",
                 confirmed=True,
             )
+
+
+def _ignores_chance(subject: Subject, case: Case) -> np.ndarray:
+    first, reseeded = partial(results, case=case, seed=1), partial(results, case=case, seed=2)
+    usual = first(subject)
+    if first_difference(usual, reseeded(subject.control)) is None:
+        return usual
+    with subject.fresh(load_seed=1) as other:
+        one, two = alone(subject, first), reseeded(other)
+    if (row := first_difference(one, two)) is not None:
+        raise Mistake(
+            f"Two fits on the same {len(case.y)} rows gave {show_at(one, row, two)} and {show_at(two, row, one)}"
+            f" for {show_row(case.query, row)}.",
+            "Seed all randomness inside fit, from a hyperparameter with a fixed default:"
+            " `rng = np.random.default_rng(self.random_state)`.",
+            confirmed=True,
+        )
+    return usual
 
 
 def after_earlier_fit(earlier: Case, case: Case, same_object: bool, subject: Subject) -> np.ndarray:

@@ -42,6 +42,7 @@ class Host:
         self._objects: dict[int, object] = {}
         self._numbers = itertools.count()
         self._reseed = reseed
+        self._is_open = False
 
     def answer(self, request: bytes) -> tuple[list[Any], list[bytes]]:
         """Reply with [status, CPU seconds in the call, value] and the value's array buffers."""
@@ -90,6 +91,7 @@ class Host:
         self.module.__file__ = str(path)
         sys.modules[self.module.__name__] = self.module
         self.loader.install()
+        self._is_open = True
         self.banned = banned
         try:
             outline = self._outline = self.loader.outline(path)
@@ -134,6 +136,7 @@ class Host:
         return "", ""
 
     def close(self) -> None:
-        if self.loader in sys.meta_path:
+        if self._is_open and sys.meta_path:  # It is None once Python is shutting down.
+            self._is_open = False
             self.loader.uninstall()
             sys.modules.pop(self.module.__name__, None)

@@ -10,7 +10,7 @@ import numpy as np
 
 from .cases import ROUNDING, Case, as_rows, first_difference, show_fit, show_in_full, show_row, take
 from .faults import Crash, Mistake
-from .standin import Subject
+from .standin import Spec, Subject
 
 _ID_COLUMNS = {"user": 0, "item": 1}
 _MOST_KEYS = 24
@@ -101,12 +101,12 @@ def confirmed_difference(
     return row, first, second
 
 
-def finished(name: str, case: Case, trial: Trial) -> Trial:
+def finished(spec: Spec, case: Case, trial: Trial) -> Trial:
     """The trial, if it ran to its end."""
     if not (crash := trial.crash):
         return trial
     asked = show_row(case.query, 0) if len(case.query) == 1 else f"{len(case.query)} rows"
-    message = f"{show_fit(name, case)}\nThen we asked about {asked}. Your code raised {crash.message}"
+    message = f"{show_fit(spec.name, spec.args, case)}\nThen we asked about {asked}. Your code raised {crash.message}"
     raise Crash(crash.kinds, message, crash.origin[1], crash.detail)
 
 

@@ -8,6 +8,7 @@ import jinja2
 from grader.course.config import MOST_FILE_MB, MOST_SCRATCH_MB, MOST_THREADS
 from grader.course.folder import Assignment
 from grader.errors import UsageError
+from grader.kit.cases import show_call
 from grader.kit.standin import Spec
 
 _CATEGORIES = ("contract", "correctness", "leakage", "rmse")
@@ -35,6 +36,8 @@ def complete_handout(assignment: Assignment, specs: list[Spec], points: Mapping[
         categories=[name for name in _CATEGORIES if any(row.get(name) for row in points.values())],
         points=points,
         total=sum(sum(row.values()) for row in points.values()),
+        show_call=show_call,
+        metric=config.data and config.data.metric_label,
         has_data=bool(config.data),
         ratings=bool(config.data and config.data.kind == "ratings"),
         explores="explore.py" in config.release,

@@ -37,10 +37,6 @@ class Allowance:
         self.total = self.left
 
 
-class _Closed(Stopped, AttributeError):
-    """A returned object may be looked at after its process has been closed. It then has no attributes."""
-
-
 class KeptProcess(Process):
     def __init__(
         self, parent: WarmParent, scratch: Path, data: Path | None, memory_mb: int, siblings: list["KeptProcess"]
@@ -168,4 +164,4 @@ class KeptProcess(Process):
             remove_tree(self._scratch)
 
     def close(self) -> None:
-        self._end(_Closed("its process was closed"))
+        self._end(Stopped("its process was closed"))

@@ -14,7 +14,7 @@ import msgspec
 
 import grader
 from grader.course.config import MOST_FILE_MB
-from grader.errors import UsageError
+from grader.errors import NoConfinement, UsageError
 from grader.sandbox.inside.scratch import remove_tree
 from grader.sandbox.inside.wire import MOST_CONTROL_BYTES, Ready, Setup, Start, Stop
 
@@ -81,7 +81,7 @@ class WarmParent:
                 f"A library for the submissions is missing ({ready.problem}). Install it beside the grader."
             )
         if ready.problem:
-            raise UsageError(f"Submissions cannot be confined on this machine: {ready.problem}. {WAYS_OUT}")
+            raise NoConfinement(f"Submissions cannot be confined on this machine: {ready.problem}. {WAYS_OUT}")
         return ready.mode
 
     @property

@@ -7,7 +7,7 @@ from contextlib import closing
 from pathlib import Path
 
 from grader.course.config import Limits
-from grader.errors import UsageError
+from grader.errors import NoConfinement
 from grader.intake.submission import Work
 from grader.kit.host import Handle
 from grader.sandbox.lab import SandboxLab
@@ -63,9 +63,11 @@ def require_confinement(parent: WarmParent, secrets: Sequence[str]) -> None:
     try:
         found = breaches(parent, secrets)
     except SandboxFailure as error:
-        raise UsageError(f"Submissions cannot be confined on this machine: {error}. {WAYS_OUT}") from None
+        if not parent.is_alive:
+            raise  # It was killed, which says nothing about this machine.
+        raise NoConfinement(f"Submissions cannot be confined on this machine: {error}. {WAYS_OUT}") from None
     if found:
-        raise UsageError(
+        raise NoConfinement(
             f"The sandbox failed its self-test: a submission could {', '.join(found)}. "
             f"Keep the course outside Python's own folders. {WAYS_OUT}"
         )

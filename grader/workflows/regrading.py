@@ -58,4 +58,6 @@ def _standing(check: CheckResult | None) -> str:
 
 
 def _reason(check: CheckResult | None) -> str:
-    return f". {check.message.strip().splitlines()[-1].strip()}" if check and check.message.strip() else ""
+    """A message's last sentence says what went wrong. Its indented lines are example rows and source."""
+    lines = [line for line in check.message.splitlines() if line[:1].strip()] if check else []
+    return f". {lines[-1].rstrip(':')}" if lines else ""

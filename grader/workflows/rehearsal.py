@@ -8,7 +8,7 @@ from typing import TypeVar
 from grader.course.folder import Assignment, Split
 from grader.errors import NoConfinement
 from grader.grading import worker
-from grader.grading.batch import Workers, describe_job, grade_all
+from grader.grading.batch import Workers, ask, describe_job, grade_all
 from grader.grading.result import Result
 from grader.intake.submission import Work
 
@@ -22,7 +22,7 @@ class Rehearsal:
     @cached_property
     def is_confined(self) -> bool:
         try:
-            self._pool.submit(worker.prepare, describe_job(self.assignment, "quiz", confine=True)[0]).result()
+            ask(self._pool, worker.prepare, describe_job(self.assignment, "quiz", confine=True)[0])
         except NoConfinement:
             return False
         return True

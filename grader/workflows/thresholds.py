@@ -21,7 +21,7 @@ def threshold_lines(suite: Suite) -> list[str]:
             )
             model = "the reference" if tier.name == REFERENCE else f"tier {tier.name}"
             line = f"{name}: {model} has quiz {metric.label} {score:g}; it takes {needed:g} or"
-            line += " less." if metric.lower_is_better else " more."
+            line += f" {'less' if metric.lower_is_better else 'more'} (both rounded to {step:g})."
             if tier.merged_with:
                 line += f" Merged with {tier.merged_with}: on this data it is not clearly the better of the two."
             lines.append(line)

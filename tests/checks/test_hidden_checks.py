@@ -86,7 +86,7 @@ def test_a_definition_that_is_broken_leaves_max_score_alone(doubling, pool):
     ("file", "old", "new", "words"),
     [
         ("assignment.toml", "points", "piont", ["subjects.BestLine.piont", "Did you mean `points`"]),
-        ("assignment.toml", "points = 9", 'points = "9"', ["subjects.BestLine.points", "Expected `float`"]),
+        ("assignment.toml", "points = 9", 'points = "9"', ["subjects.BestLine.points", "expected a number, got text"]),
         ("assignment.toml", '"regression" ', '"regresion" ', ["data.kind", "ratings, regression, classification"]),
         ("assignment.toml", "[subjects", 'metric = "rmse"\n[subjects', ["data.metric", "get_scorer_names"]),
         ("assignment.toml", "title", "# title", ["`title`", "Add it"]),

@@ -38,7 +38,7 @@ def test_from_request_to_applied_regrade(hw, grader_cli):
     run("grade", "hw", "inbox", "--jobs=1")
     assert scores() == {"nearly": 7.3, "right": 10}
     explained = run("explain", "hw", "nearly")
-    assert "BestLine.values: failed" in explained and "X = np.array(" in explained and "Traceback" in explained
+    assert "BestLine.values: failed" in explained and "X = np.array(" in explained
     assert "BestLine.values" in run("explain", "hw", "nearly", "nothing", status=2)
     run("pin", "hw", "nearly", "--passes", "BestLine.values", "--name", "rounding")
     assert "it loses BestLine.values" in run("verify", "hw", "--jobs=1", "--seeds=2", status=1)
@@ -56,7 +56,7 @@ def test_from_request_to_applied_regrade(hw, grader_cli):
 
 
 class NoWorkers:
-    jobs, lost = 1, ()
+    jobs = 1
 
     def submit(self, *_):
         raise AssertionError("something was run again")

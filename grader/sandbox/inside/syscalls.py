@@ -46,6 +46,8 @@ def build_filter() -> seccomp.SyscallFilter:
     add(seccomp.ALLOW, "prlimit64", seccomp.Arg(0, seccomp.EQ, 0), seccomp.Arg(2, seccomp.EQ, 0))
     for command in _FCNTL_COMMANDS:  # Not F_SETOWN, which sends signals.
         add(seccomp.ALLOW, "fcntl", seccomp.Arg(1, seccomp.EQ, command))
+    for command in (fcntl.F_SETLK, fcntl.F_SETLKW):  # SQLite needs these to succeed; nobody else shares its files.
+        add(seccomp.ERRNO(0), "fcntl", seccomp.Arg(1, seccomp.EQ, command))
     # Before Linux 6.2, Landlock lets a file be truncated by opening it for reading.
     for name, flags in (("open", 1), ("openat", 2)):
         add(seccomp.ALLOW, name, seccomp.Arg(flags, seccomp.MASKED_EQ, os.O_TRUNC, 0))

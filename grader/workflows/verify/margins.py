@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
-
 from grader.checks.suite import Suite
 from grader.checks.thresholds import REFERENCE
 from grader.workflows.verify.finding import Finding
@@ -29,14 +27,15 @@ def margins(suite: Suite) -> Iterator[Finding]:
                     break
                 model.set_params(**dict.fromkeys(settings, seed)).fit(half.X, half.y)
                 scores.append(half.score(half.predictions_of(model)))
-            margin, noise = scores[0] - tier.threshold[suite.split], float(np.ptp(scores))
+            size = abs(scores[0]) or 1.0
+            margin, noise = (scores[0] - tier.threshold[suite.split]) / size, (scores[0] - min(scores)) / size
             problem = ""
             if min(scores) < tier.threshold[suite.split]:
                 problem = (
                     "With another seed the same model misses it. Raise the subject's `margin`, or steady the model."
                 )
             title = f"the threshold of {name} ({tier.name}) clears seed noise"
-            yield Finding(suite.assignment.name, title, problem, f"margin {margin:.2g}, seed noise {noise:.2g}")
+            yield Finding(suite.assignment.name, title, problem, f"margin {margin:.2%}, worst seed {noise:.2%} short")
 
 
 def _seed_settings(model: Any) -> list[str]:

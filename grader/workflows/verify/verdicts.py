@@ -45,7 +45,7 @@ def known_solutions(rehearsal: Rehearsal, seeds: int) -> Iterator[Finding]:
     for title in dict.fromkeys(case.name for case in known):
         yield Finding(assignment.name, title, next((f"{where}: {what}" for where, what in problems[title] if what), ""))
     flaky = [title for title, runs in problems.items() if len({bool(problem) for _, problem in runs}) > 1]
-    problem = f"A check is flaky, or needs more examples. This is true in some runs only: {'; '.join(flaky)}."
+    problem = f"A check is flaky, or a threshold too close. True in some runs only: {'; '.join(flaky)}."
     yield Finding(assignment.name, f"marks hold across {seeds} seeds", problem if flaky else "")
 
 
