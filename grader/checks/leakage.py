@@ -170,10 +170,8 @@ def _test_story(subject: Subject, story: Story, case: Case) -> None:
         done = f"Once another instance had been fitted on {story.told}, a new one"
     elif run is _later_instance:
         done = f"When another instance was then fitted on {story.told}, the first one"
-    swayed = after(run, story.other)
     raise Mistake(
-        f"Fitted on {len(case.y)} rows in a fresh process, {subject.name} gives {show_at(clean, row, swayed)} for"
-        f" {show_row(case.query, row)}. {done} gave {show_at(swayed, row, clean)}.",
+        _contrast(subject, case, clean, after(run, story.other), row, done),
         _OWN_STATE if run is _refit else _SHARED_STATE,
         confirmed=True,
         detail=f"The fit that was asked:\n{show_in_full(case)}\nThe other fit:\n{show_in_full(story.other)}",
@@ -199,12 +197,15 @@ def _replay_history(subject: Subject) -> None:
         clean, swayed = alone(subject, partial(results, case=case)), alone(subject, after_the_others)
         if (row := first_difference(swayed, clean)) is not None:
             _require_repeatable(subject, partial(results, case=case), clean)
-            raise Mistake(
-                f"Fitted on {len(case.y)} rows in a fresh process, {subject.name} gives {show_at(clean, row, swayed)} for"
-                f" {show_row(case.query, row)}. After other instances had been fitted, it gave {show_at(swayed, row, clean)}.",
-                _SHARED_STATE,
-                confirmed=True,
-            )
+            done = "After other instances had been fitted, a new one"
+            raise Mistake(_contrast(subject, case, clean, swayed, row, done), _SHARED_STATE, confirmed=True)
+
+
+def _contrast(subject: Subject, case: Case, clean: np.ndarray, swayed: np.ndarray, row: int, done: str) -> str:
+    return (
+        f"Fitted on {len(case.y)} rows in a fresh process, {subject.name} gives {show_at(clean, row, swayed)} for"
+        f" {show_row(case.query, row)}. {done} gave {show_at(swayed, row, clean)}."
+    )
 
 
 def ignores_data_file(subject: Subject, probe: Case) -> None:
@@ -221,8 +222,8 @@ def ignores_data_file(subject: Subject, probe: Case) -> None:
             _require_repeatable(subject, partial(results, case=case), usual)
             raise Mistake(
                 f"We fitted {subject.name} twice on the same {len(case.y)} rows, and changed only the file"
-                f" data/train.csv. The result for {show_row(case.query, row)} moved from {show_at(usual, row, moved)} to"
-                f" {show_at(moved, row, usual)}.",
+                f" data/train.csv. The result for {show_row(case.query, row)} moved from"
+                f" {show_at(usual, row, moved)} to {show_at(moved, row, usual)}.",
                 "Learn from the X and y given to fit alone. In cross-validation that file holds the validation rows.",
                 confirmed=True,
                 detail=show_in_full(case),
@@ -249,8 +250,8 @@ def forgets_earlier_calls(subject: Subject, earlier: Sequence[Any], args: Sequen
         _require_repeatable(subject, calls(args), clean)
         if first_difference(alone(subject, calls(args, args)), swayed) is not None:
             raise Mistake(
-                f"In a fresh process, {subject.name} gives {show_at(clean, row, swayed)} for row {row}. After an earlier call"
-                f" on other data, the same call gave {show_at(swayed, row, clean)}.",
+                f"In a fresh process, {subject.name} gives {show_at(clean, row, swayed)} for row {row}. After an"
+                f" earlier call on other data, the same call gave {show_at(swayed, row, clean)}.",
                 "Keep nothing between calls. Look for a module-level cache or a mutable default argument.",
                 confirmed=True,
             )

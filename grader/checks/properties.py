@@ -1,9 +1,10 @@
 """Run a Hypothesis test on many submissions: draw its examples once, replay them, and shrink only a failure."""
 
 import copy
+import pickle
 from collections.abc import Callable
 from contextlib import suppress
-from functools import wraps
+from functools import partial, wraps
 from typing import Any
 
 import hypothesis
@@ -23,7 +24,8 @@ class Property:
     def __init__(self, test: Any, seed: int) -> None:
         self._test, self._seed = test, seed
         self._body: Callable[..., None] = test.hypothesis.inner_test
-        self._examples: list[dict[str, Any]] | None = None
+        self._examples: list[Callable[[], dict[str, Any]]] | None = None
+        self._is_interactive = False
 
     def _explore(self, fixtures: dict[str, Any], body: Callable[..., None]) -> None:
         self._test.hypothesis.inner_test = wraps(self._body)(body)
@@ -37,14 +39,15 @@ class Property:
         if self._examples is None:
             drawn: list[dict[str, Any]] = []
             self._explore(fixtures, lambda **given: drawn.append({k: v for k, v in given.items() if k not in fixtures}))
-            self._examples = drawn
-        if any(isinstance(value, DataObject) for example in self._examples[:1] for value in example.values()):
+            self._is_interactive = any(isinstance(value, DataObject) for one in drawn for value in one.values())
+            self._examples = [] if self._is_interactive else list(map(_copier, drawn))
+        if self._is_interactive:
             self.shrink(fixtures)  # It draws while it runs, so there is nothing to replay.
             return
         judged = 0
         for example in self._examples:
             with suppress(UnsatisfiedAssumption):
-                self._body(**fixtures, **copy.deepcopy(example))
+                self._body(**fixtures, **example())
                 judged += 1
         if not judged:
             raise HypothesisException("every example was rejected by assume()")
@@ -74,3 +77,11 @@ class Property:
                 raise
         if failures:
             raise failures[-1]
+
+
+def _copier(example: dict[str, Any]) -> Callable[[], dict[str, Any]]:
+    """A check may change its example, so each run gets a copy. Unpickling is several times quicker than deepcopy."""
+    try:
+        return partial(pickle.loads, pickle.dumps(example))
+    except (pickle.PicklingError, AttributeError, TypeError):
+        return partial(copy.deepcopy, example)

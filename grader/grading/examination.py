@@ -11,6 +11,7 @@ from grader.checks.suite import Suite
 from grader.grading.result import CheckResult, GroupScore, Outcome, Result, SealedScore
 from grader.kit.faults import CannotJudge, Crash, Mistake, Stopped
 from grader.kit.loading import Reading, forbidden_import
+from grader.kit.remote import TooHasty
 from grader.kit.standin import Subject
 from grader.sandbox.lab import SandboxLab
 from grader.sandbox.parent import SandboxFailure
@@ -60,7 +61,7 @@ class Examination:
             return self._break_rules(name, use)
         if name in self._halted:
             return verdict(check, "blocked", self._halted[name])
-        fault = attempt(check.run, subject)
+        fault = attempt(lambda _: self._run_in_haste(check, subject), subject)
         first_try = ""
         if self._needs_confirming(check, fault):
             first_try = f"It failed in the shared process, and passed in a fresh one: {fault}"
@@ -75,6 +76,17 @@ class Examination:
         if check.category == "load" and result.outcome == "failed":
             self._halted[name] = f"{name} could not be loaded; see “{check.title}”."
         return result
+
+    def _run_in_haste(self, check: Check, subject: Subject) -> None:
+        process = self._lab.shared("main")
+        process.defers = True
+        try:
+            try:
+                check.run(subject)
+            finally:
+                process.settle()
+        except TooHasty:
+            check.run(subject)
 
     def _confirm(self, check: Check, subject: Subject) -> None:
         with subject.fresh() as fresh:

@@ -87,7 +87,8 @@ def _setting_takes_effect(subject: Subject, case: Case) -> None:
         row, later, direct = difference
         raise Mistake(
             f"After {show_call('set_params', kwargs=case.settings)} and fit, the result for {show_row(case.query, row)}"
-            f" is {show_at(later, row, direct)}. Built with those settings from the start, it is {show_at(direct, row, later)}.",
+            f" is {show_at(later, row, direct)}. Built with those settings from the start, it is"
+            f" {show_at(direct, row, later)}.",
             "Read the hyperparameters from self inside fit, each time. Derive nothing from them in __init__.",
             confirmed=True,
         )

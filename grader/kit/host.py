@@ -43,26 +43,44 @@ class Host:
         self._numbers = itertools.count()
         self._reseed = reseed
         self._is_open = False
+        self._seconds = 0.0
 
     def answer(self, request: bytes) -> tuple[list[Any], list[bytes]]:
         """Reply with [status, CPU seconds in the call, value] and the value's array buffers."""
-        action, args, seed, released = pickle.loads(request)
-        for number in released:
-            self._objects.pop(number, None)
-        encoder = Encoder(self._keep)
-        function = getattr(probes, action, None) or getattr(self, action)
-        if seed is not None:
-            self._reseed(seed)
-        started = time.process_time()
+        deferred, call, released = pickle.loads(request)
+        encoder, status = Encoder(self._keep), "deferred"
+        if not deferred:  # Before the call where possible, so that old models do not count against its memory.
+            self._release(released)
+        self._seconds = 0.0
         try:
-            value = function(*map(self._resolve, args))
-            seconds = time.process_time() - started
-            return ["ok", seconds, encoder.encode(value)], encoder.buffers
+            for earlier, keep_as in deferred:
+                value = self._perform(*pickle.loads(earlier))
+                if keep_as is not None:
+                    self._objects[keep_as] = value
+            status = "raised"
+            tree, status = encoder.encode(self._perform(*call)), "ok"
         except KeyboardInterrupt:
             raise
         except BaseException as error:
             encoder = Encoder(self._keep)
-            return ["raised", time.process_time() - started, encoder.encode(self.report(error))], encoder.buffers
+            tree = encoder.encode(self.report(error))
+        self._release(released)
+        return [status, self._seconds, tree], encoder.buffers
+
+    def _release(self, numbers: list[int]) -> None:
+        for number in numbers:
+            self._objects.pop(number, None)
+
+    def _perform(self, action: str, args: tuple[Any, ...], seed: int | None) -> Any:
+        function = getattr(probes, action, None) or getattr(self, action)
+        arguments = list(map(self._resolve, args))
+        if seed is not None:
+            self._reseed(seed)
+        started = time.process_time()
+        try:
+            return function(*arguments)
+        finally:
+            self._seconds += time.process_time() - started
 
     def _keep(self, value: object) -> int:
         self._objects[number := next(self._numbers)] = value

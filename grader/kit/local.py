@@ -10,7 +10,7 @@ from .host import Host
 from .loading import Reading
 from .outline import Outline
 from .parsing import cell_units
-from .standin import Process
+from .remote import Process
 
 
 class LocalProcess(Process):

@@ -12,7 +12,7 @@ from typing import Any
 import psutil
 
 from grader.kit.faults import Crash, Stopped
-from grader.kit.standin import GARBLED, Process
+from grader.kit.remote import GARBLED, Process
 from grader.sandbox import replies, usage
 from grader.sandbox.inside.scratch import remove_tree
 from grader.sandbox.inside.wire import CONFINED, MOST_CONTROL_BYTES, REQUEST_HEADER

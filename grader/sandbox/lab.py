@@ -11,7 +11,7 @@ from grader.course.config import TRAINING_FILE, Limits
 from grader.intake.submission import Work
 from grader.kit.faults import Crash, Stopped
 from grader.kit.loading import Reading
-from grader.kit.standin import Process
+from grader.kit.remote import Process
 from grader.sandbox.inside.scratch import remove_tree
 from grader.sandbox.keeper import Allowance, KeptProcess
 from grader.sandbox.parent import WarmParent

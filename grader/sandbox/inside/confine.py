@@ -42,10 +42,10 @@ class Landlocked(Unconfined):
     def __init__(self, base: Path) -> None:
         from landlock import FSAccess, Ruleset
 
-        from .syscalls import build_filter
+        from .syscalls import Filter
 
         super().__init__(base)
-        self._filter = build_filter()
+        self._filter = Filter()
         self._read = FSAccess.READ_FILE | FSAccess.READ_DIR
         self._all, self._file = FSAccess.all(), FSAccess.all_file()
         standard, system = libraries.standard_library(), libraries.system_libraries()
@@ -85,10 +85,10 @@ class Jailed(Unconfined):
     mode = "chroot"
 
     def __init__(self, base: Path) -> None:
-        from .syscalls import build_filter
+        from .syscalls import Filter
 
         super().__init__(base)
-        self._filter = build_filter()
+        self._filter = Filter()
         os.chroot("/")  # Changes nothing, but fails now if this root may not.
         os.umask(0o022)
         standard = list(libraries.without_installed_packages(libraries.standard_library()))

@@ -31,12 +31,15 @@ def _warm_up() -> None:
     from sklearn.linear_model import Ridge
     from sklearn.model_selection import GridSearchCV
 
+    from grader.kit import outline, recording
+
     X, y = np.arange(24).reshape(12, 2) % 5, np.arange(12.0)
     GridSearchCV(Ridge(), {"alpha": [1.0]}, cv=2).fit(X, y).predict(X)
     table = pd.DataFrame({"id": X[:, 0], "y": y})
     table["id"].map(table.groupby("id")["y"].mean()).fillna(0.0)
     table.merge(table, on="id")
     np.unique(X)
+    outline.Outline(Path(recording.__file__)).needed(["RecordingRegressor"])
 
 
 def standard_library() -> list[Path]:

@@ -3,12 +3,16 @@
 Left out on purpose: sockets, new processes, signals, ptrace, namespaces, and changes to limits or identity.
 """
 
+import ctypes
 import errno
 import fcntl
 import os
+import struct
+import tempfile
 
 import pyseccomp as seccomp
 
+_PR_SET_SECCOMP, _SECCOMP_MODE_FILTER, _PR_SET_NO_NEW_PRIVS = 22, 2, 38
 _CLONE_THREAD, _CLONE_VFORK = 0x10000, 0x4000
 _ALLOWED = """
     read write readv writev pread64 pwrite64 sendfile lseek close close_range dup dup2 dup3 pipe pipe2
@@ -27,7 +31,25 @@ _IGNORED = "chmod fchmod fchmodat utime utimes utimensat flock fsync fdatasync"
 _FCNTL_COMMANDS = (fcntl.F_DUPFD, fcntl.F_DUPFD_CLOEXEC, fcntl.F_GETFD, fcntl.F_SETFD, fcntl.F_GETFL, fcntl.F_SETFL)
 
 
-def build_filter() -> seccomp.SyscallFilter:
+class Filter:
+    """Compiled once, in the warm parent: libseccomp would compile it again on every load."""
+
+    def __init__(self) -> None:
+        with tempfile.TemporaryFile() as file:
+            _rules().export_bpf(file)
+            file.seek(0)
+            self._code = ctypes.create_string_buffer(code := file.read())
+        self._program = struct.pack("HP", len(code) // 8, ctypes.addressof(self._code))
+        self._prctl = ctypes.CDLL(None).prctl
+
+    def load(self) -> None:
+        settings = ((_PR_SET_NO_NEW_PRIVS, 1, None), (_PR_SET_SECCOMP, _SECCOMP_MODE_FILTER, self._program))
+        for option, value, program in settings:
+            if self._prctl(option, ctypes.c_ulong(value), program, None, None):
+                raise OSError("the kernel refused the seccomp filter")
+
+
+def _rules() -> seccomp.SyscallFilter:
     rules = seccomp.SyscallFilter(seccomp.ERRNO(errno.EPERM))
 
     def add(action: int, names: str, *conditions: seccomp.Arg) -> None:
