@@ -14,6 +14,8 @@ from grader.course.dataset import ID_COLUMNS, Rows
 from grader.kit.cases import Case
 
 LEAK_EXPERIMENTS = 8
+# More than the blocks in which students are likely to process rows.
+_MANY = 5000
 _USUAL_SCALES = ("float stars", "stars", "binary", "half stars")
 
 
@@ -80,7 +82,7 @@ def _rating_strategies(fewest: int, low: int, sizes: list[int]) -> tuple[_Strate
         *(ratings(fewest + 11, fewest + 29, scales=[scale]) for scale in ("float binary", "centred", "constant")),
         *(ratings(low, low + 30, scales=[scale], ids=["wide"]) for scale in ("percent", "continuous")),
         ratings(low + 70, low + 200, scales=["stars"], ids=["dense"], repeats=False),
-        ordinary(low + 2000, low + 2500, scales=["stars"], ids=["gaps"]),
+        ordinary(low + _MANY, low + _MANY + 300, scales=["stars"], ids=["gaps"]).map(_asked_about_all),
     ]
     return usual, edges, [ordinary(size, size, scales=["float stars"], ids=["gaps"]) for size in sizes]
 
@@ -92,9 +94,13 @@ def _regression_strategies(fewest: int, low: int, sizes: list[int]) -> tuple[_St
         *(regression_tables(fewest, fewest, min_columns=width, max_columns=width) for width in (1, 2, 5)),
         regression_tables(low, low + 30, max_columns=1),
         *(regression_tables(low + 70, low + 200, min_columns=width, max_columns=width) for width in (2, 8, 12)),
-        table(low + 2500, low + 3500),
+        table(low + _MANY, low + _MANY + 300).map(_asked_about_all),
     ]
     return usual, edges, [table(size, size, min_columns=4, max_columns=4, integer_target=False) for size in sizes]
+
+
+def _asked_about_all(case: Case) -> Case:
+    return replace(case, query=np.concatenate([case.X, case.query]))
 
 
 def _polarised(case: Case) -> Case:

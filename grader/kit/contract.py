@@ -120,7 +120,7 @@ def refuses_before_fit(subject: Subject) -> None:
                 continue
             what = f"raised {crash.message}"
         raise Mistake(
-            f"We called {method} before fit, and expected NotFittedError. It {what}",
+            f"We called {method} before fit, and expected scikit-learn's NotFittedError. It {what}",
             f"Start {method} with `check_is_fitted(self)`, from sklearn.utils.validation.",
         )
 

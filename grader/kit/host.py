@@ -15,6 +15,7 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 from numpy.random import seed as seed_numpy
+from sklearn.exceptions import NotFittedError
 
 from . import forbidden, probes
 from .loader import Loader, describe_error, reading_notes, stub_line
@@ -98,6 +99,8 @@ class Host:
     def report(self, error: BaseException) -> list[Any]:
         frames = traceback.format_tb(error.__traceback__, limit=-12)
         kinds = [kind.__name__ for kind in type(error).__mro__]
+        if not isinstance(error, NotFittedError):  # scikit-learn's tools catch their own class, not a namesake.
+            kinds = [f"{name} of its own" if name == "NotFittedError" else name for name in kinds]
         return [kinds, self.loader.explain(error), self.loader.place_of(error), "".join(frames)[-4000:]]
 
     def open(self, entry: str, subjects: list[str], banned: list[str]) -> dict[str, Any]:

@@ -17,6 +17,8 @@ from .values import Decoder
 GARBLED = "it sent the grader a reply that makes no sense"
 _METHODS = {"predict", "predict_proba", "transform", "fit_transform", "get_params", "score"}
 _MOST_DEFERRED = 4
+# Deferring copies a call once more, which for arrays this large costs more than it saves.
+_LARGE_BYTES = 1 << 16
 
 
 class TooHasty(BaseException):
@@ -83,7 +85,8 @@ class Process(ABC):
 
     def tell(self, action: str, *args: Any) -> None:
         """Like `ask`, where the answer is of no interest."""
-        if not self._defer((action, args, 0), None):
+        is_large = any(type(arg) is np.ndarray and arg.nbytes > _LARGE_BYTES for arg in args)
+        if is_large or not self._defer((action, args, 0), None):
             self.ask(action, *args)
 
     def build(self, name: str, *args: Any, seed: int) -> Any:
