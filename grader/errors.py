@@ -1,4 +1,4 @@
-"""The error that users see without a traceback."""
+"""The errors that users see without a traceback."""
 
 
 class UsageError(Exception):
@@ -7,3 +7,8 @@ class UsageError(Exception):
 
 class NoConfinement(UsageError):
     """This machine cannot confine submissions."""
+
+
+def listing(names: list[str], most: int = 8) -> str:
+    """Names for a message, which must stay short however many there are."""
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

@@ -13,7 +13,7 @@ commands = typer.Typer()
 
 @commands.command()
 def init(directory: Annotated[Path, typer.Argument(metavar="DIR", help="Where the new course goes.")]) -> None:
-    """Make a course with the four bundled assignments and its own secret."""
+    """Make a course, with four assignments and its own secret."""
     from grader.workflows.setup import init_course
 
     course = init_course(directory)
@@ -24,7 +24,7 @@ def init(directory: Annotated[Path, typer.Argument(metavar="DIR", help="Where th
 
 @commands.command()
 def release(assignment: SomeAssignment = None) -> None:
-    """Build what students receive: release/ASSIGNMENT/ and a zip of it."""
+    """Build what students receive, as a folder and a zip."""
     from grader.course.folder import Course
     from grader.workflows.publish import makes_notebooks, publish
 
@@ -36,7 +36,7 @@ def release(assignment: SomeAssignment = None) -> None:
 
 @commands.command()
 def new(name: Annotated[str, typer.Argument(metavar="NAME", help="Students will hand in NAME.py.")]) -> None:
-    """Add a small assignment that already passes `verify`, for you to rewrite."""
+    """Add a small working assignment, for you to rewrite."""
     from grader.course.folder import Course
     from grader.workflows.setup import new_assignment
 

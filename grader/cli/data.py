@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, cast, get_args
 import typer
 
 from grader.cli.console import say, warn
+from grader.cli.options import AssignmentName
 from grader.errors import UsageError
 
 if TYPE_CHECKING:
@@ -18,7 +19,7 @@ commands = typer.Typer()
 
 @commands.command()
 def data(
-    name: Annotated[str, typer.Argument(metavar="ASSIGNMENT")],
+    name: AssignmentName,
     file: Annotated[Path | None, typer.Argument(help="A CSV, TSV or .xlsx file. Without one, show the data.")] = None,
     test: Annotated[Path | None, typer.Option(metavar="FILE", help="Seal these rows, and release all of FILE.")] = None,
     user: Annotated[str | None, typer.Option(metavar="COL", help="The column of user ids.")] = None,
@@ -38,8 +39,11 @@ def data(
     restore: Annotated[str | None, typer.Option(metavar="DIGEST", help="Go back to an earlier data set.")] = None,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Go ahead where confirmation is needed.")] = False,
 ) -> None:
-    """Use your own data: split it, seal the held-out rows and recompute the thresholds."""
-    from grader.course import sealed
+    """Use your own data: split it and seal the held-out rows.
+
+    The thresholds are computed again.
+    """
+    from grader.course import sealed, traces
     from grader.course.config import SplitKind
     from grader.course.datafiles import Options, read_dataset
     from grader.course.folder import Course
@@ -81,9 +85,9 @@ def data(
     for digest, source in sealed.stored(assignment).items():
         if digest != dataset.digest:
             say(f"Also kept: {digest[:12]} ({source}). `grader data {name} --restore {digest[:12]}` goes back to it.")
-    if changed and sealed.released_at(assignment):
+    if changed and traces.released_at(assignment):
         say(f"The release holds the earlier data. Run `grader release {name}` again, and hand out the new zip.")
-    if changed and sealed.graded_count(assignment):
+    if changed and traces.graded_count(assignment):
         say(f"Recorded grades rest on the earlier data until you run `grader grade {name}` again.")
     del dataset  # The thresholds load their own copy.
 
@@ -94,7 +98,7 @@ def data(
 
 def _replace(assignment: "Assignment", dataset: "Dataset", *, yes: bool) -> bool:
     """Seal `dataset`, once the instructor has accepted any risk. True if it differs from the data before."""
-    from grader.course import sealed
+    from grader.course import sealed, traces
     from grader.course.overlap import find_leaks
     from grader.gradebook.store import Gradebook
 
@@ -102,7 +106,7 @@ def _replace(assignment: "Assignment", dataset: "Dataset", *, yes: bool) -> bool
     risks = find_leaks(assignment, dataset) if before != dataset.digest else []
     if risks:
         risks.append("Students could look sealed labels up. Splitting one file with the same options avoids that.")
-    if before != dataset.digest and (graded := sealed.graded_count(assignment)):
+    if before != dataset.digest and (graded := traces.graded_count(assignment)):
         risks.append(
             f"The grades of {graded:,} student{'s' * (graded > 1)} rest on the present data of {assignment.name}. "
             "They and that data are kept, but marks may move at the next grading."
@@ -115,6 +119,6 @@ def _replace(assignment: "Assignment", dataset: "Dataset", *, yes: bool) -> bool
         f" replaces {before}" if before not in ("", dataset.digest) else ""
     )
     with Gradebook(assignment.course) as book, book.transaction():
-        book.log(assignment.name, sealed.LOG_KIND, " ".join([detail, *(["Confirmed:", *risks] if risks else [])]))
+        book.log(assignment.name, traces.DATA_SEALED, " ".join([detail, *(["Confirmed:", *risks] if risks else [])]))
         sealed.seal(assignment, dataset)
     return before != dataset.digest

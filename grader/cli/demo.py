@@ -17,7 +17,7 @@ commands = typer.Typer()
 def demo(
     directory: Annotated[Path | None, typer.Argument(metavar="[DIR]", help="[default: a temporary folder]")] = None,
 ) -> None:
-    """Make a course and a small mixed class, grade it, and show the result."""
+    """Make a course and a small class, and grade it."""
     import tempfile
 
     from grader.gradebook.store import Gradebook

@@ -1,6 +1,5 @@
 """`grader export`: marks and feedback, in the form that their next reader needs."""
 
-import sys
 from enum import StrEnum, auto
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from grader.cli.console import say, warn
-from grader.cli.options import AssignmentName
+from grader.cli.options import AssignmentName, Quiz
+from grader.cli.output import STDOUT, save, spare_private_files
 from grader.errors import UsageError
 
 if TYPE_CHECKING:
@@ -31,7 +31,6 @@ class Format(StrEnum):
     feedback = auto()
 
 
-_STDOUT = Path("-")
 _GRADEBOOKS = ("canvas", "moodle", "blackboard")
 _SPLITS = {"quiz": "provisional (quiz half)", "test": "final (test half)"}
 _FORMATS_FOR = {
@@ -60,9 +59,12 @@ def export(
     zero_missing: Annotated[
         bool, typer.Option("--zero-missing", help="Give 0 to those who handed in nothing.")
     ] = False,
-    quiz: Annotated[bool, typer.Option("--quiz", help="Use the provisional marks, on the quiz half.")] = False,
+    quiz: Quiz = False,
 ) -> None:
-    """Write marks for a spreadsheet, a script or a platform; the feedback pages; or a Gradescope autograder."""
+    """Write marks, feedback pages or a Gradescope autograder.
+
+    Marks can be for a spreadsheet, a script or a platform.
+    """
     from grader.course.folder import Course
     from grader.gradebook.marks import class_marks
     from grader.gradebook.store import Gradebook
@@ -72,8 +74,7 @@ def export(
         if given[option] is not None and form not in formats:
             raise UsageError(f"{option} does not apply to --format {form}. It is for {', '.join(formats)}.")
     assignment = Course.find().assignment(name)
-    if assignment.course.gradebook_path in (path.resolve() for path in (output, into) if path):
-        raise UsageError(f"{assignment.course.gradebook_path} is this course's own gradebook. Name another file.")
+    spare_private_files(assignment.course, output, into)
     if form == "gradescope":
         return _autograder(assignment, output, "quiz" if quiz else "test")
     with Gradebook(assignment.course) as book:
@@ -99,15 +100,15 @@ def export(
                 content, outcome = fill_gradebook(
                     book, assignment, marks, platform, into, column=column, scale=scale, zero_missing=zero_missing
                 )
-                output = output or default_output(assignment, f"{name}-{form}{into.suffix}")
+                output = output or assignment.course.exports / f"{name}-{form}{into.suffix}"
             else:
                 content, outcome = _own_format(book, assignment, split, marks, form, into)
                 output = output or (
-                    default_output(assignment, f"{name}-feedback.zip") if form == "feedback" else _STDOUT
+                    assignment.course.exports / f"{name}-feedback.zip" if form == "feedback" else STDOUT
                 )
             save(content, output)
-    tell = warn if output == _STDOUT else say
-    place = "standard output" if output == _STDOUT else output
+    tell = warn if output == STDOUT else say
+    place = "standard output" if output == STDOUT else output
     kind = "feedback pages" if form == "feedback" else "marks"
     tell(f"Wrote {_SPLITS[split]} {kind} for {outcome.written} student{'s' * (outcome.written != 1)} to {place}.")
     for note in outcome.notes:
@@ -151,7 +152,7 @@ def _autograder(assignment: "Assignment", output: Path | None, split: "Split") -
     from grader.workflows.gradescope import build_autograder
 
     built = build_autograder(
-        assignment, output or default_output(assignment, f"{assignment.name}-gradescope.zip"), split
+        assignment, output or assignment.course.exports / f"{assignment.name}-gradescope.zip", split
     )
     say(f"Wrote a Gradescope autograder that gives {_SPLITS[split]} marks to {built}.")
     say("It holds the reference solution and sealed data. Upload it to Gradescope, and share it with nobody.")
@@ -162,29 +163,7 @@ def _nbgrader_database(assignment: "Assignment", into: Path | None, output: Path
         raise UsageError("nbgrader's database is updated in place. Give --into or --output, not both.")
     if into and not into.exists():
         raise UsageError(f"{into} does not exist. Give nbgrader's course folder, or make a new database with --output.")
-    if output == _STDOUT:
+    if output == STDOUT:
         raise UsageError("A database cannot go to standard output. Give --output a file name.")
-    path = into or output or default_output(assignment, "gradebook.db")
+    path = into or output or assignment.course.exports / "gradebook.db"
     return path / "gradebook.db" if path.is_dir() else path
-
-
-def save(content: bytes, output: Path) -> None:
-    from grader.course.folder import write_atomically
-
-    if output == _STDOUT:
-        sys.stdout.buffer.write(content)
-        sys.stdout.buffer.flush()
-    elif output.is_dir():
-        raise UsageError(f"{output} is a folder. Give --output the name of a file.")
-    elif output.exists() and not output.is_file():
-        output.write_bytes(content)  # A pipe or a device must not be replaced.
-    else:
-        write_atomically(output.resolve(), content)
-
-
-def default_output(assignment: "Assignment", file_name: str) -> Path:
-    folder = assignment.course.root / "exports"
-    folder.mkdir(exist_ok=True)
-    # Exports hold marks and secrets, and a course folder is often a repository.
-    (folder / ".gitignore").write_text("*\n")
-    return folder / file_name

@@ -8,6 +8,7 @@ import typer
 
 from grader.cli.console import say, show_table, warn
 from grader.cli.options import AssignmentName, Final, Jobs, NoSandbox, Scheduler, open_pool
+from grader.cli.output import spare_private_files
 from grader.cli.progress import tracked
 from grader.errors import UsageError
 
@@ -32,12 +33,13 @@ def grade(
     no_sandbox: NoSandbox = False,
     scheduler: Scheduler = None,
 ) -> None:
-    """Grade submissions, record the results, and write a feedback page for each student."""
+    """Grade submissions, record marks and write feedback pages."""
     from grader.course.folder import Course
 
     if json and (json.is_dir() or not json.absolute().parent.is_dir()):
         raise UsageError(f"--json {json} cannot be written. Name a file in a folder that exists.")
     chosen = Course.find().assignment(assignment)
+    spare_private_files(chosen.course, json)
     grade_class(chosen, path, jobs, final, json, roster, zone, not no_sandbox, scheduler)
 
 
@@ -95,7 +97,9 @@ def grade_class(
 
 def _cause(result: "Result") -> str:
     check = next(check for check in result.checks if check.outcome == "grader_error")
-    return f"{check.id}: {check.detail.strip().splitlines()[-1][:300]}"
+    # A built-in check leaves no traceback, and is a grader error only if the reference fails it too.
+    lines = check.detail.strip().splitlines() or ["the reference fails this check too. Run `grader verify`."]
+    return f"{check.id}: {lines[-1][:300]}"
 
 
 def _summarise(marks: "list[Mark]", losses: dict[str, str], faults: Counter[tuple[str, str]]) -> None:

@@ -4,16 +4,37 @@ import importlib
 import pkgutil
 import sqlite3
 import sys
+from typing import Any
 
 import typer
+from typer.core import TyperGroup
 
 import grader.cli
 from grader.cli.console import warn
 from grader.errors import UsageError
 
+_IN_ORDER_OF_USE = {
+    "Set up": "demo init new data release roster due",
+    "Take uploads": "tokens serve revoke",
+    "Grade": "grade report similarity export",
+    "Adjust marks": "marks late extend override log",
+    "Settle a regrade request": "explain pin regrade",
+    "Test the checks": "verify mutate",
+}
+
+
+class _Commands(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(len(name) for name, command in self.commands.items() if not command.hidden)
+        for heading, names in _IN_ORDER_OF_USE.items():
+            with formatter.section(heading):
+                rows = [(name.ljust(width), self.commands[name].get_short_help_str(200)) for name in names.split()]
+                formatter.write_dl(rows)
+
 
 def build_app() -> typer.Typer:
     app = typer.Typer(
+        cls=_Commands,
         help="Grade scikit-learn-style coursework: contract, leakage and a sealed split.",
         add_completion=False,
         no_args_is_help=True,

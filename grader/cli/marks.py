@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from grader.cli.console import say, show_table, warn
-from grader.cli.options import AssignmentName
+from grader.cli.options import AssignmentName, Quiz, SomeAssignment, Student
 from grader.errors import UsageError
 
 if TYPE_CHECKING:
@@ -20,7 +20,6 @@ marks = typer.Typer(help="Show the totals, and import parts that are marked by h
 commands.add_typer(marks, name="marks")
 
 
-Student = Annotated[str, typer.Argument(help="Any id that the roster holds.")]
 Time = Annotated[str | None, typer.Argument(help='Such as "2031-03-04 23:59 Asia/Hong_Kong".')]
 Zone = Annotated[str, typer.Option(help="For a time that names none: a place such as Europe/Paris, or an offset.")]
 Reason = Annotated[str, typer.Option(help="Kept in the log.")]
@@ -114,7 +113,10 @@ def late(
     zone: Zone = "",
     skip_unknown: SkipUnknown = False,
 ) -> None:
-    """List late work, or state when work was handed in where the platform does not say."""
+    """List late work, or state when work was handed in.
+
+    State a time where the platform gives none.
+    """
     from grader.gradebook.lateness import state_submission_time
     from grader.gradebook.times import zoned
 
@@ -219,9 +221,7 @@ def choose_attempt(
 def show_marks(
     name: AssignmentName,
     student: Annotated[str | None, typer.Argument(help="By default everyone.")] = None,
-    quiz: Annotated[
-        bool, typer.Option("--quiz", help="Show the provisional marks, even if there are final ones.")
-    ] = False,
+    quiz: Quiz = False,
 ) -> None:
     """Show how each total comes about."""
     from grader.gradebook.marks import class_marks, latest_split
@@ -250,10 +250,10 @@ def show_marks(
 
 @commands.command()
 def log(
-    name: Annotated[str | None, typer.Argument(metavar="[ASSIGNMENT]")] = None,
+    name: SomeAssignment = None,
     student: Annotated[str | None, typer.Option(help="Only what concerns this student.")] = None,
 ) -> None:
-    """Show every decision, oldest first, with who made it and what it replaced."""
+    """Show every decision, who made it and what it replaced."""
     from grader.gradebook.history import read_log
 
     with _gradebook(name) as book:
@@ -286,7 +286,7 @@ def _student(book: "Gradebook", name: str, given: str, *, may_be_new: bool = Fal
     from grader.gradebook.roster import Directory
 
     directory = Directory(book, name)
-    if student := given if given in directory.ids else directory.find(given):
+    if student := directory.named(given):
         return student
     if may_be_new and given and not directory.listed:
         warn(f"There is no roster, and no work from {given} so far. Check that the id is spelt as it will arrive.")

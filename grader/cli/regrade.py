@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from grader.cli.console import say
-from grader.cli.options import AssignmentName, Final, Jobs, NoSandbox, Scheduler, open_pool
+from grader.cli.options import AssignmentName, Final, Jobs, NoSandbox, Quiz, Scheduler, Student, open_pool
 from grader.cli.progress import tracked
 from grader.errors import UsageError
 
@@ -17,8 +17,6 @@ if TYPE_CHECKING:
     from grader.grading.result import Result
 
 commands = typer.Typer()
-Student = Annotated[str, typer.Argument(metavar="STUDENT", help="The student's id.")]
-Quiz = Annotated[bool, typer.Option("--quiz", help="Use the quiz result even if there is a final one.")]
 CheckIds = Annotated[
     list[str] | None, typer.Option(metavar="CHECK", help="An agreed change to the result; may repeat.")
 ]
@@ -38,7 +36,7 @@ def regrade(
     from grader.gradebook.marks import attempt_marks
     from grader.gradebook.store import Gradebook
     from grader.workflows.feedback import write_pages
-    from grader.workflows.marking import Marker
+    from grader.workflows.marking import TEST_HALF_OPENED, Marker
     from grader.workflows.regrading import graded_attempts, preview
 
     chosen = Course.find().assignment(assignment)
@@ -61,7 +59,7 @@ def regrade(
             say(
                 f"{count} of {len(moves)} marks on the {split} half would move. Nothing was changed; --apply does that."
             )
-            if not final and book.has_logged(assignment, "test half opened"):
+            if not final and book.has_logged(assignment, TEST_HALF_OPENED):
                 say("There are final marks as well. Regrade those with --final.")
             return
         for _ in marker.mark(book, attempts):
@@ -71,6 +69,9 @@ def regrade(
 
 
 def _standing(book: "Gradebook", assignment: str, student: str, quiz: bool) -> "tuple[Attempt, Split, Result]":
+    from grader.gradebook.roster import Directory
+
+    student = Directory(book, assignment).named(student) or student
     if not (attempt := book.counting(assignment, student).get(student)):
         raise UsageError(f"No attempt of {student!r} at {assignment} is recorded. `grader marks show` lists the ids.")
     splits: list[Split] = ["quiz"] if quiz else ["test", "quiz"]
@@ -87,7 +88,7 @@ def explain(
     check: Annotated[str, typer.Argument(help="A check's id, or a pattern. [default: every lost check]")] = "",
     quiz: Quiz = False,
 ) -> None:
-    """Explain a student's lost checks, with the full example and traceback. For staff: it shows secrets."""
+    """Show a student's lost checks, with example and traceback. For staff: it shows secrets."""
     from grader.course.folder import Course
     from grader.gradebook.store import Gradebook
 
@@ -120,7 +121,7 @@ def pin(
     reason: Annotated[str, typer.Option(help="What the case is there to show.")] = "",
     quiz: Quiz = False,
 ) -> None:
-    """Keep a real submission, with its agreed marks, as a case that `verify` grades."""
+    """Keep a submission and its agreed marks for `verify`."""
     from grader.course.folder import Course
     from grader.course.pins import Pin, save_pin
     from grader.gradebook.store import Gradebook

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from grader.cli.console import say, show_table, warn
+from grader.errors import UsageError
 
 commands = typer.Typer()
 
@@ -20,7 +21,6 @@ def roster(
 ) -> None:
     """Import the class list, or with no file, show it."""
     from grader.course.folder import Course
-    from grader.errors import UsageError
     from grader.gradebook.roster import Directory, import_roster
     from grader.gradebook.store import Gradebook
 
@@ -32,7 +32,7 @@ def roster(
     with Gradebook(course) as book:
         imported = import_roster(book, file, assignment, replace=replace) if file else None
         directory = Directory(book, assignment)
-        with_work = {student for (student,) in book.db.execute("SELECT DISTINCT student FROM attempts")}
+        with_work = set(book.students_with_work())
     listed = [directory.person(student) for student in sorted(directory.listed)]
     if imported:
         for remark in imported.remarks:

@@ -26,7 +26,7 @@ def serve(
     jobs: Jobs = None,
     no_sandbox: NoSandbox = False,
 ) -> None:
-    """Run the submission site, with its leaderboard and staff pages."""
+    """Run the site for uploads, the leaderboard and staff."""
     import ipaddress
     import logging
 
@@ -59,7 +59,10 @@ def tokens(
     staff: Staff = None,
     output: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the CSV to this new file.")] = None,
 ) -> None:
-    """Issue tokens for the site, as CSV: to everyone on the roster who has none, or anew to those named."""
+    """Issue tokens for the site, as CSV.
+
+    They go to everyone on the roster who has none, or anew to those named.
+    """
     import csv
     import io
 
@@ -67,7 +70,7 @@ def tokens(
     from grader.gradebook.access import User, issue_token, token_holders
     from grader.gradebook.roster import Directory, Person
     from grader.gradebook.store import Gradebook
-    from grader.reports.exports.cells import text_cell
+    from grader.reports.exports.cells import csv_bytes, text_cell
 
     if output and output.exists():
         raise UsageError(f"{output} exists, and may hold the only copy of earlier tokens. Name a new file.")
@@ -91,7 +94,7 @@ def tokens(
             writer.writerow(map(text_cell, [user.role, user.id, person.name, person.email, issue_token(book, user)]))
         text = table.getvalue()
         if output:
-            write_atomically(output, text.encode("ascii" if text.isascii() else "utf-8-sig"))
+            write_atomically(output, csv_bytes(text))
         else:
             say(text.rstrip("\n"))
     return warn(f"Tokens issued: {len(users)}. They cannot be shown again. Send each to its owner alone.")
@@ -124,7 +127,7 @@ def _named(directory: "Directory", students: list[str] | None, staff: list[str] 
     if not all(user.id for user in users):
         raise UsageError("--staff needs a name.")
     for given in students or ():
-        if not (student := given if given in directory.ids else directory.find(given)):
+        if not (student := directory.named(given)):
             raise UsageError(f"No student has the id {given!r}. `grader roster` lists the class.")
         users.append(User("student", student))
     return list(dict.fromkeys(users))

@@ -1,13 +1,12 @@
 """`grader similarity`: which submissions share code."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from grader.cli.console import say
-from grader.cli.export import default_output, save
-from grader.cli.options import AssignmentName
+from grader.cli.options import AssignmentName, Page
+from grader.cli.output import save, spare_private_files
 from grader.errors import UsageError
 
 commands = typer.Typer()
@@ -16,7 +15,7 @@ commands = typer.Typer()
 @commands.command()
 def similarity(
     name: AssignmentName,
-    output: Annotated[Path | None, typer.Option(metavar="FILE", help="By default a page in exports/.")] = None,
+    output: Page = None,
     threshold: Annotated[int, typer.Option(min=1, max=100, help="Report pairs that share this percentage.")] = 60,
     common: Annotated[int, typer.Option(min=1, max=100, help="Ignore code that a larger percentage share.")] = 50,
     listings: Annotated[int, typer.Option(min=0, help="Show the code of this many pairs.")] = 100,
@@ -29,6 +28,7 @@ def similarity(
     from grader.reports.similar_pairs import Comparison, class_entries, given_code, similarity_page
 
     assignment = Course.find().assignment(name)
+    spare_private_files(assignment.course, output)
     with Gradebook(assignment.course) as book:
         directory = Directory(book, name)
         entries = class_entries(book, assignment, {} if within_groups else directory.groups)
@@ -36,7 +36,7 @@ def similarity(
         raise UsageError(f"{name} has no submissions to compare. Run `grader grade {name} PATH` first.")
     comparison = Comparison(entries, given_code(assignment), common / 100)
     pairs = comparison.closest(threshold / 100)
-    output = output or default_output(assignment, f"{name}-similarity.html")
+    output = output or assignment.course.exports / f"{name}-similarity.html"
     save(similarity_page(assignment, comparison, pairs, directory.names, listings).encode(), output)
     copies = sum(entry.reference_copy for entry in entries)
     say(f"Submissions compared: {len(entries)}. Close pairs: {len(pairs)}. Copies of the reference: {copies}.")

@@ -7,6 +7,7 @@ import typer
 
 from grader.cli.console import say
 from grader.cli.options import Jobs, SomeAssignment, open_pool
+from grader.cli.output import spare_private_files
 from grader.cli.progress import tracked
 from grader.errors import UsageError
 
@@ -24,9 +25,10 @@ def verify(
     from grader.course.folder import Course
     from grader.workflows.verify import finding, run
 
-    findings = []
+    course, findings = Course.find(), []
+    spare_private_files(course, junit)
     with open_pool(jobs) as pool:
-        for chosen in Course.find().assignments(assignment):
+        for chosen in course.assignments(assignment):
             say(chosen.name)
             for found in run.verify(chosen, pool, seeds):
                 findings.append(found)
@@ -48,7 +50,7 @@ def mutate(
     equivalent: Annotated[str | None, typer.Option(metavar="MUTANT", help="Mark this mutant as equivalent.")] = None,
     reason: Annotated[str, typer.Option(help="Why no check should kill it.")] = "",
 ) -> None:
-    """Grade small changes to the reference, and list those that keep full marks. Exits 1 if any does."""
+    """List small changes to the reference that keep full marks. Exits 1 if there is one."""
     from grader.course.folder import Course
     from grader.workflows import mutation
     from grader.workflows.rehearsal import Rehearsal

@@ -18,7 +18,7 @@ from grader.course.overlap import repeated_rows
 from grader.course.sealed import data_settings
 from grader.course.spelling import is_number, name_key
 from grader.course.splitting import choose_sealed, make_dataset
-from grader.errors import UsageError
+from grader.errors import UsageError, listing
 
 SEALED_FRACTION = 0.2
 _MAX_RANKED_FEATURES = 500
@@ -237,7 +237,7 @@ def _require_header(file: DataFile, *, named: bool) -> None:
 
 
 def _listed(names: list[str]) -> str:
-    return ", ".join(repr(name[:60]) for name in names[:20]) + (f" and {len(names) - 20} more" * (len(names) > 20))
+    return listing([repr(name[:60]) for name in names], 20)
 
 
 def _check_test_file(train: Rows, sealed: Rows, path: Path, test: Path) -> list[str]:

@@ -30,6 +30,14 @@ def write_atomically(path: Path, content: bytes) -> None:
         draft.replace(path)
 
 
+def _kept_from_git(folder: Path, mode: int = 0o777) -> Path:
+    """For marks and secrets, since a course folder is often a repository."""
+    folder.mkdir(mode, exist_ok=True)
+    if not (folder / ".gitignore").exists():
+        (folder / ".gitignore").write_text("*\n")
+    return folder
+
+
 @dataclass(frozen=True)
 class Course:
     root: Path
@@ -60,11 +68,14 @@ class Course:
 
     @cached_property
     def private(self) -> Path:
-        folder = self.root / ".private"
-        folder.mkdir(mode=0o700, exist_ok=True)
-        if not (folder / ".gitignore").exists():
-            (folder / ".gitignore").write_text("*\n")
-        return folder
+        return _kept_from_git(self.root / ".private", 0o700)
+
+    @cached_property
+    def exports(self) -> Path:
+        return _kept_from_git(self.root / "exports")
+
+    def release_zip(self, name: str) -> Path:
+        return self.root / "release" / f"{name}.zip"
 
     @property
     def gradebook_path(self) -> Path:
@@ -132,6 +143,10 @@ class Assignment:
     @property
     def release_dir(self) -> Path:
         return self.course.root / "release" / self.name
+
+    @property
+    def release_zip(self) -> Path:
+        return self.course.release_zip(self.name)
 
     @property
     def data_dir(self) -> Path:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from grader.course import sealed
+from grader.course import sealed, traces
 from grader.course.archive import unpack
 from grader.course.dataset import GENERATED, Dataset, Rows
 from grader.course.folder import Assignment
@@ -115,7 +115,7 @@ def find_leaks(assignment: Assignment, dataset: Dataset) -> list[str]:
 def _comparable(assignment: Assignment, name: str, dataset: Dataset) -> Iterator[tuple[Dataset, bool]]:
     """The data sets of `name` that students have or will have, and for each whether it stays in use."""
     other = replace(assignment, name=name)  # Only its folders matter, so its settings may be mid-edit.
-    current, released_at = sealed.last_digest(other), sealed.released_at(other)
+    current, released_at = sealed.last_digest(other), traces.released_at(other)
     for digest, source in sealed.stored(other).items():
         path = sealed.archive_path(other, digest)
         in_use = digest == current and name != assignment.name

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import msgspec
 
+from grader.course.files import Files, read_files, write_files
 from grader.course.folder import Assignment, Split
 from grader.errors import UsageError
 
@@ -20,20 +21,18 @@ class Pin(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
     reason: str = ""
 
 
-def save_pin(assignment: Assignment, name: str, pin: Pin, files: dict[str, bytes]) -> Path:
+def save_pin(assignment: Assignment, name: str, pin: Pin, files: Files) -> Path:
     if not re.fullmatch(r"\w[\w-]{0,80}", name):
         raise UsageError(f"{name!r} cannot name a pinned case. Use letters, digits, _ and -.")
     folder = assignment.solution_dir / "pinned" / name
     if folder.exists():
         raise UsageError(f"{folder} exists already. Choose another --name, or edit its marks.json.")
-    for relative, content in files.items():
-        (folder / "work" / relative).parent.mkdir(parents=True, exist_ok=True)
-        (folder / "work" / relative).write_bytes(content)
+    write_files(folder / "work", files)
     (folder / "marks.json").write_bytes(msgspec.json.format(msgspec.json.encode(pin)) + b"\n")
     return folder
 
 
-def read_pins(assignment: Assignment) -> dict[str, tuple[Pin, dict[str, bytes]]]:
+def read_pins(assignment: Assignment) -> dict[str, tuple[Pin, Files]]:
     pins = {}
     for path in sorted(assignment.solution_dir.glob("pinned/*/marks.json")):
         try:
@@ -42,9 +41,5 @@ def read_pins(assignment: Assignment) -> dict[str, tuple[Pin, dict[str, bytes]]]
             raise UsageError(f"{path} cannot be read: {error}. Correct it, or pin the submission again.") from None
         if pin.format != PIN_FORMAT:
             raise UsageError(f"{path} was written by a newer version of the grader. Upgrade the grader.")
-        work = path.with_name("work")
-        pins[path.parent.name] = (
-            pin,
-            {f.relative_to(work).as_posix(): f.read_bytes() for f in work.rglob("*") if f.is_file()},
-        )
+        pins[path.parent.name] = pin, read_files(path.with_name("work"))
     return pins

@@ -1,21 +1,17 @@
 """Keep each assignment's data sets, and say which one is current. Asking for its digest imports nothing heavy."""
 
-import sqlite3
-from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
 import msgspec
 
 from grader.course.config import Data
-from grader.course.dataset import GENERATED, Dataset, Rows
+from grader.course.dataset import GENERATED, Dataset
 from grader.course.folder import Assignment, write_atomically
+from grader.course.traces import graded_count, logged_digest, released_at
 from grader.errors import UsageError
 
-__all__ = ["Dataset", "Rows", "SealedDataMissing", "current_digest", "load", "seal", "train_csv"]
-
 POINTER_FORMAT = 1
-LOG_KIND = "data sealed"
 
 
 class SealedDataMissing(UsageError):
@@ -115,8 +111,7 @@ def last_digest(assignment: Assignment) -> str:
     """The digest last sealed, even if its data is gone. Empty if there is no record of one."""
     if pointer := read_pointer(assignment):
         return pointer.digest
-    query = f"SELECT substr(detail, 1, 64) FROM log WHERE assignment = ? AND kind = '{LOG_KIND}' ORDER BY id DESC"
-    return str(_ask_gradebook(assignment, query) or "")
+    return logged_digest(assignment)
 
 
 def seal(assignment: Assignment, dataset: Dataset) -> str:
@@ -154,33 +149,6 @@ def read_pointer(assignment: Assignment) -> Pointer | None:
         return msgspec.convert(content, Pointer)
     except (FileNotFoundError, ValueError, msgspec.MsgspecError):
         return None
-
-
-def released_at(assignment: Assignment) -> float | None:
-    """When a release was last built. Starters alone prove nothing: they are committed, so a fresh clone has them."""
-    folder = assignment.release_dir
-    built = (folder / "data" / "train.csv", folder.with_name(f"{assignment.name}.zip"))
-    return max((path.stat().st_mtime for path in built if path.exists()), default=None)
-
-
-def graded_count(assignment: Assignment) -> int:
-    """How many students have a result in the gradebook."""
-    query = "SELECT count(DISTINCT student) FROM attempts JOIN results ON attempt = attempts.id WHERE assignment = ?"
-    return int(_ask_gradebook(assignment, query) or 0)
-
-
-def _ask_gradebook(assignment: Assignment, query: str) -> int | str | None:
-    # The gradebook package builds on this one, so it cannot be imported here.
-    path = assignment.course.gradebook_path
-    if not path.exists():
-        return None
-    try:
-        with closing(sqlite3.connect(path, timeout=60)) as db:
-            has_tables = db.execute("PRAGMA user_version").fetchone()[0]
-            row = db.execute(query, (assignment.name,)).fetchone() if has_tables else None
-            return row[0] if row else None
-    except sqlite3.DatabaseError as error:
-        raise UsageError(f"{path} cannot be opened: {error}. Check the disk, or restore a backup.") from None
 
 
 def _missing(assignment: Assignment, cause: str) -> SealedDataMissing:

@@ -27,8 +27,6 @@ from grader.course.layout import (
 from grader.course.spelling import day_first, decimal_mark, name_key, parse_number, parse_time
 from grader.errors import UsageError
 
-__all__ = ["Table", "parse_time", "read_table"]
-
 MAX_TABLE_BYTES = 50_000_000
 # A last row that starts with one of these is no person. "Sum" and "Mean" are surnames.
 _FOOTERS = TOTALS | {"average", "classaverage"}

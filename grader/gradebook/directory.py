@@ -64,7 +64,7 @@ class Directory:
         self.holders: dict[str, dict[str, None]] = defaultdict(dict)
         for student, kind, value, name in book.db.execute("SELECT * FROM identities ORDER BY rowid"):
             self.index(student, (kind, value), name)
-        for (student,) in book.db.execute("SELECT DISTINCT student FROM attempts"):
+        for student in book.students_with_work():
             if student not in self.ids:
                 self.index(student, ("student", student), "")
 
@@ -105,6 +105,10 @@ class Directory:
         number = moodle[len(moodle.rstrip("0123456789")) :]
         who = Identity(student=student, canvas=canvas, moodle=number, sid=sid, login=login, email=email, name=name)
         return self.settle(who, self.matches(who))
+
+    def named(self, given: str) -> str | None:
+        """The student whom staff mean by an id that they typed."""
+        return given if given in self.ids else self.find(given)
 
     def settle(self, who: Identity, matches: list[str]) -> str | None:
         """A row can link two records that no roster has joined yet. The one with the work is meant."""

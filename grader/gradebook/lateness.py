@@ -114,11 +114,6 @@ class Schedule:
         return Lateness(when, due, None if attempt.flagged_late and not waived else timedelta(0))
 
 
-def due_for(book: Gradebook, assignment_name: str, student: str) -> datetime | None:
-    """The student's own due date. None if there is none, or if their lateness is waived."""
-    return Schedule(book, assignment_name).due_for(student)
-
-
 def set_due(book: Gradebook, assignment_name: str, due: datetime | str | None, *, actor: str = "") -> None:
     """Set or move the due date. None removes it, with the late policy that rests on it."""
     moment = None if due is None else zoned(due)

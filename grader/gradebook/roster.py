@@ -14,7 +14,7 @@ from grader.intake.handin import Identity
 if TYPE_CHECKING:
     from grader.course.tables import Table
 
-__all__ = ["Directory", "Imported", "Person", "find_rows", "import_roster", "people"]
+__all__ = ["Directory", "Imported", "Person", "find_rows", "import_roster"]
 
 
 @dataclass
@@ -24,12 +24,6 @@ class Imported:
     students: list[str | None] = field(default_factory=list)
     added: int = 0
     remarks: list[str] = field(default_factory=list)
-
-
-def people(book: Gradebook, *, unlisted: bool = False) -> list[Person]:
-    """Everyone on the roster, by student id. `unlisted` adds those known only from their submissions."""
-    directory = Directory(book)
-    return [directory.person(student) for student in sorted(directory.ids if unlisted else directory.listed)]
 
 
 def find_rows(book: Gradebook, assignment_name: str, table: "Table") -> list[str | None]:

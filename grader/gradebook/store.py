@@ -133,6 +133,9 @@ class Gradebook:
         ranked = sorted(self.attempts(assignment, student), key=lambda a: (a.student, a.id in chosen, not a.problem))
         return {attempt.student: attempt for attempt in ranked}
 
+    def students_with_work(self) -> list[str]:
+        return [student for (student,) in self.db.execute("SELECT DISTINCT student FROM attempts")]
+
     def choose(self, attempt: Attempt, actor: str = "") -> None:
         with self.transaction():
             self.db.execute("REPLACE INTO choices VALUES (?, ?, ?)", (attempt.assignment, attempt.student, attempt.id))

@@ -36,8 +36,9 @@ def describe_job(assignment: Assignment, split: Split, *, confine: bool) -> tupl
     """The job, and the versions behind its fingerprint as JSON."""
     spelled = msgspec.json.encode(versions(assignment) | {"confined": str(confine)})
     fingerprint = hashlib.sha256(spelled).hexdigest()[:32]
-    libraries = tuple(assignment.config.libraries)
-    return Job(str(assignment.course.root), assignment.name, split, fingerprint, libraries, confine), spelled.decode()
+    course, libraries = assignment.course, tuple(assignment.config.libraries)
+    job = Job(str(course.root), assignment.name, split, fingerprint, libraries, confine, course_class=type(course))
+    return job, spelled.decode()
 
 
 def grade_all(pool: Workers, job: Job, works: Iterable[tuple[_T, Work]]) -> Iterator[tuple[_T, Result]]:

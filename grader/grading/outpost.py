@@ -17,6 +17,7 @@ import msgspec
 
 from grader.checks.versions import versions
 from grader.course import sealed
+from grader.course.files import Files, write_files
 from grader.course.folder import Course
 from grader.errors import UsageError
 from grader.grading.job import Job
@@ -38,7 +39,7 @@ _roots: dict[Job, str] = {}
 
 class Parcel(msgspec.Struct):
     versions: dict[str, str]
-    files: dict[str, bytes]
+    files: Files
 
 
 class ParcelNeeded(UsageError):
@@ -47,8 +48,8 @@ class ParcelNeeded(UsageError):
 
 def pack(job: Job) -> bytes:
     """Neither the gradebook nor any other assignment is included."""
-    course = Course(Path(job.course_root))
-    assignment = course.assignment(job.assignment)
+    assignment = job.open_assignment()
+    course = assignment.course
     found = versions(assignment)
     paths = [course.root / "course.toml", course.private / "secret", *assignment.data_dir.glob("*.json")]
     if digest := sealed.current_digest(assignment):
@@ -105,9 +106,7 @@ def _run(request: bytes, parcel: bytes | None) -> Any:
 
 def _unpack(job: Job, parcel: Parcel) -> str:
     root = Path(tempfile.mkdtemp(prefix="course-")).resolve()
-    for name, content in parcel.files.items():
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_bytes(content)
+    write_files(root, parcel.files)
     here, there = versions(Course(root).assignment(job.assignment)), parcel.versions
     differences = [
         f"{name} {here.get(name, 'missing')} in place of {there.get(name, 'none')}"

@@ -68,3 +68,15 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def max_score(self) -> float:
         return add_points(check.max_points for check in self.checks)
+
+    @property
+    def is_free_of_leaks(self) -> bool:
+        """Whether every leakage check passed, which a place on any leaderboard needs."""
+        return all(check.outcome == "passed" for check in self.checks if check.category == "leakage")
+
+    def by_subject(self) -> dict[str | None, list[CheckResult]]:
+        """None stands for the file as a whole."""
+        groups: dict[str | None, list[CheckResult]] = {}
+        for check in self.checks:
+            groups.setdefault(check.subject, []).append(check)
+        return groups

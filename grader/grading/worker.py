@@ -1,14 +1,15 @@
 """The one grading function, and the state that a worker process keeps between submissions."""
 
 import atexit
+import gc
 import traceback
 import warnings
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from grader.course.folder import Course
 from grader.grading.job import Job
 from grader.grading.result import Result
 from grader.intake.submission import Work
@@ -30,7 +31,7 @@ class Grader:
         from grader.checks.suite import Suite
 
         self.parent, self._job = parent, job
-        self._assignment = Course(Path(job.course_root)).assignment(job.assignment)
+        self._assignment = job.open_assignment()
         self.suite = Suite(self._assignment, job.split, job.salt)
         self._soundness: dict[str, bool] = {}
         _ = self.suite.checks, self._training
@@ -79,8 +80,21 @@ def grader_for(job: Job) -> Grader:
     if job not in _graders or _graders[job].parent is not _parents[key]:
         if len(_graders) >= _MOST_GRADERS:
             del _graders[next(iter(_graders))]
-        _graders[job] = Grader(job, _parents[key])
+        with _loading_libraries():
+            _graders[job] = Grader(job, _parents[key])
     return _graders[job]
+
+
+@contextmanager
+def _loading_libraries() -> Iterator[None]:
+    """What the first job imports stays for good, so the garbage collector need never look through it."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        if not gc.get_freeze_count():
+            gc.freeze()
+        gc.enable()
 
 
 def prepare(job: Job) -> str:

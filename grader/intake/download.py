@@ -5,8 +5,8 @@ from contextlib import ExitStack, contextmanager
 from itertools import islice
 from pathlib import Path
 
-from grader.errors import UsageError
-from grader.intake.entry import Wanted, listing
+from grader.errors import UsageError, listing
+from grader.intake.entry import Wanted
 from grader.intake.files import Node, Refusal, folder, is_clutter, is_zip, on_disk, open_zip, peek
 from grader.intake.handin import Download, Handin, Identity
 from grader.intake.platforms import blackboard, canvas, moodle, nbgrader, plain

@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import Self
 
 from grader.course.folder import Assignment
+from grader.errors import listing
 from grader.intake.files import Refusal
 
 _CODE_FILE = re.compile(r"(.*)\.(py|ipynb)(?:\.txt|\.json)?", re.IGNORECASE | re.DOTALL)
@@ -168,7 +169,3 @@ def _last_resort(ranked: list[Candidate], wanted: Wanted) -> list[Candidate]:
     named = [c for c in ranked if wanted.is_named(c.path)]
     telling = [c for c in named if not c.definitions and c.code] + [c for c in ranked if c.broken]
     return (telling or named or [c for c in ranked if c.definitions])[:1] or ranked
-
-
-def listing(names: list[str], most: int = 8) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

@@ -5,11 +5,10 @@ from contextlib import suppress
 
 import msgspec
 
-from grader.intake.entry import Candidate, Wanted, choose, code_stem, code_suffix, listing
+from grader.errors import listing
+from grader.intake.entry import Candidate, Wanted, choose, code_stem, code_suffix
 from grader.intake.files import MAX_FILES, MB, Node, Refusal, folder, in_memory, is_zip, unzip, walk
 from grader.intake.submission import Work
-
-__all__ = ["Wanted", "defines_subjects", "read_upload", "read_work"]
 
 MAX_FILE_BYTES = 5 * MB
 MAX_NOTEBOOK_BYTES = 100 * MB

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import grader.kit
 from grader.course.config import TRAINING_FILE, config_error
+from grader.course.files import Files
 from grader.course.folder import Assignment
 from grader.kit.manifest import Manifest, write_manifest
 from grader.release.starter import starter_source
 
-Files = dict[str, bytes]
 SEALED_NOTE = "SEALED.md"
 
 _CONFTEST = '''"""Connects pytest to the public checks. Run `pytest` in this folder."""

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from grader.course.dataset import Dataset, Rows
+from grader.course.files import Files
 from grader.course.folder import Assignment
 from grader.errors import UsageError
-from grader.release.contents import Files
 from grader.release.starter import cut, reference_source, starter_source
 
 # Lines that every estimator has give nothing away.

@@ -79,16 +79,13 @@ def _cause(blocked: CheckResult, failed: list[CheckResult]) -> CheckResult | Non
 
 
 def subject_totals(result: Result) -> list[SubjectTotal]:
-    by_subject: dict[str, list[CheckResult]] = {}
-    for check in result.checks:
-        by_subject.setdefault(check.subject or "The file", []).append(check)
     return [
         SubjectTotal(
-            name,
+            name or "The file",
             add_points(check.points for check in checks),
             add_points(check.max_points for check in checks),
             [check for check in checks if check.outcome == "passed"],
             all(check.outcome != "grader_error" for check in checks),
         )
-        for name, checks in by_subject.items()
+        for name, checks in result.by_subject().items()
     ]

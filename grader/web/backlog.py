@@ -15,6 +15,7 @@ from grader.errors import UsageError
 from grader.gradebook.store import Attempt, Gradebook
 from grader.gradebook.uploads import ungraded
 from grader.grading.result import Result
+from grader.reports.similarity import flag_reference_copies
 
 _SWEEP_SECONDS = 30
 _log = logging.getLogger(__name__)
@@ -108,7 +109,9 @@ class Backlog:
     def _grade(self, book: Gradebook, attempt: Attempt, split: Split) -> None:
         name = attempt.assignment
         try:
-            list(self.marker(self.course.assignment(name), split).mark(book, [attempt]))
+            assignment = self.course.assignment(name)
+            _flag_if_copy(book, assignment, attempt)  # First, so that no stop can leave a mark without its flag.
+            list(self.marker(assignment, split).mark(book, [attempt]))
             self.trouble.pop(name, None)
         except Exception as error:
             cause = str(error) if isinstance(error, UsageError) else repr(error)
@@ -116,3 +119,10 @@ class Backlog:
                 unexpected = not isinstance(error, UsageError)
                 _log.error("%s cannot be graded, and will be tried again: %s", name, cause, exc_info=unexpected)
             self.trouble[name] = cause
+
+
+def _flag_if_copy(book: Gradebook, assignment: Assignment, attempt: Attempt) -> None:
+    try:
+        flag_reference_copies(book, assignment, [attempt])
+    except Exception:
+        _log.exception("Work could not be compared with the reference. It is graded all the same.")

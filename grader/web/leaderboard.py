@@ -83,13 +83,12 @@ class Leaderboards:
         """By subject. None for work with a leakage check that did not pass."""
         if record.id not in self._figures:
             result = book.body(record)
-            sound = all(check.outcome == "passed" for check in result.checks if check.category == "leakage")
             figures = {
                 score.subject: Figure(score.overall.shown, score.metric, score.lower_is_better)
                 for score in result.sealed
                 if score.overall.shown is not None
             }
-            self._figures[record.id] = figures if sound else None
+            self._figures[record.id] = figures if result.is_free_of_leaks else None
         return self._figures[record.id]
 
 

@@ -1,12 +1,11 @@
 """What staff see: the class, each student's work, and the report."""
 
-import io
-import zipfile
 from collections import Counter
 
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
+from grader.course.files import zipped
 from grader.course.folder import Assignment
 from grader.gradebook import uploads
 from grader.gradebook.history import read_log
@@ -18,7 +17,7 @@ from grader.reports.exports.columns import PLATFORMS
 from grader.reports.feedback import page_name
 from grader.web.listing import listings
 from grader.web.student_pages import frame
-from grader.web.visit import Visit, download, release_zip
+from grader.web.visit import Visit, download
 
 _ORDERS = {
     "name": lambda mark: mark.name.casefold(),
@@ -33,7 +32,7 @@ def home(visit: Visit) -> Response:
     rows = [
         {
             "assignment": assignment,
-            "released": release_zip(course, assignment.name).is_file(),
+            "released": assignment.release_zip.is_file(),
             "closed": uploads.closed_at(book, assignment.name),
             "due": Schedule(book, assignment.name).due,
             "handed_in": len(book.counting(assignment.name)),
@@ -106,10 +105,7 @@ def work_zip(visit: Visit) -> Response:
     mark, _ = _named_mark(visit, visit.assignment())
     if mark.attempt is None:
         raise HTTPException(404, "This student has handed in nothing.")
-    with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
-        for name, file in visit.book.work(mark.attempt).files.items():
-            archive.writestr(name, file)
-    return download(content.getvalue(), page_name(mark.student).removesuffix("html") + "zip")
+    return download(zipped(visit.book.work(mark.attempt).files), page_name(mark.student).removesuffix("html") + "zip")
 
 
 def report(visit: Visit) -> Response:

@@ -2,7 +2,6 @@
 
 import hashlib
 import shlex
-from concurrent.futures import BrokenExecutor
 from contextlib import suppress
 from urllib.parse import quote
 
@@ -14,10 +13,11 @@ from grader.errors import UsageError
 from grader.gradebook import uploads
 from grader.gradebook.marks import Mark, Schedule, attempt_marks, class_marks
 from grader.gradebook.store import Attempt, timestamp
-from grader.intake.work import Wanted, read_upload
+from grader.intake.entry import Wanted
+from grader.intake.work import read_upload
 from grader.reports.faults import faults
 from grader.web.leaderboard import ranked_subjects
-from grader.web.visit import MAX_UPLOAD_BYTES, Answer, Visit, json_reply, redirect, release_zip
+from grader.web.visit import MAX_UPLOAD_BYTES, Answer, Visit, json_reply, redirect
 
 
 def home(visit: Visit) -> Response:
@@ -65,7 +65,7 @@ def frame(visit: Visit, assignment: Assignment) -> dict[str, object]:
 
 
 def release(visit: Visit) -> Response:
-    path = release_zip(visit.site.course, visit.assignment().name)
+    path = visit.assignment().release_zip
     if not path.is_file():
         raise HTTPException(404, "This assignment has not been released. Run `grader release`.")
     return FileResponse(path, filename=path.name)
@@ -172,7 +172,7 @@ def leaderboard(visit: Visit) -> Response:
     anchors = {}
     # Looking at a page must not open the test half. And when grading is in trouble, the ranks still stand.
     if split == "quiz" or uploads.closed_at(visit.book, assignment.name):
-        with suppress(UsageError, BrokenExecutor):
+        with suppress(UsageError, OSError):
             anchors = visit.site.backlog.marker(assignment, split).anchors()
     boards = visit.site.leaderboards.boards(visit.book, assignment, split, anchors)
     return visit.page("leaderboard.html", **frame(visit, assignment), boards=boards)

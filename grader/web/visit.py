@@ -109,7 +109,7 @@ class Visit(Caller):
     def assignment(self, name: str = "") -> Assignment:
         """By default the one in the address. To a student, one that has not been released does not exist."""
         course, name = self.site.course, name or self.request.path_params["name"]
-        if name not in course.assignment_names() or not (self.is_staff or release_zip(course, name).is_file()):
+        if name not in course.assignment_names() or not (self.is_staff or course.release_zip(name).is_file()):
             raise HTTPException(404)
         return course.assignment(name)
 
@@ -119,10 +119,6 @@ class Visit(Caller):
         if closed_at(self.book, assignment.name):
             return "quiz" if asked == "quiz" else "test"
         return "test" if self.is_staff and asked == "test" else "quiz"
-
-
-def release_zip(course: Course, name: str) -> Path:
-    return course.root / "release" / f"{name}.zip"
 
 
 def redirect(address: str) -> Response:

@@ -8,7 +8,6 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from unittest.mock import patch
 
 import msgspec
 import psutil
@@ -18,9 +17,10 @@ from grader.errors import UsageError
 from grader.grading import worker
 from grader.grading.batch import describe_job
 from grader.grading.result import Result
+from grader.intake.entry import Wanted
 from grader.intake.files import on_disk
 from grader.intake.submission import Work
-from grader.intake.work import Wanted, read_work
+from grader.intake.work import read_work
 from grader.reports.exports.gradescope import results_json
 from grader.sandbox.parent import ONE_THREAD
 
@@ -101,7 +101,7 @@ def run(root: Path) -> str:
     course = ExportedCourse(root / "source" / "course")
     assignment = course.assignment(course.export.assignment)
     work = read_work(on_disk(root / "submission"), Wanted.of(assignment))
-    with _within_memory(container_mb() - _RESERVE_MB) as crowded, patch.object(worker, "Course", ExportedCourse):
+    with _within_memory(container_mb() - _RESERVE_MB) as crowded:
         quiz = _grade(assignment, "quiz", work, crowded)
         test = _grade(assignment, "test", work, crowded) if course.export.split == "test" else None
     memory_mb = assignment.config.limits.memory_mb

@@ -8,14 +8,14 @@ from pathlib import Path
 
 from grader.course.folder import Assignment
 from grader.course.spelling import name_key
-from grader.errors import UsageError
+from grader.errors import UsageError, listing
 from grader.gradebook.enrolment import Enrolment
 from grader.gradebook.lateness import Schedule
 from grader.gradebook.receiving import hand_over, mark_untimed, receive, repeat
 from grader.gradebook.roster import Directory, Imported, Person, import_roster
 from grader.gradebook.store import Attempt, Gradebook
 from grader.intake.download import open_download
-from grader.intake.entry import Wanted, listing
+from grader.intake.entry import Wanted
 from grader.intake.handin import Download, Handin, Identity, names_agree, read_zone
 from grader.intake.submission import Submission, Work
 from grader.intake.work import read_work

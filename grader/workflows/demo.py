@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from grader.course.files import write_files
 from grader.course.folder import Assignment
 from grader.course.variants import read_variants, variant_source
 from grader.release.starter import reference_source, starter_source
@@ -20,6 +21,4 @@ def write_sample_class(assignment: Assignment, folder: Path) -> None:
     variants = read_variants(assignment).variants
     sources = {student: variant_source(assignment, name, variants[name]) for student, name in _SAMPLE_CLASS.items()}
     sources |= {"s07": starter_source(assignment), "s08": reference_source(assignment)}
-    for student, source in sources.items():
-        (folder / student).mkdir(parents=True)
-        (folder / student / assignment.module_file).write_text(source, "utf-8")
+    write_files(folder, {f"{student}/{assignment.module_file}": text.encode() for student, text in sources.items()})

@@ -14,12 +14,11 @@ import grader
 from grader.checks.suite import Suite
 from grader.course import sealed
 from grader.course.archive import digest_of
+from grader.course.files import Files, read_files, under, write_files, zipped
 from grader.course.folder import COURSE_FORMAT, Assignment, Course, Split, write_atomically
 from grader.errors import UsageError
 from grader.grading.examination import attempt
-from grader.release.contents import Files
 from grader.workflows.autograder import EXPORT_FILE, EXPORT_FORMAT, Export, seed_key
-from grader.workflows.publish import write_files, zipped
 
 _DISTRIBUTION = "estimator-grader"
 # Other assignments' solutions, students' pinned work, and what only `verify` uses.
@@ -70,18 +69,13 @@ def build_autograder(assignment: Assignment, output: Path, split: Split) -> Path
         "run_autograder": (_PREAMBLE + _RUN).encode(),
     }
     files = scripts | _libraries(assignment) | _files_in(Path(grader.__file__).parent, "lib/grader")
-    files |= {f"course/{name}": content for name, content in _course_files(assignment, split).items()}
-    write_atomically(output.resolve(), zipped("", files, executable=scripts))
+    files |= under("course", _course_files(assignment, split))
+    write_atomically(output.resolve(), zipped(files, executable=scripts))
     return output
 
 
 def _files_in(folder: Path, prefix: str) -> Files:
-    paths = {path.relative_to(folder): path for path in folder.rglob("*") if path.is_file()}
-    return {
-        f"{prefix}/{name.as_posix()}": path.read_bytes()
-        for name, path in paths.items()
-        if not any(part in _LEFT_OUT or part.startswith(".") for part in name.parts)
-    }
+    return under(prefix, read_files(folder, lambda name: name in _LEFT_OUT or name.startswith(".")))
 
 
 def _libraries(assignment: Assignment) -> Files:

@@ -7,9 +7,12 @@ from grader.course.folder import Assignment, Split
 from grader.gradebook.store import Attempt, Gradebook, Record
 from grader.grading import worker
 from grader.grading.batch import Workers, ask, describe_job, grade_all
+from grader.grading.job import Job
 from grader.grading.result import Result
 
 TEST_HALF_OPENED = "test half opened"
+# Asking a worker on every visit would put the leaderboard in the queue behind the class's uploads.
+_anchors: dict[Job, dict[str, float]] = {}
 
 
 class Marker:
@@ -17,21 +20,25 @@ class Marker:
         self.assignment, self.split = assignment, split
         self._pool, self._sandbox = pool, sandbox
 
+    def _describe(self) -> tuple[Job, str]:
+        return describe_job(self.assignment, self.split, confine=self._sandbox)
+
     def warm(self) -> None:
         """Start the workers. Raises UsageError if the assignment is unusable, or submissions cannot be confined."""
-        job, _ = describe_job(self.assignment, self.split, confine=self._sandbox)
-        ask(self._pool, worker.prepare, job, copies=self._pool.jobs)
+        ask(self._pool, worker.prepare, self._describe()[0], copies=self._pool.jobs)
 
     def anchors(self) -> dict[str, float]:
         """The rounded scores of the models on which the tiers are anchored."""
-        job, _ = describe_job(self.assignment, self.split, confine=self._sandbox)
-        return ask(self._pool, worker.anchors, job)[0]
+        job, _ = self._describe()
+        if job not in _anchors:
+            _anchors[job] = ask(self._pool, worker.anchors, job)[0]
+        return _anchors[job]
 
     def mark(
         self, book: Gradebook, attempts: Iterable[Attempt], *, apply: bool = True
     ) -> Iterator[tuple[Attempt, Result]]:
         """Work is run only if no result for it exists under today's checks. Without `apply`, no mark moves."""
-        job, versions = describe_job(self.assignment, self.split, confine=self._sandbox)
+        job, versions = self._describe()
         by_work: dict[str, list[Attempt]] = defaultdict(list)
         for attempt in attempts:
             known = _latest(book, attempt, self.split, job.fingerprint)

@@ -1,11 +1,8 @@
 """Build an assignment's release, refuse it if it leaks, and write it as a folder and a zip."""
 
-import io
 import shutil
 import tempfile
-import zipfile
 from collections import defaultdict
-from collections.abc import Container
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
@@ -13,12 +10,13 @@ from pathlib import Path
 from grader.checks.examples import choose_examples
 from grader.checks.suite import Suite
 from grader.course.config import TRAINING_FILE
+from grader.course.files import Files, under, write_files, zipped
 from grader.course.folder import Assignment
 from grader.course.sealed import train_csv
 from grader.errors import UsageError
 from grader.grading.result import add_points
 from grader.kit.manifest import Manifest
-from grader.release.contents import SEALED_NOTE, Files, notebook_file, release_files
+from grader.release.contents import SEALED_NOTE, notebook_file, release_files
 from grader.release.handout import complete_handout
 from grader.release.scan import leaks
 from grader.release.starter import starter_source
@@ -79,25 +77,8 @@ def publish(assignment: Assignment) -> Path:
     folder.parent.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".building-") as staging:
         write_files(Path(staging, "new"), files)
-        Path(staging, "zip").write_bytes(zipped(assignment.name, files))
+        Path(staging, "zip").write_bytes(zipped(under(assignment.name, files)))
         if folder.exists():
             shutil.move(folder, Path(staging, "old"))
         Path(staging, "new").rename(folder)
-        return Path(staging, "zip").replace(folder.with_name(f"{assignment.name}.zip"))
-
-
-def write_files(folder: Path, files: Files) -> None:
-    for name, content in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(content)
-
-
-def zipped(top: str, files: Files, executable: Container[str] = ()) -> bytes:
-    """The same files always give the same bytes."""
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w") as archive:
-        for name, content in sorted(files.items()):
-            entry = zipfile.ZipInfo(f"{top}/{name}" if top else name)
-            entry.external_attr = (0o100755 if name in executable else 0o100644) << 16
-            archive.writestr(entry, content, zipfile.ZIP_DEFLATED, 3)
-    return buffer.getvalue()
+        return Path(staging, "zip").replace(assignment.release_zip)

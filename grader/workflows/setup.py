@@ -57,7 +57,8 @@ def init_course(path: Path) -> Course:
         )
     (path / "course.toml").write_text(f'title = "Machine learning"\nformat = {COURSE_FORMAT}\n')
     with (path / ".gitignore").open("a") as file:
-        file.write(_GITIGNORE)
+        # An existing file may lack its last line break.
+        file.write("\n" * bool(file.tell()) + _GITIGNORE)
     course = Course(path.resolve())
     _ = course.secret
     return course

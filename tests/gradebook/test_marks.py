@@ -74,7 +74,7 @@ def test_an_extension_is_personal_and_never_earlier_than_the_class(book):
     marks.grant_extension(book, "means", "ona", "2031-03-05 23:59 +08:00", "ill")
     assert totals(book) == {"ona": 18, "teo": 14}
     marks.set_due(book, "means", "2031-03-09 12:00 UTC")
-    assert marks.due_for(book, "means", "ona") == datetime(2031, 3, 9, 12, tzinfo=UTC)
+    assert marks.Schedule(book, "means").due_for("ona") == datetime(2031, 3, 9, 12, tzinfo=UTC)
     with pytest.raises(UsageError, match="not after the due date"):
         marks.grant_extension(book, "means", "teo", DUE)
 
@@ -195,4 +195,4 @@ def test_times_keep_their_zone(text, shown):
 def test_an_unclear_due_date_is_refused(book, time, cause):
     with pytest.raises(UsageError, match=cause):
         marks.set_due(book, "means", time)
-    assert marks.due_for(book, "means", "ona") == zoned(DUE)
+    assert marks.Schedule(book, "means").due_for("ona") == zoned(DUE)

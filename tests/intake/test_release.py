@@ -2,7 +2,8 @@
 
 import zipfile
 
-from grader.intake.work import Wanted, read_upload
+from grader.intake.entry import Wanted
+from grader.intake.work import read_upload
 from grader.workflows.publish import publish
 from tests.intake.downloads import notebook, zipped
 

@@ -8,7 +8,7 @@ import pytest
 from grader.errors import UsageError
 from grader.gradebook.class_list import read_class_list
 from grader.gradebook.lateness import Schedule, grant_extension, set_due
-from grader.gradebook.roster import Directory, Person, find_rows, import_roster, people
+from grader.gradebook.roster import Directory, Person, find_rows, import_roster
 from tests.intake.downloads import (
     CLASS,
     MEI,
@@ -30,6 +30,11 @@ PLATFORMS = {
     "moodle": (moodle_entries, moodle_worksheet),
     "blackboard": (blackboard_entries, blackboard_gradebook),
 }
+
+
+def people(book, *, unlisted=False):
+    directory = Directory(book)
+    return [directory.person(student) for student in sorted(directory.ids if unlisted else directory.listed)]
 
 
 def by_row(inbox, path, assignment="baselines"):

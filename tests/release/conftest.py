@@ -2,7 +2,8 @@ import pytest
 
 from grader.grading import worker
 from grader.grading.batch import describe_job
-from grader.intake.work import Wanted, read_upload
+from grader.intake.entry import Wanted
+from grader.intake.work import read_upload
 from grader.workflows.publish import publish
 from grader.workflows.setup import init_course
 

@@ -2,6 +2,7 @@ from grader.gradebook.pseudonyms import pseudonyms
 from grader.gradebook.store import Gradebook
 from grader.web.leaderboard import Leaderboards
 from tests.reports.samples import check, hand_in, result, sealed
+from tests.web.harness import ScriptedMarker
 
 
 def rows(site, split="quiz"):
@@ -56,3 +57,13 @@ def test_an_assignment_without_tiers_has_no_leaderboard(site):
     config.write_text(config.read_text().replace('tiers = ["GlobalMean"]', ""))
     assert site.browser("s1").get("/assignments/means/leaderboard").status_code == 404
     assert "Leaderboard" not in site.browser("s1").get("/assignments/means").text
+
+
+def test_the_ranks_stand_when_no_worker_can_be_started(site, monkeypatch):
+    def full_disk(_):
+        raise OSError("No space left on device")
+
+    site.hand_in("s1", "quiz=1.25")
+    monkeypatch.setattr(ScriptedMarker, "anchors", full_disk)
+    page = site.browser("s1").get("/assignments/means/leaderboard")
+    assert page.status_code == 200 and "1.25" in page.text

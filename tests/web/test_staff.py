@@ -10,7 +10,7 @@ import pytest
 
 from grader.gradebook.access import User, token_user
 from grader.gradebook.history import read_log
-from grader.gradebook.marks import class_marks, due_for
+from grader.gradebook.marks import Schedule, class_marks
 from grader.gradebook.store import Gradebook
 from grader.gradebook.uploads import daily_limit
 from grader.intake.submission import Work
@@ -46,7 +46,7 @@ def test_bad_input_names_its_cause_and_changes_nothing(site):
     ]:
         assert cause in site.terminal("ta").post(f"/staff/means/{action}", data=fields).json()["error"]
     with Gradebook(site.course) as book:
-        assert read_log(book, "means") == [] and due_for(book, "means", "s1") is None
+        assert read_log(book, "means") == [] and Schedule(book, "means").due_for("s1") is None
 
 
 def test_any_id_and_any_code_stay_text_and_can_be_reached(site):

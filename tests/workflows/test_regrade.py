@@ -85,3 +85,11 @@ def test_a_broken_check_leaves_the_earlier_mark_standing(hw, pool):
         ((_, result),) = Marker(hw, "quiz", pool).mark(book, [attempt])
         assert result.score is None
         assert book.result(attempt, "quiz").score == 10
+
+
+def test_a_fault_shared_with_the_reference_is_reported_as_a_grader_error(hw, grader_cli):
+    for path in (hw.reference_path, hw.course.root / "inbox/right/hw.py"):
+        edit(path, "return self\n", "pass\n")
+    done = grader_cli("grade", "hw", "inbox/right", "--jobs=1", cwd=hw.course.root)
+    assert done.returncode == 0, done.stderr
+    assert "Grader error" in done.stderr and "right: BestLine.fit_returns_self" in done.stderr

@@ -4,8 +4,8 @@ from collections import Counter
 from contextlib import suppress
 from functools import partial
 
-from grader.errors import UsageError
-from grader.intake.entry import Wanted, listing
+from grader.errors import UsageError, listing
+from grader.intake.entry import Wanted
 from grader.intake.files import Node, Refusal, peek
 from grader.intake.handin import Download, Handin, Identity, read_stamp
 

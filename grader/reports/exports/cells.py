@@ -11,3 +11,8 @@ def text_cell(text: str) -> str:
 
 def points_cell(points: float | None, decimal: str = ".") -> str:
     return "" if points is None else f"{points:.2f}".replace(".", decimal)
+
+
+def csv_bytes(text: str) -> bytes:
+    """Excel reads UTF-8 only after a byte order mark."""
+    return text.encode("ascii" if text.isascii() else "utf-8-sig")

@@ -36,10 +36,7 @@ def results_json(assignment: Assignment, quiz: Result, test: Result | None, rema
 
 def _entries(result: Result, prefix: str, visibility: str, *, scored: bool) -> Iterator[Entry]:
     """One for each definition: a hundred separate checks would bury the few that failed."""
-    by_subject: dict[str | None, list[CheckResult]] = defaultdict(list)
-    for check in result.checks:
-        by_subject[check.subject].append(check)
-    for subject, checks in by_subject.items():
+    for subject, checks in result.by_subject().items():
         points, most = add_points(c.points for c in checks), add_points(c.max_points for c in checks)
         figures = [_figures(score) for score in result.sealed if score.subject == subject]
         yield {
@@ -78,7 +75,7 @@ def _figures(score: SealedScore) -> str:
 
 def _leaderboard(assignment: Assignment, quiz: Result, marked: Result) -> list[Entry]:
     """Entries cannot be hidden, so they are always the quiz half's rounded figures."""
-    if any(check.category == "leakage" and check.outcome != "passed" for check in (*quiz.checks, *marked.checks)):
+    if not (quiz.is_free_of_leaks and marked.is_free_of_leaks):
         return []
     return [
         {"name": f"{score.subject} {score.metric}", "value": shown, "order": "asc" if score.lower_is_better else "desc"}

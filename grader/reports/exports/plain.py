@@ -11,7 +11,7 @@ from grader.course.folder import Split
 from grader.gradebook.marks import Mark
 from grader.gradebook.times import show_time
 from grader.grading.result import Result, add_points
-from grader.reports.exports.cells import points_cell, text_cell
+from grader.reports.exports.cells import csv_bytes, points_cell, text_cell
 
 JSON_FORMAT = 1
 
@@ -99,16 +99,12 @@ def results_csv(assignment_name: str, split: Split, marks: Sequence[Mark]) -> by
     writer = csv.writer(out := io.StringIO(newline=""))
     writer.writerow(map(text_cell, header))
     writer.writerows([row.get(name, "") for name in header] for row in rows)
-    text = out.getvalue()
-    # Excel reads UTF-8 only after a byte order mark.
-    return text.encode("ascii" if text.isascii() else "utf-8-sig")
+    return csv_bytes(out.getvalue())
 
 
 def _row(assignment_name: str, split: Split, mark: Mark) -> dict[str, object]:
     result, when = mark.result, mark.lateness.submitted_at
-    subjects: dict[str, list[float]] = {}
-    for check in result.checks if result and mark.score is not None else ():
-        subjects.setdefault(check.subject or "file", []).append(check.points)
+    subjects = result.by_subject() if result and mark.score is not None else {}
     return {
         "student": text_cell(mark.student),
         "name": text_cell(mark.name),
@@ -126,6 +122,9 @@ def _row(assignment_name: str, split: Split, mark: Mark) -> dict[str, object]:
         "reference_copy": "yes" if mark.reference_copy else "",
         "sandbox": result.sandbox if result else "",
         **{f"part: {part.name}": points_cell(part.points) for part in mark.parts},
-        **{f"points: {subject}": points_cell(add_points(points)) for subject, points in subjects.items()},
+        **{
+            f"points: {subject or 'file'}": points_cell(add_points(check.points for check in checks))
+            for subject, checks in subjects.items()
+        },
         **{f"{one.metric}: {one.subject}": one.overall.shown for one in (result.sealed if result else ())},
     }

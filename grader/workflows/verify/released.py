@@ -9,9 +9,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from grader.checks.suite import Suite
-from grader.release.contents import Files, is_committed
+from grader.course.files import Files, read_files, write_files
+from grader.release.contents import is_committed
 from grader.release.starter import reference_source
-from grader.workflows.publish import build_release, find_leaks, write_files
+from grader.workflows.publish import build_release, find_leaks
 from grader.workflows.rehearsal import Rehearsal
 from grader.workflows.verify.finding import Finding
 
@@ -22,9 +23,9 @@ def release(suite: Suite, rehearsal: Rehearsal) -> Iterator[Finding]:
     assignment = suite.assignment
     name, folder = assignment.name, assignment.release_dir
     built = build_release(suite)
-    copies = {f"release/{name}": _read_folder(folder)} if folder.is_dir() else {}
-    if (archive := folder.with_name(f"{name}.zip")).exists():
-        copies[f"release/{name}.zip"] = _read_zip(archive)
+    copies = {f"release/{name}": read_files(folder, lambda name: name in _LITTER)} if folder.is_dir() else {}
+    if assignment.release_zip.exists():
+        copies[f"release/{name}.zip"] = _read_zip(assignment.release_zip)
     stale = [f"{place}/{file}" for place, files in copies.items() for file in _differences(files, built)]
     problem = f"These differ from a fresh build: {', '.join(stale[:8])}. Run `grader release {name}`." if stale else ""
     yield Finding(name, "the release is current", problem, "" if copies else "not released yet")
@@ -35,11 +36,6 @@ def release(suite: Suite, rehearsal: Rehearsal) -> Iterator[Finding]:
     yield Finding(name, "the release leaks nothing", "; ".join(leaks))
     solved = built | rehearsal.work_of(reference_source(assignment)).files
     yield Finding(name, "the public checks pass on the reference", _public_failures(solved, assignment.module_file))
-
-
-def _read_folder(folder: Path) -> Files:
-    paths = {path.relative_to(folder): path for path in folder.rglob("*") if path.is_file()}
-    return {name.as_posix(): path.read_bytes() for name, path in paths.items() if not _LITTER & set(name.parts)}
 
 
 def _read_zip(path: Path) -> Files:

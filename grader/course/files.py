@@ -1,0 +1,35 @@
+"""Move sets of files between memory, a folder and a zip."""
+
+import io
+import zipfile
+from collections.abc import Callable, Container
+from pathlib import Path
+
+# Contents, by relative POSIX path.
+Files = dict[str, bytes]
+
+
+def read_files(folder: Path, skip: Callable[[str], bool] = lambda _: False) -> Files:
+    """Every file below `folder`, except where `skip` accepts its name or that of a folder on the way."""
+    paths = {path.relative_to(folder): path for path in folder.rglob("*") if path.is_file()}
+    return {name.as_posix(): path.read_bytes() for name, path in paths.items() if not any(map(skip, name.parts))}
+
+
+def write_files(folder: Path, files: Files) -> None:
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
+
+
+def under(folder: str, files: Files) -> Files:
+    return {f"{folder}/{name}": content for name, content in files.items()}
+
+
+def zipped(files: Files, executable: Container[str] = ()) -> bytes:
+    """The same files always give the same bytes."""
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+        for name, content in sorted(files.items()):
+            entry = zipfile.ZipInfo(name)
+            entry.external_attr = (0o100755 if name in executable else 0o100644) << 16
+            archive.writestr(entry, content, zipfile.ZIP_DEFLATED, 3)
+    return buffer.getvalue()
