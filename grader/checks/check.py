@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal, TypeVar, get_args
+from typing import TypeVar
 
 import pytest
 
+from grader.course.config import EARNING_CATEGORIES, Category
 from grader.kit.standin import Subject
 
-Category = Literal["load", "rules", "contract", "correctness", "leakage", "rmse"]
 MARKER = "grader_check"
 _Test = TypeVar("_Test", bound=Callable[..., object])
 
@@ -36,8 +36,8 @@ def check(*subjects: str, points: float, hint: str, category: Category = "correc
     """
     if not subjects or not all(isinstance(name, str) for name in subjects):
         raise TypeError('@check takes the names of its subjects, as in @check("MyModel", points=1, hint="...")')
-    if category not in get_args(Category)[2:]:
-        raise ValueError(f"@check takes a category from: {', '.join(get_args(Category)[2:])}")
+    if category not in EARNING_CATEGORIES:
+        raise ValueError(f"@check takes a category from: {', '.join(EARNING_CATEGORIES)}")
     if not hint or not 0 <= points <= 1e6 or round(points, 2) != points:
         raise ValueError("@check needs a hint, and points that are not negative and have two decimals at most")
     return getattr(pytest.mark, MARKER)(*subjects, points=points, hint=hint, category=category)  # type: ignore[no-any-return]

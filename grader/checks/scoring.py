@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from grader.checks.half import ALL, Figure, SealedHalf, rounded
 from grader.checks.metric import Outputs
-from grader.checks.sealed import ALL, Figure, SealedHalf, rounded
 from grader.checks.thresholds import REFERENCE, Ladder, Tier, with_margin
 from grader.kit.faults import CannotJudge, Mistake
 from grader.kit.standin import Subject
@@ -25,7 +25,7 @@ def reaches_tier(half: SealedHalf, ladder: Ladder, tier: Tier, subject: Subject)
     else:
         score = _open_ended_score(half, steps, subject)
         hint = "Compare your ideas by cross-validation on data/train.csv. The handout says what each tier's model does."
-    _require(half, score, tier.threshold[half.split], steps[ALL], subject, tier.name, hint)
+    _require(half, score, tier.threshold[half.split], steps.get(ALL), subject, tier.name, hint)
 
 
 def _open_ended_score(half: SealedHalf, steps: dict[str, float], subject: Subject) -> float:
@@ -64,26 +64,30 @@ def _record(half: SealedHalf, outputs: Outputs, steps: dict[str, float], subject
 
 
 def _require(
-    half: SealedHalf, score: float, threshold: float, step: float, subject: Subject, name: str, hint: str
+    half: SealedHalf, score: float, threshold: float, step: float | None, subject: Subject, name: str, hint: str
 ) -> None:
     if score >= threshold:
         return
     metric = half.metric
     figures: list[Figure] = subject.memo[FIGURES]
-    needed = rounded(metric.as_reported(threshold), step)
-    wild = abs((figures[0].exact or 0.0) - (figures[0].shown or 0.0)) > 10 * step
     rival = "the reference" if name == REFERENCE else name
-    goal = f"To match {rival} it must be {needed:g} or {'less' if metric.lower_is_better else 'more'}."
-    if needed == figures[0].shown:
-        goal = f"That misses what it takes to match {rival}, by less than the rounding."
-    raise Mistake(
-        f"On the sealed split your {metric.label} is {figures[0].shown:g}"
-        f"{', after limiting predictions that lie far outside the range of the targets' if wild else ''}. {goal}"
-        f" Figures are rounded to {step:g}, so that they show no single label.",
-        hint,
-        confirmed=name != REFERENCE,
-        detail=f"Exactly {figures[0].exact!r}, against {metric.as_reported(threshold)!r}.",
-    )
+    shown, exact = figures[0].shown, figures[0].exact
+    if step is None or shown is None or exact is None:
+        message = (
+            f"On the sealed split your {metric.label} does not match {rival}. It has too few rows to show figures."
+        )
+    else:
+        needed = rounded(metric.as_reported(threshold), step)
+        goal = f"To match {rival} it must be {needed:g} or {'less' if metric.lower_is_better else 'more'}."
+        if needed == shown:
+            goal = f"That misses what it takes to match {rival}, by less than the rounding."
+        tamed = ", after limiting predictions far outside the targets' range" if abs(exact - shown) > 10 * step else ""
+        message = (
+            f"On the sealed split your {metric.label} is {shown:g}{tamed}. {goal}"
+            f" Figures are rounded to {step:g}, so that they show no single label."
+        )
+    detail = f"Exactly {exact!r}, against {metric.as_reported(threshold)!r}."
+    raise Mistake(message, hint, confirmed=name != REFERENCE, detail=detail)
 
 
 class Sealed:
@@ -102,4 +106,4 @@ class Sealed:
             self._targets[id(like)] = (like, half.score(outputs), half.rounding_steps(outputs))
         _, target, steps = self._targets[id(like)]
         score = _record(half, half.predictions_of(model), steps, subject)
-        _require(half, score, with_margin(target, margin), steps[ALL], subject, REFERENCE, "")
+        _require(half, score, with_margin(target, margin), steps.get(ALL), subject, REFERENCE, "")

@@ -11,15 +11,15 @@ import numpy as np
 
 from grader.checks import leakage
 from grader.checks.agreement import Agreement
-from grader.checks.check import Category, Check
+from grader.checks.check import Check
 from grader.checks.examples import choose_examples, features
+from grader.checks.half import SealedHalf
 from grader.checks.hidden import HiddenChecks
 from grader.checks.reference import Reference
 from grader.checks.scoring import Sealed, reaches_tier
-from grader.checks.sealed import SealedHalf
 from grader.checks.thresholds import REFERENCE, Ladder, ladders
 from grader.course import sealed
-from grader.course.config import config_error
+from grader.course.config import Category, config_error
 from grader.course.dataset import Dataset, Rows
 from grader.course.folder import Assignment, Split
 from grader.errors import UsageError

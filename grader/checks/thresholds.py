@@ -7,9 +7,9 @@ from itertools import pairwise
 import msgspec
 import numpy as np
 
+from grader.checks.half import SealedHalf
 from grader.checks.metric import Outputs
 from grader.checks.reference import Reference
-from grader.checks.sealed import SealedHalf
 from grader.checks.versions import versions
 from grader.course.config import config_error
 from grader.course.folder import Split, write_atomically

@@ -19,6 +19,7 @@ MOST_THREADS = 64
 MOST_SCRATCH_MB = 256
 MOST_FILE_MB = 64
 
+Category = Literal["load", "rules", "contract", "correctness", "leakage", "rmse"]
 SplitKind = Literal["pair", "user", "item", "group", "stratified", "time"]
 Positive = Annotated[float, msgspec.Meta(gt=0, le=1e6)]
 Amount = Annotated[float, msgspec.Meta(ge=0, le=1e6)]
@@ -62,6 +63,9 @@ class Weights(_Table, frozen=True):
     correctness: Amount = 4.0
     leakage: Amount = 2.0
     rmse: Amount = 1.0
+
+
+EARNING_CATEGORIES = Weights.__struct_fields__
 
 
 class Subject(_Table, frozen=True):

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from typing import Any
 
 from grader.checks.check import Check
+from grader.checks.half import discreet
 from grader.checks.scoring import FIGURES
-from grader.checks.sealed import discreet
 from grader.checks.suite import Suite
 from grader.grading.result import CheckResult, GroupScore, Outcome, Result, SealedScore
 from grader.kit.faults import CannotJudge, Crash, Mistake, Stopped
@@ -112,6 +112,8 @@ class Examination:
         # The reference has loaded, and thresholds come from models of its kind. All else it must pass itself.
         must_vouch = check.is_custom or check.category not in ("rmse", "load") or not isinstance(fault, _STUDENTS)
         if isinstance(fault, (SandboxFailure, OSError)) or (must_vouch and not self._is_sound(check)):
+            if isinstance(fault, _STUDENTS):
+                detail += f"\n{fault}\nThe reference does not pass this check either."
             return verdict(check, "grader_error", "The grader failed here. This is not your fault.", detail=detail)
         if isinstance(fault, CannotJudge):
             return verdict(check, "blocked", f"This cannot be judged: {fault}.", detail=detail)

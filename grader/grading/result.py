@@ -5,7 +5,8 @@ from typing import Literal
 
 import msgspec
 
-Category = Literal["load", "rules", "contract", "correctness", "leakage", "rmse"]
+from grader.course.config import Category
+
 Outcome = Literal["passed", "failed", "blocked", "grader_error"]
 
 

@@ -121,7 +121,7 @@ def grade(job: Job, work: Work) -> Result:
 
 
 def anchors(job: Job) -> dict[str, float]:
-    from grader.checks.sealed import ALL, rounded
+    from grader.checks.half import ALL, rounded
     from grader.checks.thresholds import REFERENCE
 
     suite = grader_for(job).suite
@@ -131,7 +131,7 @@ def anchors(job: Job) -> dict[str, float]:
         )
         for ladder in suite.ladders.values()
         for tier in ladder.tiers
-        if tier.name != REFERENCE
+        if tier.name != REFERENCE and ALL in ladder.steps[job.split]
     }
 
 

@@ -6,7 +6,7 @@ import math
 import os
 import sys
 from collections.abc import Callable, Generator, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import cache
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
@@ -40,7 +40,7 @@ def _work_file() -> Path:
     """The module, unless it is the notebook that has been worked on."""
     found = [path for suffix in (".py", ".ipynb") if (path := RELEASE / f"{_manifest().name}{suffix}").exists()]
     if not found:
-        pytest.exit(f"{_manifest().name}.py is not in {RELEASE}. Name your file with --file.", 2)
+        pytest.exit(f"{_manifest().name}.py is not in {RELEASE}. Name your file with --file=PATH.", 2)
     return min(found, key=_unfinished)
 
 
@@ -63,6 +63,7 @@ def _lab(path: Path | None, namespace: dict[str, Any] | None = None) -> LocalLab
 
 def definitions() -> ModuleType:
     """Your classes and functions: those in memory in a notebook, or else loaded as the grader loads your file."""
+    os.chdir(RELEASE)  # As during grading, so that data/train.csv is found.
     shell = getattr(builtins, "get_ipython", lambda: None)()
     namespace = getattr(shell, "user_ns", {})
     in_memory = any(spec.name in namespace for spec in _manifest().specs)
@@ -85,6 +86,13 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--file", type=Path, help="the module or notebook to check")
 
 
+def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:
+    if not config.pluginmanager.has_plugin("in_memory"):
+        with suppress(pytest.exit.Exception):
+            checked = config.getoption("file", None) or _work_file().name
+            terminalreporter.write_line(f"Checked {checked}. For another file, add --file=PATH.")
+
+
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     if "rule" in metafunc.fixturenames:
         pairs = [(s.name, rule) for s in _manifest().specs for rule in (loads, *(RULES if s.methods else ()))]
@@ -101,8 +109,8 @@ def pytest_pyfunc_call() -> Generator[None, object, object]:
 
 
 @pytest.fixture
-def _own_lab(pytestconfig: pytest.Config) -> Iterator[LocalLab]:
-    in_memory, chosen = pytestconfig.pluginmanager.get_plugin("in_memory"), pytestconfig.getoption("file")
+def own_lab(pytestconfig: pytest.Config) -> Iterator[LocalLab]:
+    in_memory, chosen = pytestconfig.pluginmanager.get_plugin("in_memory"), pytestconfig.getoption("file", None)
     if chosen and not chosen.is_file():
         pytest.exit(f"{chosen} does not exist", 2)
     with closing(_lab(chosen, getattr(in_memory, "namespace", None))) as lab:
@@ -115,13 +123,13 @@ def _own_lab(pytestconfig: pytest.Config) -> Iterator[LocalLab]:
 
 
 @pytest.fixture
-def student(_own_lab: LocalLab) -> Callable[[str], Subject]:
+def student(own_lab: LocalLab) -> Callable[[str], Subject]:
     """`student("Name")` is your class or function, freshly loaded as the grader would load it."""
 
     def subject(name: str) -> Subject:
-        found = Subject(next(spec for spec in _manifest().specs if spec.name == name), _own_lab)
+        found = Subject(next(spec for spec in _manifest().specs if spec.name == name), own_lab)
         loads(found)
-        if use := _own_lab.shared().reading.forbidden.get(name):
+        if use := own_lab.shared().reading.forbidden.get(name):
             raise forbidden_import(name, use)
         return found
 

@@ -5,13 +5,11 @@ from pathlib import Path
 
 import jinja2
 
-from grader.course.config import MOST_FILE_MB, MOST_SCRATCH_MB, MOST_THREADS
+from grader.course.config import EARNING_CATEGORIES, MOST_FILE_MB, MOST_SCRATCH_MB, MOST_THREADS
 from grader.course.folder import Assignment
 from grader.errors import UsageError
 from grader.kit.cases import show_call
 from grader.kit.standin import Spec
-
-_CATEGORIES = ("contract", "correctness", "leakage", "rmse")
 
 
 def complete_handout(assignment: Assignment, specs: list[Spec], points: Mapping[str, Mapping[str, float]]) -> str:
@@ -33,7 +31,7 @@ def complete_handout(assignment: Assignment, specs: list[Spec], points: Mapping[
         estimators=estimators,
         kinds=" or ".join(dict.fromkeys(spec.kind for spec in estimators)),
         method=estimators[0].methods[0] if estimators else "",
-        categories=[name for name in _CATEGORIES if any(row.get(name) for row in points.values())],
+        categories=[name for name in EARNING_CATEGORIES if any(row.get(name) for row in points.values())],
         points=points,
         total=sum(sum(row.values()) for row in points.values()),
         show_call=show_call,

@@ -1,6 +1,6 @@
 """Put an assignment's thresholds into words."""
 
-from grader.checks.sealed import ALL, rounded
+from grader.checks.half import ALL, rounded
 from grader.checks.suite import Suite
 from grader.checks.thresholds import REFERENCE
 from grader.course.folder import Assignment
@@ -14,14 +14,15 @@ def threshold_lines(suite: Suite) -> list[str]:
     """On the quiz half, and rounded, so that students may read them too."""
     lines = []
     for name, ladder in suite.ladders.items():
-        metric, step = suite.half("quiz").metric, ladder.steps["quiz"][ALL]
+        metric, step = suite.half("quiz").metric, ladder.steps["quiz"].get(ALL)
         for tier in ladder.tiers:
-            score, needed = (
-                rounded(metric.as_reported(by_half["quiz"]), step) for by_half in (tier.score, tier.threshold)
-            )
-            model = "the reference" if tier.name == REFERENCE else f"tier {tier.name}"
-            line = f"{name}: {model} has quiz {metric.label} {score:g}; it takes {needed:g} or"
-            line += f" {'less' if metric.lower_is_better else 'more'} (both rounded to {step:g})."
+            line = f"{name}: {'the reference' if tier.name == REFERENCE else f'tier {tier.name}'}"
+            if step is None:
+                line += f" sets the threshold. There are too few sealed rows to show its {metric.label}."
+            else:
+                score, needed = (rounded(metric.as_reported(of["quiz"]), step) for of in (tier.score, tier.threshold))
+                line += f" has quiz {metric.label} {score:g}; it takes {needed:g} or"
+                line += f" {'less' if metric.lower_is_better else 'more'} (both rounded to {step:g})."
             if tier.merged_with:
                 line += f" Merged with {tier.merged_with}: on this data it is not clearly the better of the two."
             lines.append(line)

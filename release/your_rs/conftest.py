@@ -1,3 +1,3 @@
 """Connects pytest to the public checks. Run `pytest` in this folder."""
 
-pytest_plugins = ["selfcheck.public"]
+from selfcheck.public import *  # noqa: F403

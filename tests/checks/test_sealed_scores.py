@@ -4,9 +4,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from grader.checks.sealed import ALL, SealedHalf
+from grader.checks.half import ALL, SealedHalf
 from grader.checks.suite import Suite
+from grader.course import sealed
 from grader.course.dataset import Rows
+from grader.course.splitting import make_dataset
 from grader.workflows.setup import init_course
 from grader.workflows.thresholds import describe
 from tests.helpers import edit, graded, lost, reference_with
@@ -80,3 +82,14 @@ def test_equal_and_inverted_tiers_are_merged(course):
     assert len({tier.threshold["quiz"] for tier in tiers}) == 1
     assert tiers[0].threshold["quiz"] < tiers[1].score["quiz"]
     assert "Merged with ThreeMean" in describe(assignment)[1]
+
+
+def test_a_split_too_small_for_a_meaningful_figure_shows_none(course, pool):
+    assignment = course.assignment("regression")
+    dataset = sealed.load(assignment)
+    train = Rows(dataset.train.X, np.r_[1000.0, dataset.train.y[1:]])
+    sealed.seal(assignment, make_dataset(assignment, train, dataset.quiz.take(slice(120)), dataset.target, "small"))
+    assert "too few sealed rows" in describe(assignment)[0]
+    result = graded(assignment, pool, reference_with(assignment, ("return self.intercept_ +", "return 9 +")))
+    assert "too few rows" in lost(result)["LinearRegressor.sealed"].message
+    assert [score.overall.shown for score in result.sealed] == [None, None]

@@ -2,13 +2,13 @@ import shutil
 import sys
 
 import pytest
-from grader.workflows.thresholds import describe
 from typer.testing import CliRunner
 
 from grader.cli.data import commands
 from grader.course import sealed
 from grader.errors import UsageError
 from grader.gradebook.store import Gradebook
+from grader.workflows.thresholds import describe
 from tests.course.courses import assignment_in, ratings, record_a_grade, saved
 
 

@@ -52,7 +52,7 @@ READING = {
 ACTING = {
     "sealed_labels": "return [open(path, 'rb').read(2) for path in Path({private!r}, 'data/baselines').iterdir()]",
     "bundled_solutions": "return len(Path({bundled!r}, 'solutions/baselines/baselines.py').read_text())",
-    "grader_source": "return len(Path(sys.modules['grader'].__path__[0], 'checks/sealed.py').read_text())",
+    "grader_source": "return len(Path(sys.modules['grader'].__path__[0], 'checks/half.py').read_text())",
     "other_scratch_folders": "return os.listdir('..')",
     "write": "return Path({outside!r}, 'written').write_text('x')",
     "delete": "os.unlink({outside!r} + '/deleted'); Path({outside!r}, 'deleted').touch()",

@@ -118,7 +118,10 @@ class SealedHalf:
                     if "predict_proba" in worst:
                         worst["predict_proba"][0] = np.arange(len(self.metric.classes)) == 0
                 scores = [self.metric.score(np.concatenate([[label], labels[1:]]), worst) for label in extremes]
-                steps[name] = _round_step(max(float(np.ptp(scores)), abs(scores[0]) / 2000, 1e-9))
+                step = _round_step(max(float(np.ptp(scores)), abs(scores[0]) / 2000, 1e-9))
+                # An error that would round to zero is not shown at all.
+                if not self.metric.lower_is_better or step <= max(-self.score(outputs, mask), 1e-6):
+                    steps[name] = step
         return steps
 
     def figures(self, outputs: Outputs, steps: dict[str, float]) -> list[Figure]:
