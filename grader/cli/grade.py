@@ -60,7 +60,7 @@ def grade_class(
     from grader.reports.exports.plain import results_json
     from grader.reports.similarity import flag_reference_copies
     from grader.workflows.collect import collect
-    from grader.workflows.feedback import write_pages
+    from grader.workflows.feedback import refresh_pages, write_pages
     from grader.workflows.marking import Marker
 
     split: Split = "test" if final else "quiz"
@@ -80,11 +80,18 @@ def grade_class(
         copies = flag_reference_copies(book, assignment, found.attempts)
         marks = attempt_marks(book, assignment.name, split, found.attempts)
         folder = write_pages(assignment, split, marks)
+        if book.db.total_changes:
+            refresh_pages(book, assignment)
         if json:
             json.write_bytes(results_json(assignment.name, split, marks))
     _summarise(marks, losses, faults)
     for line in found.remarks:
         say(line)
+    if _released_other_data(assignment):
+        say(
+            f"The release of {assignment.name} was built from other data than these marks rest on. "
+            f"Run `grader release {assignment.name}` and hand it out again, or go back with `grader data`."
+        )
     if found.missing:
         say(f"Not submitted ({len(found.missing)}): {', '.join(person.student for person in found.missing)}")
     if copies:
@@ -93,6 +100,13 @@ def grade_class(
         warn(f"Grader error, recorded without a mark; any earlier mark stands. {line}")
     say("These are final marks, on the test half." if final else "These marks are provisional, on the quiz half.")
     say(f"Feedback pages: {folder}")
+
+
+def _released_other_data(assignment: "Assignment") -> bool:
+    from grader.course.sealed import current_digest
+
+    note = assignment.release_dir / "SEALED.md"
+    return note.is_file() and current_digest(assignment).encode() not in note.read_bytes()
 
 
 def _cause(result: "Result") -> str:

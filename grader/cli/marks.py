@@ -13,7 +13,7 @@ from grader.errors import UsageError
 
 if TYPE_CHECKING:
     from grader.gradebook.spreadsheets import Imported
-    from grader.gradebook.store import Gradebook
+    from grader.gradebook.store import Attempt, Gradebook
 
 commands = typer.Typer()
 marks = typer.Typer(help="Show the totals, and import parts that are marked by hand.", no_args_is_help=True)
@@ -24,6 +24,7 @@ Time = Annotated[str | None, typer.Argument(help='Such as "2031-03-04 23:59 Asia
 Zone = Annotated[str, typer.Option(help="For a time that names none: a place such as Europe/Paris, or an offset.")]
 Reason = Annotated[str, typer.Option(help="Kept in the log.")]
 Remove = Annotated[bool, typer.Option("--remove", help="Take it back.")]
+SomeAttempt = Annotated[int | None, typer.Argument(help="As `marks choose` lists it. [default: all of them]")]
 SkipUnknown = Annotated[bool, typer.Option("--skip-unknown", help="Pass over rows that match no student.")]
 
 
@@ -191,7 +192,7 @@ def remove_marks(name: AssignmentName, part: str) -> None:
 def choose_attempt(
     name: AssignmentName,
     student: Student,
-    attempt: Annotated[int | None, typer.Argument(help="Leave out to list them.")] = None,
+    attempt: Annotated[int | None, typer.Argument(help="As numbered on the site. Leave out to list them.")] = None,
 ) -> None:
     """List a student's attempts, or choose the one that counts."""
     from grader.gradebook.marks import attempt_marks, latest_split
@@ -199,22 +200,43 @@ def choose_attempt(
 
     with _gradebook(name) as book:
         student = _student(book, name, student)
-        attempts = {one.id: one for one in book.attempts(name, student)}
+        attempts = book.attempts(name, student)
         if attempt is not None:
-            if attempt not in attempts:
-                raise UsageError(f"{student} has no attempt {attempt}. Leave the number out to list their attempts.")
-            book.choose(attempts[attempt])
+            if (chosen := _numbered(book, name, student, attempt)).withdrawn:
+                raise UsageError(f"Attempt {attempt} is withdrawn. Bring it back first, with `grader marks restore`.")
+            book.choose(chosen)
             return _show_total(book, name, student)
         counting = book.counting(name, student).get(student)
         rows: list[list[object]] = []
-        for one, mark in zip(
-            attempts.values(), attempt_marks(book, name, latest_split(book, name), attempts.values()), strict=True
-        ):
+        history = attempt_marks(book, name, latest_split(book, name), attempts)
+        for number, (one, mark) in enumerate(zip(attempts, history, strict=True), 1):
             when, total = mark.lateness.submitted_at, "" if mark.total is None else f"{mark.total:.2f}"
             rows.append(
-                [one.id, "counts" * (one == counting), show_time(when) if when else "", one.origin, total, mark.status]
+                [number, "counts" * (one == counting), show_time(when) if when else "", one.origin, total, mark.status]
             )
     return show_table(["attempt", "", "handed in", "from", "total", "status"], rows)
+
+
+@marks.command()
+def withdraw(name: AssignmentName, student: Student, attempt: SomeAttempt = None, reason: Reason = "") -> None:
+    """Set aside attempts that were stored by mistake. Nothing is deleted."""
+    _set_withdrawn(name, student, attempt, reason, withdrawn=True)
+
+
+@marks.command()
+def restore(name: AssignmentName, student: Student, attempt: SomeAttempt = None, reason: Reason = "") -> None:
+    """Bring back withdrawn attempts."""
+    _set_withdrawn(name, student, attempt, reason, withdrawn=False)
+
+
+def _set_withdrawn(name: str, student: str, number: int | None, reason: str, *, withdrawn: bool) -> None:
+    from grader.gradebook.withdrawal import set_withdrawn
+
+    with _gradebook(name) as book:
+        student = _student(book, name, student)
+        attempts = book.attempts(name, student) if number is None else [_numbered(book, name, student, number)]
+        say(f"Attempts {'withdrawn' if withdrawn else 'restored'}: {set_withdrawn(book, attempts, withdrawn, reason)}.")
+        _show_total(book, name, student)
 
 
 @marks.command("show")
@@ -271,12 +293,21 @@ def log(
 def _gradebook(name: str | None) -> "Iterator[Gradebook]":
     from grader.course.folder import Course
     from grader.gradebook.store import Gradebook
+    from grader.workflows.feedback import refresh_pages
 
     course = Course.find()
-    if name is not None:
-        course.assignment(name)
+    assignment = None if name is None else course.assignment(name)
     with Gradebook(course) as book:
         yield book
+        if assignment and book.db.total_changes:
+            refresh_pages(book, assignment)
+
+
+def _numbered(book: "Gradebook", name: str, student: str, number: int) -> "Attempt":
+    attempts = book.attempts(name, student)
+    if not 1 <= number <= len(attempts):
+        raise UsageError(f"{student} has no attempt {number}. `grader marks choose {name} STUDENT` lists them.")
+    return attempts[number - 1]
 
 
 def _student(book: "Gradebook", name: str, given: str, *, may_be_new: bool = False) -> str:
@@ -305,13 +336,19 @@ def _show_total(book: "Gradebook", name: str, student: str) -> None:
 
 
 def _show_late(book: "Gradebook", name: str, *, listed: bool) -> None:
-    from grader.gradebook.marks import class_marks, latest_split
+    from grader.gradebook.marks import Schedule, class_marks, latest_split
 
     overdue = [mark for mark in class_marks(book, name, latest_split(book, name)) if mark.lateness.is_late]
     if overdue and listed:
         rows: list[list[object]] = [[mark.student, mark.name, mark.lateness, f"{mark.penalty:.2f}"] for mark in overdue]
         show_table(["student", "name", "handed in", "penalty"], rows)
-    say(f"Late submissions: {len(overdue)}.")
+    lost = [mark.attempt.id for mark in overdue if mark.attempt and mark.lateness.time_lost]
+    say(f"Late submissions: {len(overdue) - len(lost)}." + f" Handed in at an unknown time: {len(lost)}." * bool(lost))
+    if Schedule(book, name).untimed.intersection(lost):
+        warn(
+            f"The platform's times were not read. Grade the download again with `grader grade {name} PATH --zone ZONE`"
+            " (for Moodle, also --roster with its worksheet)."
+        )
     if unknown := [mark.student for mark in overdue if mark.state == "time needed"]:
         warn(f"No total until the time is known: {', '.join(unknown)}.")
         warn(

@@ -9,7 +9,7 @@ import typer
 from grader.cli.console import say
 from grader.cli.options import AssignmentName, Final, Jobs, NoSandbox, Quiz, Scheduler, Student, open_pool
 from grader.cli.progress import tracked
-from grader.errors import UsageError
+from grader.errors import UsageError, listing
 
 if TYPE_CHECKING:
     from grader.course.folder import Split
@@ -50,10 +50,13 @@ def regrade(
         moved = [move for move in moves if move.checks]
         for cause in dict.fromkeys(cause for move in moved for cause in move.causes):
             say(f"Since these were graded, {cause}.")
-        for move in moved:
+        level = [move.student for move in moved if move.after == move.before]
+        for move in (move for move in moved if move.after != move.before):
             after = "a grader error, so the mark stays" if move.after is None else f"{move.after:g}"
             say(f"{move.student}: {'no mark' if move.before is None else f'{move.before:g}'} -> {after}")
             say(indent("\n".join(move.checks), "    "))
+        if level:
+            say(f"Checks change, but the total stays, for {len(level)}: {listing(level)}.")
         count = sum(move.after not in (None, move.before) for move in moved)
         if not apply:
             say(
@@ -94,7 +97,7 @@ def explain(
 
     with Gradebook(Course.find().assignment(assignment).course) as book:
         attempt, split, result = _standing(book, assignment, student, quiz)
-        say(f"{student}, attempt {attempt.id} ({attempt.origin}), {split} half. Results so far:")
+        say(f"{student}, attempt {book.number(attempt)} ({attempt.origin}), {split} half. Results so far:")
         for record in book.history(attempt, split):
             score = "grader error" if record.score is None else f"{record.score:g} / {record.max_score:g}"
             say(f"    {record.graded_at[:19]} UTC  {score}{'' if record.applied else '  (preview)'}")

@@ -1,5 +1,6 @@
 """`grader roster`: import the class list, or show it."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -23,6 +24,7 @@ def roster(
     from grader.course.folder import Course
     from grader.gradebook.roster import Directory, import_roster
     from grader.gradebook.store import Gradebook
+    from grader.workflows.feedback import refresh_pages
 
     course = Course.find()
     if assignment:
@@ -31,6 +33,9 @@ def roster(
         raise UsageError("--replace needs a file to replace the roster with.")
     with Gradebook(course) as book:
         imported = import_roster(book, file, assignment, replace=replace) if file else None
+        for name in course.assignment_names() if imported else ():
+            with suppress(UsageError):  # An assignment that is being edited must not fail the import.
+                refresh_pages(book, course.assignment(name))
         directory = Directory(book, assignment)
         with_work = set(book.students_with_work())
     listed = [directory.person(student) for student in sorted(directory.listed)]

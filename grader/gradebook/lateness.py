@@ -1,17 +1,25 @@
 """Due dates, extensions and the late policy. Lateness is never stored, so it follows every change to these."""
 
 import math
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from fractions import Fraction
 from typing import Any
 
 from grader.errors import UsageError
 from grader.gradebook.history import log_change
-from grader.gradebook.store import Attempt, Gradebook
+from grader.gradebook.store import Attempt, Gradebook, is_withdrawn
 from grader.gradebook.times import show_time, zoned
 
 _YEAR_HOURS = 366 * 24
+_REPLACING_TIMED = f"""
+    SELECT id FROM attempts AS new WHERE assignment = ? AND submitted_at IS NULL AND NOT flagged_late AND EXISTS (
+        SELECT 1 FROM attempts AS old WHERE old.assignment = new.assignment AND old.student = new.student
+        AND (old.id < new.id OR coalesce(old.submitted_at, old.recorded_at) < new.recorded_at)
+        AND (old.submitted_at IS NOT NULL OR old.flagged_late
+            OR old.id IN (SELECT attempt FROM untimed) OR old.id IN (SELECT attempt FROM stated_times))
+        AND NOT {is_withdrawn("old")}
+    )"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +73,12 @@ class Lateness:
     # Zero when on time. None when the platform says "late" but not when, or when its time could not be read.
     by: timedelta | None = timedelta(0)
     time_lost: bool = False
+    class_due: datetime | None = field(default=None, compare=False)
+
+    @property
+    def clock(self) -> datetime | None:
+        """A time in the zone that pages use. Waiving a student's due date does not change it."""
+        return self.due or self.class_due
 
     @property
     def is_late(self) -> bool:
@@ -94,7 +108,10 @@ class Schedule:
         }
         stated = rows("attempt, stated_times.submitted_at FROM stated_times CROSS JOIN attempts ON id = attempt")
         self._stated = {attempt: datetime.fromisoformat(when) for attempt, when in stated}
-        self._untimed = {attempt for (attempt,) in rows("attempt FROM untimed CROSS JOIN attempts ON id = attempt")}
+        # Attempts whose platform keeps a time that was not read.
+        self.untimed = {attempt for (attempt,) in rows("attempt FROM untimed CROSS JOIN attempts ON id = attempt")}
+        # Taking these to be on time would wipe out a penalty, or let late work in after timely work.
+        self.replacing_timed = {attempt for (attempt,) in book.db.execute(_REPLACING_TIMED, (assignment,))}
 
     def due_for(self, student: str) -> datetime | None:
         """An extension never brings a due date forward, even after the class's date has moved past it."""
@@ -104,11 +121,14 @@ class Schedule:
         return max(extension.due, self.due or extension.due) if extension.due else None
 
     def lateness(self, attempt: Attempt) -> Lateness:
+        return replace(self._measure(attempt), class_due=self.due)
+
+    def _measure(self, attempt: Attempt) -> Lateness:
         when, due = self._stated.get(attempt.id, attempt.submitted_at), self.due_for(attempt.student)
         if when and due:
             grace = timedelta(minutes=self.policy.grace_minutes if self.policy else 0)
             return Lateness(when, due, when - due if when - due > grace else timedelta(0))
-        if due and attempt.id in self._untimed:
+        if due and (attempt.id in self.untimed or attempt.id in self.replacing_timed):
             return Lateness(None, due, None, time_lost=True)
         waived = due is None and attempt.student in self.extensions
         return Lateness(when, due, None if attempt.flagged_late and not waived else timedelta(0))

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from grader.gradebook.store import Attempt, Gradebook, timestamp
+from grader.gradebook.store import RESTORED, WITHDRAWN, Attempt, Gradebook, timestamp
 from grader.gradebook.times import show_time
 from grader.intake.submission import Submission
 
@@ -39,7 +39,8 @@ def _retime(book: Gradebook, attempt: Attempt, when: datetime) -> Attempt:
     book.db.execute("UPDATE attempts SET submitted_at = ? WHERE id = ?", (timestamp(when), attempt.id))
     book.db.execute("DELETE FROM untimed WHERE attempt = ?", (attempt.id,))
     was = f"; was {show_time(attempt.submitted_at)}" if attempt.submitted_at else ""
-    book.log(attempt.assignment, "submission time", f"attempt {attempt.id}: {show_time(when)}{was}", attempt.student)
+    detail = f"attempt {book.number(attempt)}: {show_time(when)}{was}"
+    book.log(attempt.assignment, "submission time", detail, attempt.student)
     return replace(attempt, submitted_at=when)
 
 
@@ -62,4 +63,6 @@ def hand_over(book: Gradebook, assignment: str, group: str, member: str) -> None
     values = (member, assignment, group)
     if book.db.execute("UPDATE attempts SET student = ? WHERE assignment = ? AND student = ?", values).rowcount:
         book.db.execute("DELETE FROM choices WHERE assignment = ? AND student = ?", values[1:])
+        withdrawals = "UPDATE log SET student = ? WHERE assignment = ? AND student = ? AND kind IN (?, ?)"
+        book.db.execute(withdrawals, (*values, WITHDRAWN, RESTORED))
         book.log(assignment, "group recognised", f"the attempts of {group} are now its members'", member)

@@ -18,6 +18,15 @@ from grader.intake.submission import Submission, Work
 
 # The files `schema/N-*.sql` take a gradebook from format N - 1 to format N.
 GRADEBOOK_FORMAT = 1
+WITHDRAWN, RESTORED = "attempt withdrawn", "attempt restored"
+
+
+def is_withdrawn(table: str) -> str:
+    """An SQL condition on a row of `attempts` that goes by this name: its latest such log entry decides."""
+    return (
+        f"((SELECT kind FROM log WHERE log.student = {table}.student AND kind IN ('{WITHDRAWN}', '{RESTORED}')"
+        f" AND detail GLOB 'record ' || {table}.id || ':*' ORDER BY log.id DESC LIMIT 1) IS '{WITHDRAWN}')"
+    )
 
 
 def timestamp(moment: datetime | None = None) -> str:
@@ -35,6 +44,8 @@ class Attempt:
     flagged_late: bool
     origin: str
     problem: str
+    # Set aside by staff. It never counts, and `problem` says so.
+    withdrawn: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,13 +120,18 @@ class Gradebook:
 
     def _attempts(self, condition: str, *values: object) -> list[Attempt]:
         rows = self.db.execute(
-            "SELECT id, assignment, student, digest, submitted_at, flagged_late, origin, problem FROM attempts"
-            f" WHERE {condition} ORDER BY student, coalesce(submitted_at, recorded_at), id",
+            "SELECT id, assignment, student, digest, submitted_at, flagged_late, origin, problem,"
+            f" {is_withdrawn('attempts')} FROM attempts WHERE {condition}"
+            " ORDER BY student, coalesce(submitted_at, recorded_at), id",
             values,
         )
         return [
-            Attempt(number, name, student, digest, when and datetime.fromisoformat(when), bool(late), origin, problem)
-            for number, name, student, digest, when, late, origin, problem in rows
+            Attempt(
+                *(number, name, student, digest, when and datetime.fromisoformat(when), bool(late), origin),
+                problem="Withdrawn by staff." if withdrawn else problem,
+                withdrawn=bool(withdrawn),
+            )
+            for number, name, student, digest, when, late, origin, problem, withdrawn in rows
         ]
 
     def attempt(self, number: int) -> Attempt | None:
@@ -127,11 +143,15 @@ class Gradebook:
             return self._attempts("assignment = ?", assignment)
         return self._attempts("assignment = ? AND student = ?", assignment, student)
 
+    def number(self, attempt: Attempt) -> int:
+        """What people call an attempt: its place among that student's, from 1."""
+        return [one.id for one in self.attempts(attempt.assignment, attempt.student)].index(attempt.id) + 1
+
     def counting(self, assignment: str, student: str | None = None) -> dict[str, Attempt]:
         """Each student's attempt that counts: the chosen one, else the latest gradable one, else the latest."""
         chosen = {row[0] for row in self.db.execute("SELECT attempt FROM choices WHERE assignment = ?", (assignment,))}
         ranked = sorted(self.attempts(assignment, student), key=lambda a: (a.student, a.id in chosen, not a.problem))
-        return {attempt.student: attempt for attempt in ranked}
+        return {attempt.student: attempt for attempt in ranked if not attempt.withdrawn}
 
     def students_with_work(self) -> list[str]:
         return [student for (student,) in self.db.execute("SELECT DISTINCT student FROM attempts")]
@@ -139,7 +159,7 @@ class Gradebook:
     def choose(self, attempt: Attempt, actor: str = "") -> None:
         with self.transaction():
             self.db.execute("REPLACE INTO choices VALUES (?, ?, ?)", (attempt.assignment, attempt.student, attempt.id))
-            self.log(attempt.assignment, "attempt chosen", f"attempt {attempt.id}", attempt.student, actor)
+            self.log(attempt.assignment, "attempt chosen", f"attempt {self.number(attempt)}", attempt.student, actor)
 
     def work(self, attempt: Attempt) -> Work:
         (content,) = self.db.execute("SELECT content FROM works WHERE digest = ?", (attempt.digest,)).fetchone()

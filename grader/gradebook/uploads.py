@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 from grader.course.folder import Split
 from grader.errors import UsageError
 from grader.gradebook.history import log_change
-from grader.gradebook.store import Attempt, Gradebook, timestamp
+from grader.gradebook.store import Attempt, Gradebook, is_withdrawn, timestamp
 from grader.gradebook.times import show_time
 from grader.intake.submission import Submission, Work
 
@@ -86,7 +86,8 @@ def accept_upload(
     whose, digest = (assignment_name, student), work.digest
     with book.transaction():
         uploaded = receipts(book, *whose)
-        earlier = next((a for a in book.attempts(*whose) if a.id in uploaded and a.digest == digest), None)
+        same = (a for a in book.attempts(*whose) if a.id in uploaded and a.digest == digest and not a.withdrawn)
+        earlier = next(same, None)
         if earlier and book.counting(*whose)[student] == earlier:
             return earlier, True
         _require_open(book, assignment_name)
@@ -114,8 +115,9 @@ def accept_upload(
 def has_chosen(book: Gradebook, assignment_name: str, student: str) -> bool:
     """Whether an attempt was chosen on purpose, so that a later upload does not take its place."""
     found = book.db.execute(
-        "SELECT 1 FROM choices LEFT JOIN uploads USING (attempt)"
-        " WHERE assignment = ? AND student = ? AND sent_again IS NOT 1",
+        "SELECT 1 FROM choices LEFT JOIN uploads USING (attempt) JOIN attempts ON attempts.id = attempt"
+        " WHERE choices.assignment = ? AND choices.student = ? AND sent_again IS NOT 1"
+        f" AND NOT {is_withdrawn('attempts')}",
         (assignment_name, student),
     )
     return found.fetchone() is not None

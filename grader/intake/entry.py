@@ -5,12 +5,13 @@ Source is scanned line by line and never parsed, so a file with a syntax error i
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
 from grader.course.folder import Assignment
-from grader.errors import listing
+from grader.errors import UsageError, listing
 from grader.intake.files import Refusal
 
 _CODE_FILE = re.compile(r"(.*)\.(py|ipynb)(?:\.txt|\.json)?", re.IGNORECASE | re.DOTALL)
@@ -31,6 +32,7 @@ class Wanted:
     # Scripts that come with the release.
     released: tuple[str, ...] = ("explore.py",)
     other_assignments: tuple[str, ...] = ()
+    other_subjects: dict[str, tuple[str, ...]] = field(default_factory=dict, compare=False)
 
     @classmethod
     def of(cls, assignment: Assignment) -> Self:
@@ -42,7 +44,11 @@ class Wanted:
         config = assignment.config
         others = tuple(name for name in assignment.course.assignment_names() if name != assignment.name)
         released = ("explore.py", *config.release)
-        return cls(assignment.module_file, tuple(config.subjects), read_starter, released, others)
+        theirs = {}
+        for name in others:
+            with suppress(UsageError):  # One that is being edited must not stop this one.
+                theirs[name] = tuple(assignment.course.assignment(name).config.subjects)
+        return cls(assignment.module_file, tuple(config.subjects), read_starter, released, others, theirs)
 
     @cached_property
     def starter(self) -> dict[str, str]:
@@ -76,6 +82,18 @@ def code_stem(path: str) -> str:
     return found[1] if found else ""
 
 
+def bare_code(path: str, content: bytes) -> str | None:
+    """Without comments and docstrings. None for a notebook that cannot be read."""
+    if code_suffix(path) != ".ipynb":
+        return _NOISE.sub("", content.decode("utf-8-sig", "replace"))
+    from grader.kit.notebook import code_cells
+
+    try:
+        return _NOISE.sub("", "\n".join(code_cells(content)))
+    except ValueError:
+        return None
+
+
 @dataclass(frozen=True, slots=True)
 class Candidate:
     path: str
@@ -89,15 +107,8 @@ class Candidate:
 
     @classmethod
     def of(cls, path: str, content: bytes, wanted: Wanted) -> Self:
-        text = content.decode("utf-8-sig", "replace")
-        if code_suffix(path) == ".ipynb":
-            from grader.kit.notebook import code_cells
-
-            try:
-                text = "\n".join(code_cells(content))
-            except ValueError:
-                return cls(path, text, {}, frozenset(), frozenset(), broken=True)
-        text = _NOISE.sub("", text)
+        if (text := bare_code(path, content)) is None:
+            return cls(path, content.decode("utf-8-sig", "replace"), {}, frozenset(), frozenset(), broken=True)
         definitions = _definitions(text, wanted.subjects)
         attempted = {name for name, body in definitions.items() if body != wanted.starter.get(name)}
         imports = {name for line in _IMPORT.findall(text) for name in re.findall(r"(?<![\w.])\w+", " ".join(line))}

@@ -8,6 +8,7 @@ import msgspec
 from grader.errors import listing
 from grader.intake.entry import Candidate, Wanted, choose, code_stem, code_suffix
 from grader.intake.files import MAX_FILES, MB, Node, Refusal, folder, in_memory, is_zip, unzip, walk
+from grader.intake.misplaced import refuse_misplaced
 from grader.intake.submission import Work
 
 MAX_FILE_BYTES = 5 * MB
@@ -53,6 +54,7 @@ class _Search:
         files = fresh = walk(source.inside(), _is_supplied)
         rivals = [file for file in files if self.wanted.could_be(file.name) or is_zip(file)]
         if len(rivals) == 1 and not is_zip(rivals[0]):
+            refuse_misplaced({rivals[0].name: self._source(rivals[0])}, self.wanted)
             return self._gather(rivals[0].name, files)
         candidates: list[Candidate] = []
         for depth in range(MAX_ZIP_DEPTH + 1):
@@ -73,6 +75,7 @@ class _Search:
         if not candidates:
             found = f"only {listing([file.name for file in files])}" if files else "no files"
             raise Refusal(f"No module or notebook was handed in: found {found}. Hand in {self.wanted.module_file}.")
+        refuse_misplaced(self.sources, self.wanted)
         return self._gather(choose(candidates, self.wanted), files)
 
     def _read(self, file: Node, limit: int) -> bytes:
@@ -110,9 +113,9 @@ class _Search:
     def _gather(self, path: str, files: list[Node]) -> Work:
         home = path[: path.rfind("/") + 1]
         beside = {file.name.removeprefix(home): file for file in files if file.name.startswith(home)}
-        chosen = beside.pop(path.removeprefix(home))
+        del beside[path.removeprefix(home)]
         entry = code_stem(path) + code_suffix(path)
-        kept = {entry: self.sources[path] if path in self.sources else self._source(chosen)}
+        kept = {entry: self.sources[path]}
         room = MAX_WORK_BYTES - len(kept[entry])
         # An archive can hold both a file `a` and a file `a/b`; a disk cannot.
         folders = {name[:end] for name in beside for end, letter in enumerate(name) if letter == "/"}

@@ -16,6 +16,7 @@ from grader.gradebook.store import Attempt, Gradebook
 from grader.gradebook.uploads import ungraded
 from grader.grading.result import Result
 from grader.reports.similarity import flag_reference_copies
+from grader.workflows.feedback import refresh_pages
 
 _SWEEP_SECONDS = 30
 _log = logging.getLogger(__name__)
@@ -112,6 +113,7 @@ class Backlog:
             assignment = self.course.assignment(name)
             _flag_if_copy(book, assignment, attempt)  # First, so that no stop can leave a mark without its flag.
             list(self.marker(assignment, split).mark(book, [attempt]))
+            refresh_pages(book, assignment, attempt.student)
             self.trouble.pop(name, None)
         except Exception as error:
             cause = str(error) if isinstance(error, UsageError) else repr(error)

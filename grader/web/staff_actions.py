@@ -10,6 +10,7 @@ from grader.errors import UsageError
 from grader.gradebook import marks, uploads
 from grader.web.staff_pages import named_student
 from grader.web.visit import Visit, redirect
+from grader.workflows.feedback import refresh_pages
 
 _Number = TypeVar("_Number", int, float)
 
@@ -23,6 +24,8 @@ def _number(visit: Visit, name: str, kind: type[_Number]) -> _Number:
 
 
 def _back(visit: Visit, assignment: Assignment, page: str = "", **query: str) -> Response:
+    """Ends every action."""
+    refresh_pages(visit.book, assignment, query.get("id"))
     return redirect(f"/staff/{quote(assignment.name)}{page}?{urlencode(query | {'split': visit.split(assignment)})}")
 
 

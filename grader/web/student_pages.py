@@ -18,6 +18,7 @@ from grader.intake.work import read_upload
 from grader.reports.faults import faults
 from grader.web.leaderboard import ranked_subjects
 from grader.web.visit import MAX_UPLOAD_BYTES, Answer, Visit, json_reply, redirect
+from grader.workflows.feedback import refresh_pages
 
 
 def home(visit: Visit) -> Response:
@@ -84,6 +85,8 @@ def upload(visit: Visit) -> Response:
     attempt, repeated = uploads.accept_upload(visit.book, assignment.name, visit.who, work, receipt, visit.arrived)
     if visit.book.standing(attempt, "quiz") is None:
         visit.site.backlog.add([(attempt, "quiz")])
+    else:
+        refresh_pages(visit.book, assignment, visit.who)
     if visit.bearer is None:
         return redirect(f"/attempts/{attempt.id}{'?again' * repeated}")
     return json_reply(_receipt(visit, attempt) | {"already_received": repeated}, 200 if repeated else 201)
@@ -104,12 +107,12 @@ def _receipt(visit: Visit, attempt: Attempt) -> dict[str, object]:
     return {
         "assignment": attempt.assignment,
         "student": attempt.student,
-        "attempt": book.attempts(*whose).index(attempt) + 1,
+        "attempt": book.number(attempt),
         "received_at": attempt.submitted_at and timestamp(attempt.submitted_at),
         "lateness": str(Schedule(book, attempt.assignment).lateness(attempt)),
         "file": receipt and receipt.file_name,
         "sha256": receipt and receipt.sha256,
-        "counts": book.counting(*whose)[attempt.student] == attempt,
+        "counts": book.counting(*whose).get(attempt.student) == attempt,
         "uploads_left": uploads.allowance(book, *whose, visit.arrived).left,
         "feedback": f"{visit.request.base_url}attempts/{attempt.id}",
     }
@@ -118,7 +121,7 @@ def _receipt(visit: Visit, attempt: Attempt) -> dict[str, object]:
 def attempt_page(visit: Visit) -> Answer:
     book, backlog, attempt = visit.book, visit.site.backlog, _own_attempt(visit)
     assignment = visit.assignment(attempt.assignment)
-    counts = book.counting(assignment.name, visit.who)[visit.who] == attempt
+    counts = book.counting(assignment.name, visit.who).get(visit.who) == attempt
     split: Split = visit.split(assignment) if counts else "quiz"
     # Asked before the mark is read, so that a result cannot slip in between and be missed.
     completion = backlog.completion(attempt, split)
@@ -159,6 +162,7 @@ def choose(visit: Visit) -> Response:
     if attempt.problem:
         raise HTTPException(400, "That attempt holds nothing that can be graded. Choose another.")
     uploads.choose_attempt(visit.book, attempt, visit.who)
+    refresh_pages(visit.book, assignment, visit.who)
     if visit.bearer is None:
         return redirect(f"/assignments/{quote(assignment.name)}#history")
     return json_reply(_receipt(visit, attempt))

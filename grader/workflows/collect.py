@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -17,6 +18,7 @@ from grader.gradebook.store import Attempt, Gradebook
 from grader.intake.download import open_download
 from grader.intake.entry import Wanted
 from grader.intake.handin import Download, Handin, Identity, names_agree, read_zone
+from grader.intake.misplaced import MISPLACED
 from grader.intake.submission import Submission, Work
 from grader.intake.work import read_work
 
@@ -43,8 +45,12 @@ def collect(
     name, wanted = assignment.name, Wanted.of(assignment)
     if zone and not read_zone(zone):
         raise UsageError(f"--zone {zone} is not a time zone. Give a place such as Asia/Hong_Kong, or +08:00, or UTC.")
-    imported = import_roster(book, roster, name) if roster else None
-    with open_download(path, wanted, Directory(book, name)) as download:
+    with ExitStack() as stack:
+        # The roster that came with a refused download may be another assignment's too.
+        with book.transaction() if roster else nullcontext():
+            imported = import_roster(book, roster, name) if roster else None
+            download = stack.enter_context(open_download(path, wanted, Directory(book, name)))
+            already_read = _screen(path, download.handins, wanted)
         remarks = download.remarks
         remarks += imported.remarks if imported else []
         remarks += [f"{node.name}: not a submission, so it was left out." for node in download.strays]
@@ -53,7 +59,7 @@ def collect(
             directory = Enrolment(book, name)
             authors = [_students(handin, directory, remarks) for handin in download.handins]
         stored: dict[str, list[Attempt]] = defaultdict(list)
-        for batch in _read_in_batches(download.handins, authors, wanted):
+        for batch in _read_in_batches(download.handins, authors, wanted, already_read):
             with book.transaction():
                 for handin, students, work in batch:
                     remarks += [f"{handin.origin}: {work.problem}"] if work.problem else []
@@ -61,10 +67,38 @@ def collect(
                     for student in students:
                         stored[student].append(_store(book, name, student, handin, work, timing))
     counting = _settle(book, name, stored, remarks)
-    remarks += _unlisted(directory, list(stored), download.platform)
+    attempts = [counting[student] for student in sorted(stored) if student in counting]
+    schedule = Schedule(book, name)
+    remarks += [
+        f"{attempt.student}: {attempt.origin} has no time, and replaces work that was timed or late. State the time "
+        f"with `grader late {name} STUDENT TIME`, or waive it with `grader extend {name} STUDENT --waive`."
+        for attempt in attempts
+        if attempt.id in schedule.replacing_timed and schedule.lateness(attempt).by is None
+    ]
+    remarks += _unlisted(directory, [attempt.student for attempt in attempts], download.platform)
     expected = directory.listed.intersection(imported.students) if imported else set()
     missing = [directory.person(student) for student in sorted((expected or directory.listed) - counting.keys())]
-    return Collected([counting[student] for student in sorted(stored)], download.platform, missing, remarks)
+    return Collected(attempts, download.platform, missing, remarks)
+
+
+def _screen(path: Path, handins: list[Handin], wanted: Wanted) -> dict[int, Work]:
+    """Refuses a download that is mostly for another assignment. Returns, by place, a batch of the work it read."""
+    kept, misplaced, gradable, size = {}, [], 0, 0
+    for place, handin in enumerate(handins):
+        if 2 * gradable >= len(handins):
+            break
+        work = read_work(handin.source, wanted)
+        gradable += not work.problem
+        if work.problem.startswith(MISPLACED):
+            misplaced.append(f"{handin.origin}: {work.problem}")
+        if (size := size + sum(map(len, work.files.values()))) <= _BATCH_BYTES:
+            kept[place] = work
+    if len(misplaced) > gradable:
+        raise UsageError(
+            f"{path} is not for {wanted.stem}, so nothing was stored. Check the path and the assignment's name. "
+            f"{len(misplaced)} of its {len(handins)} submissions are like this one:\n{misplaced[0]}"
+        )
+    return kept
 
 
 class _Timing:
@@ -109,11 +143,11 @@ class _Timing:
 
 
 def _read_in_batches(
-    handins: list[Handin], authors: list[list[str]], wanted: Wanted
+    handins: list[Handin], authors: list[list[str]], wanted: Wanted, already_read: dict[int, Work]
 ) -> Iterator[list[tuple[Handin, list[str], Work]]]:
     batch, size = [], 0
-    for handin, students in zip(handins, authors, strict=True):
-        work = read_work(handin.source, wanted)
+    for place, (handin, students) in enumerate(zip(handins, authors, strict=True)):
+        work = already_read.pop(place, None) or read_work(handin.source, wanted)
         batch.append((handin, students, work))
         size += sum(map(len, work.files.values()))
         if len(batch) == _BATCH_SIZE or size > _BATCH_BYTES:
@@ -168,12 +202,15 @@ def _store(book: Gradebook, name: str, student: str, handin: Handin, work: Work,
 
 def _settle(book: Gradebook, name: str, stored: dict[str, list[Attempt]], remarks: list[str]) -> dict[str, Attempt]:
     """The attempt that counts for every student, once those who went back to earlier work have it back."""
-    history = defaultdict(list)
+    history: dict[str, list[Attempt]] = defaultdict(list)
     for attempt in book.attempts(name):
-        history[attempt.student].append(attempt)
+        history[attempt.student] += [] if attempt.withdrawn else [attempt]
     latest = {}
     with book.transaction():
-        for student, attempts in stored.items():
+        for student, received in stored.items():
+            if not (attempts := [attempt for attempt in received if not attempt.withdrawn]):
+                remarks.append(f"{student}: this work was withdrawn. `grader marks restore` brings it back.")
+                continue
             # Without times, the order in the download decides: Blackboard's is by the clock.
             best = max(
                 reversed(attempts), key=lambda a: (not a.problem, a.submitted_at.timestamp() if a.submitted_at else 0)
@@ -186,7 +223,7 @@ def _settle(book: Gradebook, name: str, stored: dict[str, list[Attempt]], remark
                 remarks.append(f"{student}: {len(attempts)} attempts; the latest that can be graded is {best.origin}.")
     counting = book.counting(name)
     remarks += [
-        f"{student}: the work in this download is kept, but attempt {counting[student].id} "
+        f"{student}: the work in this download is kept, but attempt {book.number(counting[student])} "
         f"({counting[student].origin}) counts, as the chosen one or the latest that can be graded."
         for student, best in latest.items()
         if counting[student].digest != best.digest

@@ -8,7 +8,8 @@ from pathlib import Path
 import msgspec
 
 from grader.course.folder import Assignment, Split
-from grader.gradebook.marks import Mark
+from grader.gradebook.marks import Mark, class_marks
+from grader.gradebook.store import Gradebook
 from grader.reports.feedback import feedback_page, page_name
 
 
@@ -28,3 +29,17 @@ def write_pages(assignment: Assignment, split: Split, marks: Iterable[Mark]) -> 
             stamps[page.name] = stamp
     stamps_path.write_bytes(msgspec.json.encode(stamps))
     return folder
+
+
+def refresh_pages(book: Gradebook, assignment: Assignment, student: str | None = None) -> None:
+    """Bring the pages that exist, of one student or of all, into line with the gradebook. No page is added."""
+    splits: tuple[Split, ...] = ("quiz", "test")
+    for split in splits:
+        if not (folder := assignment.feedback_dir(split)).is_dir():
+            continue
+        # The gradebook's lock keeps a slower writer from putting back an older total.
+        with book.transaction():
+            marks = class_marks(book, assignment.name, split, student)
+            withdrawn = {a.student for a in book.attempts(assignment.name, student)} - {m.student for m in marks}
+            marks += [class_marks(book, assignment.name, split, who)[0] for who in withdrawn]
+            write_pages(assignment, split, (mark for mark in marks if (folder / page_name(mark.student)).exists()))

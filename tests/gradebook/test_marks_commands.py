@@ -136,11 +136,10 @@ def test_times_from_a_sheet_need_a_zone(book):
 
 
 def test_staff_choose_among_a_students_own_attempts(book):
-    first, others = mark(book, ONA.sid).attempt, mark(book, ZOE.sid).attempt
     hand_in(book, ONA.sid, 3, "2031-03-09T13:00:00+08:00")
     listed = run("marks", "choose", "means", ONA.sid).stdout.splitlines()
     assert ["3.00" in line for line in listed if "counts" in line] == [True]
     with pytest.raises(UsageError, match="has no attempt"):
-        run("marks", "choose", "means", ONA.sid, others.id)
-    run("marks", "choose", "means", ONA.sid, first.id)
+        run("marks", "choose", "means", ONA.sid, 3)
+    run("marks", "choose", "means", ONA.sid, 1)
     assert mark(book, ONA.sid).total == 10
