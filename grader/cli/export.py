@@ -60,6 +60,7 @@ def export(
         bool, typer.Option("--zero-missing", help="Give 0 to those who handed in nothing.")
     ] = False,
     quiz: Quiz = False,
+    force: Annotated[bool, typer.Option("--force", help="Let --output replace any file.")] = False,
 ) -> None:
     """Write marks, feedback pages or a Gradescope autograder.
 
@@ -68,6 +69,7 @@ def export(
     from grader.course.folder import Course
     from grader.gradebook.marks import class_marks
     from grader.gradebook.store import Gradebook
+    from grader.reports.exports.earlier import spare_other_files
 
     given = {"--into": into, "--column": column, "--scale": scale, "--zero-missing": zero_missing or None}
     for option, formats in _FORMATS_FOR.items():
@@ -75,6 +77,8 @@ def export(
             raise UsageError(f"{option} does not apply to --format {form}. It is for {', '.join(formats)}.")
     assignment = Course.find().assignment(name)
     spare_private_files(assignment.course, output, into)
+    if output and output != STDOUT and not force:
+        spare_other_files(output, form, into)
     if form == "gradescope":
         return _autograder(assignment, output, "quiz" if quiz else "test")
     with Gradebook(assignment.course) as book:

@@ -19,6 +19,8 @@ def spare_private_files(course: "Course", *paths: Path | None) -> None:
             raise UsageError(f"{path} is this course's own gradebook. Name another file.")
         if path.resolve().is_relative_to(course.private.resolve()):
             raise UsageError(f"{path} is among the course's private files. Name a file elsewhere.")
+        if path.resolve().is_relative_to((course.root / "exports").resolve()):
+            _ = course.exports  # Makes the folder, with the file that has git ignore it.
 
 
 def save(content: bytes, output: Path) -> None:

@@ -7,6 +7,7 @@ import typer
 
 from grader.cli.console import say, warn
 from grader.cli.options import Jobs, NoSandbox
+from grader.cli.output import spare_private_files
 from grader.errors import UsageError
 
 if TYPE_CHECKING:
@@ -74,8 +75,9 @@ def tokens(
 
     if output and output.exists():
         raise UsageError(f"{output} exists, and may hold the only copy of earlier tokens. Name a new file.")
+    spare_private_files(course := Course.find(), output)
     # One transaction: tokens that could not be written out are not issued.
-    with Gradebook(Course.find()) as book, book.transaction():
+    with Gradebook(course) as book, book.transaction():
         directory = Directory(book)
         if students or staff:
             users = _named(directory, students, staff)

@@ -28,6 +28,10 @@ __pycache__/
 # The secret, the sealed data, the gradebook, and students' feedback.
 .private/
 /feedback/
+# Exported marks and the site's tokens.
+/exports/
+/marks*.csv
+/tokens*.csv
 # The parts of a release that depend on the secret, or are copies.
 /release/*.zip
 /release/*/data/

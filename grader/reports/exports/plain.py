@@ -92,10 +92,15 @@ def _minutes_late(mark: Mark) -> int | None:
     return None if mark.lateness.by is None else math.ceil(mark.lateness.by.total_seconds() / 60)
 
 
+def csv_columns() -> list[str]:
+    """Those that every CSV export starts with."""
+    return list(_row("", "quiz", Mark(student="")))
+
+
 def results_csv(assignment_name: str, split: Split, marks: Sequence[Mark]) -> bytes:
     """A row for each student. Where there is no mark the total is empty, and the status says why."""
     rows = [_row(assignment_name, split, mark) for mark in marks]
-    header = list(dict.fromkeys(name for row in (_row("", split, Mark(student="")), *rows) for name in row))
+    header = list(dict.fromkeys(name for row in (csv_columns(), *rows) for name in row))
     writer = csv.writer(out := io.StringIO(newline=""))
     writer.writerow(map(text_cell, header))
     writer.writerows([row.get(name, "") for name in header] for row in rows)
