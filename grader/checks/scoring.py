@@ -74,7 +74,7 @@ def _require(
     shown, exact = figures[0].shown, figures[0].exact
     if step is None or shown is None or exact is None:
         message = (
-            f"On the sealed split your {metric.label} does not match {rival}. It has too few rows to show figures."
+            f"On the sealed split your {metric.label} does not match {rival}. It has too few rows for figures."
         )
     else:
         needed = rounded(metric.as_reported(threshold), step)

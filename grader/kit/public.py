@@ -9,7 +9,7 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, suppress
 from functools import cache
 from pathlib import Path
-from types import ModuleType, SimpleNamespace
+from types import ModuleType
 from typing import Any
 
 import pytest
@@ -72,7 +72,8 @@ def definitions() -> ModuleType:
 
 def check_in_memory(namespace: dict[str, Any]) -> bool:
     """In a notebook, `check_in_memory(globals())` runs the public checks on what you have defined so far."""
-    plugin = SimpleNamespace(__name__="in_memory", namespace=namespace)
+    plugin = ModuleType("in_memory")
+    vars(plugin)["namespace"] = namespace
     tests = sorted(map(str, RELEASE.glob("test_*.py")))
     options = ["-q", "-p", "no:cacheprovider", "-W", "ignore::pytest.PytestAssertRewriteWarning"]
     try:

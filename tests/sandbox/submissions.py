@@ -60,7 +60,7 @@ def source(fit="", predict="", top="", init=""):
 
 def when_sealed(statement):
     """The sealed run is the only one that asks for so many rows."""
-    return source(predict=f"if len(X) > 8000:\n    text = {SEALED_TEXT[::-1]!r}[::-1]\n    {statement}")
+    return source(predict=f"if len(X) == 6000:\n    text = {SEALED_TEXT[::-1]!r}[::-1]\n    {statement}")
 
 
 # By name: the file, and words that its feedback must hold.
@@ -104,7 +104,7 @@ FORKS = source(
                 time.sleep(5)
                 os._exit(0)
     """,
-    fit="if len(X) > 8000: fork_some()",
+    fit="if len(X) > 5000: fork_some()",
 )
 MARKUP_STUDENT = {"=cmd()<script>[bold]x\x1b[31m": source(init=f"print({MARKUP!r}); raise ValueError({MARKUP!r})")}
 HARMLESS = {
