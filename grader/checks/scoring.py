@@ -73,9 +73,7 @@ def _require(
     rival = "the reference" if name == REFERENCE else name
     shown, exact = figures[0].shown, figures[0].exact
     if step is None or shown is None or exact is None:
-        message = (
-            f"On the sealed split your {metric.label} does not match {rival}. It has too few rows for figures."
-        )
+        message = f"On the sealed split your {metric.label} does not match {rival}. It has too few rows for figures."
     else:
         needed = rounded(metric.as_reported(threshold), step)
         goal = f"To match {rival} it must be {needed:g} or {'less' if metric.lower_is_better else 'more'}."

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
+from fractions import Fraction
 from functools import cache, cached_property, partial
 from importlib.util import find_spec
 from typing import Any
@@ -171,9 +172,10 @@ def _on_examples(agreement: Agreement, examples: list[list[Any]], subject: Subje
 
 def apportion(points: float, weights: list[float]) -> list[float]:
     """Share out points in whole hundredths, by largest remainder, so that the parts add up exactly."""
-    total = sum(weights) or 1
-    exact = [round(points * 100) * weight / total for weight in weights]
-    parts = [int(amount + 1e-9) for amount in exact]
+    # Fractions, because with floats a tie would fall differently from one version of Python to the next.
+    shares = [Fraction(weight).limit_denominator(10**6) for weight in weights]
+    exact = [round(points * 100) * share / (sum(shares) or 1) for share in shares]
+    parts = [int(amount) for amount in exact]
     by_remainder = sorted(range(len(parts)), key=lambda index: (not weights[index], parts[index] - exact[index]))
     for index in by_remainder[: round(sum(exact)) - sum(parts)]:
         parts[index] += 1

@@ -72,6 +72,8 @@ def root(archive, tmp_path_factory):
     shutil.copy(root / "source/run_autograder", root)
     (root / "run_autograder").chmod(0o755)
     environment = os.environ | {"AUTOGRADER_ROOT": str(root), "UV_COMPILE_BYTECODE": "0", "PYTHONDONTWRITEBYTECODE": ""}
+    # It must find this very Python, and never download one.
+    environment |= {"UV_PYTHON_DOWNLOADS": "never", "PATH": f"{sys.base_prefix}/bin{os.pathsep}{os.environ['PATH']}"}
     done = subprocess.run(["bash", root / "source/setup.sh"], env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return root

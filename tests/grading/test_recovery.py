@@ -67,7 +67,8 @@ def assert_carries_on(grading, course, marks):
 def test_ctrl_c_stops_a_submission_that_would_sleep_on(grading, course, inbox, temp):
     marks = write_class(inbox, 4)
     hand_in(inbox, "s002", "time.sleep(60)")
-    run = grading("--jobs", "1")
+    # Tests that run in the background inherit an ignored Ctrl-C.
+    run = grading("--jobs", "1", preexec_fn=partial(signal.signal, signal.SIGINT, signal.SIG_DFL))
     until(lambda: len(recorded(course)) == 2)
     os.killpg(run.pid, signal.SIGINT)
     run.finish(130)

@@ -72,7 +72,7 @@ OWN_PROCESS = {
         held = gc.get_referents(*gc.get_objects())
         needle = {reversed_marker!r}[::-1]
         found = [text for text in held if type(text) is str and needle in text]
-        trusted = ('grader.checks', 'grader.course', 'grader.grading', 'hypothesis', 'pytest')
+        trusted = ('grader.checks', 'grader.course', 'grader.grading', 'hypothesis')
         return len(found), [name for name in sys.modules if name.startswith(trusted)]
     """,
 }
