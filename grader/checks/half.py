@@ -45,6 +45,7 @@ class SealedHalf:
             train, half = _relabelled([train, half], dataset, assignment.course.seed("relabel", assignment.name))
         self.X, self.y, self.query = features(data, train), train.y, features(data, half)
         self._labels = half.y
+        self._rows = {name: slice(None) if name == ALL else np.flatnonzero(mask) for name, mask in self.groups.items()}
         self.metric = Metric(assignment, train.y)
         if self.metric.classes is None:
             low, high = float(train.y.min()), float(train.y.max())
@@ -130,7 +131,7 @@ class SealedHalf:
         is_tame = tame is outputs or np.array_equal(tame["predict"], outputs["predict"])
         found = []
         for name, mask in self.groups.items():
-            rows, count = slice(None) if name == ALL else mask, int(mask.sum())
+            rows, count = self._rows[name], int(np.count_nonzero(mask))
             exact = self.metric.as_reported(self.score(outputs, rows)) if count else None
             shown = None
             if name in steps and exact is not None:

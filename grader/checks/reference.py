@@ -27,6 +27,9 @@ from grader.kit.standin import Kind, Spec, Subject
 from grader.kit.trials import split_attribute
 from grader.release.starter import reference_source
 
+# The name of the one tier of a subject that has no anchors.
+REFERENCE = "reference"
+
 
 class Reference:
     def __init__(self, assignment: Assignment) -> None:
@@ -56,6 +59,10 @@ class Reference:
             if self.assignment.name not in sys.modules:
                 sys.modules[self.assignment.name] = self.module
             yield
+
+    def model(self, spec: Spec, tier: str) -> Any:
+        """The unfitted model behind a tier."""
+        return getattr(self.module, spec.name)(**spec.args) if tier == REFERENCE else self.anchor(spec.name, tier)
 
     def anchor(self, subject: str, name: str) -> Any:
         path = self.assignment.solution_dir / "anchors.py"

@@ -7,7 +7,8 @@ from typing import Any
 
 from grader.checks.half import ALL, Figure, SealedHalf, rounded
 from grader.checks.metric import Outputs
-from grader.checks.thresholds import REFERENCE, Ladder, Tier, with_margin
+from grader.checks.reference import REFERENCE
+from grader.checks.thresholds import Ladder, Tier, with_margin
 from grader.kit.faults import CannotJudge, Mistake
 from grader.kit.standin import Subject
 

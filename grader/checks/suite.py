@@ -16,9 +16,9 @@ from grader.checks.check import Check
 from grader.checks.examples import choose_examples, features
 from grader.checks.half import SealedHalf
 from grader.checks.hidden import HiddenChecks
-from grader.checks.reference import Reference
+from grader.checks.reference import REFERENCE, Reference
 from grader.checks.scoring import Sealed, reaches_tier
-from grader.checks.thresholds import REFERENCE, Ladder, ladders
+from grader.checks.thresholds import Ladder, ladders
 from grader.course import sealed
 from grader.course.config import Category, config_error
 from grader.course.dataset import Dataset, Rows

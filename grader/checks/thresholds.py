@@ -9,14 +9,13 @@ import numpy as np
 
 from grader.checks.half import SealedHalf
 from grader.checks.metric import Outputs
-from grader.checks.reference import Reference
+from grader.checks.reference import REFERENCE, Reference
 from grader.checks.versions import versions
 from grader.course.config import config_error
 from grader.course.folder import Split, write_atomically
-from grader.kit.faults import Mistake
+from grader.errors import UsageError
 from grader.kit.standin import Spec
 
-REFERENCE = "reference"
 SPLITS: tuple[Split, Split] = ("quiz", "test")
 _BLOCKS = 10
 
@@ -49,7 +48,9 @@ def ladders(reference: Reference, specs: list[Spec], half: Callable[[Split], Sea
     for spec in specs:
         try:
             found[spec.name] = _ladder(reference, spec, halves)
-        except (Mistake, ValueError, KeyError) as error:
+        except UsageError:
+            raise
+        except Exception as error:
             cause = f"a reference model cannot be scored on the sealed split ({getattr(error, 'message', error)})"
             remedy = "Correct that model, choose a `data.metric` that suits it, or set `sealed = false`."
             raise config_error(assignment.config_path, f"subjects.{spec.name}", cause, remedy) from None
@@ -64,13 +65,14 @@ def _ladder(reference: Reference, spec: Spec, halves: dict[Split, SealedHalf]) -
     tiers: list[Tier] = []
     below: dict[Split, Outputs] = {}
     for name in config.tiers or [REFERENCE]:
-        if config.tiers:
-            # Both halves have the same training rows.
-            model = reference.anchor(spec.name, name)
-            model.fit(halves["quiz"].X, halves["quiz"].y)
-            outputs = {split: half.predictions_of(model) for split, half in halves.items()}
-        else:
+        if spec.kind == "transformer" and not config.tiers:
             outputs = {split: half.outputs_of(reference.subject(spec)) for split, half in halves.items()}
+        else:
+            # One fit serves both halves. A stand-in would copy what may be millions of rows several times.
+            model = reference.model(spec, name)
+            model.fit(halves["quiz"].X.copy(), halves["quiz"].y.copy())
+            outputs = {split: half.predictions_of(model) for split, half in halves.items()}
+            del model
         score: dict[str, float] = {split: half.score(outputs[split]) for split, half in halves.items()}
         tier = Tier(name, score, {split: with_margin(value, config.margin) for split, value in score.items()})
         if tiers and not _clearly_better(halves, outputs, below, config.margin):

@@ -48,7 +48,17 @@ class Pool:
                 self._workers.remove(process)
                 process.close()
             self._workers.add(process := WorkerProcess())
+            self._share_out_cores()
             return process
+
+    def _share_out_cores(self) -> None:
+        """A worker and its submission take turns hundreds of times a second, which is far quicker on one core.
+
+        With fewer workers than cores, other programs may be using any core, so the kernel is left to choose.
+        """
+        if hasattr(os, "sched_getaffinity") and len(cores := os.sched_getaffinity(0)) == len(self._workers):
+            for core, process in zip(cores, self._workers, strict=True):
+                process.keep_to(core)
 
     def _require_open(self) -> None:
         if self._closed:

@@ -22,6 +22,8 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, NoReturn
 
+import psutil
+
 import grader
 from grader.errors import UsageError
 from grader.grading import worker
@@ -75,6 +77,13 @@ class WorkerProcess:
         if error:
             raise error
         return value
+
+    def keep_to(self, core: int) -> None:
+        """What the worker starts from now on inherits this."""
+        with suppress(psutil.Error):
+            own = psutil.Process(self._process.pid)
+            for process in (own, *own.children(recursive=True)):
+                process.cpu_affinity([core])
 
     def hang_up(self) -> None:
         with suppress(OSError):

@@ -122,7 +122,7 @@ def grade(job: Job, work: Work) -> Result:
 
 def anchors(job: Job) -> dict[str, float]:
     from grader.checks.half import ALL, rounded
-    from grader.checks.thresholds import REFERENCE
+    from grader.checks.reference import REFERENCE
 
     suite = grader_for(job).suite
     return {

@@ -5,7 +5,7 @@ import itertools
 import pickle
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -47,6 +47,11 @@ def _serialise(request: object) -> bytes:
         return bytes(cloudpickle.dumps(request, 4))  # Protocol 5 would keep arrays read-only.
 
 
+@cache
+def _plain_build(name: str, seed: int) -> bytes:
+    return _serialise(("call", (Handle(name), (), {}), seed))
+
+
 class Process(ABC):
     """One loaded copy of a submission.
 
@@ -85,19 +90,20 @@ class Process(ABC):
 
     def tell(self, action: str, *args: Any) -> None:
         """Like `ask`, where the answer is of no interest."""
-        is_large = any(type(arg) is np.ndarray and arg.nbytes > _LARGE_BYTES for arg in args)
-        if is_large or not self._defer((action, args, 0), None):
+        if self._may_defer() and not any(type(arg) is np.ndarray and arg.nbytes > _LARGE_BYTES for arg in args):
+            self._deferred.append((_serialise((action, args, 0)), None))
+        else:
             self.ask(action, *args)
 
-    def build(self, name: str, *args: Any, seed: int) -> Any:
-        number = next(self._own_numbers)
-        is_deferred = self._defer(("call", args, seed), number)
-        return Remote(self, number, name) if is_deferred else self.ask("call", *args, seed=seed)
+    def build(self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any], seed: int) -> Any:
+        if not self._may_defer():
+            return self.ask("call", Handle(name), args, kwargs, seed=seed)
+        call = _serialise(("call", (Handle(name), args, kwargs), seed)) if args or kwargs else _plain_build(name, seed)
+        self._deferred.append((call, number := next(self._own_numbers)))
+        return Remote(self, number, name)
 
-    def _defer(self, call: tuple[Any, ...], keep_as: int | None) -> bool:
-        if may := self.defers and len(self._deferred) < _MOST_DEFERRED:
-            self._deferred.append((_serialise(call), keep_as))
-        return may
+    def _may_defer(self) -> bool:
+        return self.defers and len(self._deferred) < _MOST_DEFERRED
 
     def settle(self) -> None:
         self.defers = False

@@ -57,11 +57,11 @@ class Subject:
     def with_global_seed(self, seed: int, /, *args: Any, **kwargs: Any) -> Any:
         """Call it with the global random generators in another state, which seeded code does not notice."""
         self.last_call.append(call := [args, kwargs])
-        arguments = (self.handle, args, kwargs if args else self.spec.args | kwargs)
+        kwargs = kwargs if args else self.spec.args | kwargs
         if self.spec.kind == "function":
-            call.append(self.ask("call", *arguments, seed=seed))
+            call.append(self.ask("call", self.handle, args, kwargs, seed=seed))
         else:
-            call.append(self._process().build(self.name, *arguments, seed=seed))
+            call.append(self._process().build(self.name, args, kwargs, seed))
         return call[-1]
 
     def ask(self, action: str, *args: Any, seed: int = 0) -> Any:

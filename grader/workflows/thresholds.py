@@ -1,8 +1,8 @@
 """Put an assignment's thresholds into words."""
 
 from grader.checks.half import ALL, rounded
+from grader.checks.reference import REFERENCE
 from grader.checks.suite import Suite
-from grader.checks.thresholds import REFERENCE
 from grader.course.folder import Assignment
 
 

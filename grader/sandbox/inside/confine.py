@@ -49,7 +49,9 @@ class Landlocked(Unconfined):
         self._read = FSAccess.READ_FILE | FSAccess.READ_DIR
         self._all, self._file = FSAccess.all(), FSAccess.all_file()
         standard, system = libraries.standard_library(), libraries.system_libraries()
-        self._roots = [*standard, *system, *libraries.packages()]
+        # A package's parent folder does for it, unless that would take in other processes' folders.
+        parents = {path if base.is_relative_to(path.parent) else path.parent for path in libraries.packages()}
+        self._roots = [*standard, *system, *parents]
         # Layers intersect. This fine one is built once; each process adds a coarse one with its own folder.
         self._shared = Ruleset()
         self._allow_reading(self._shared, [*libraries.without_installed_packages([*standard, *system])])

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from grader.checks.suite import Suite
-from grader.checks.thresholds import REFERENCE
 from grader.workflows.verify.finding import Finding
 
 _SEED_SETTINGS = ("random_state", "seed")
@@ -17,12 +16,7 @@ def margins(suite: Suite) -> Iterator[Finding]:
         for tier in ladder.tiers:
             scores = [tier.score[suite.split]]
             for seed in _SEEDS if spec.kind != "transformer" else ():
-                is_own = tier.name == REFERENCE
-                model = (
-                    getattr(suite.reference.module, name)(**spec.args)
-                    if is_own
-                    else suite.reference.anchor(name, tier.name)
-                )
+                model = suite.reference.model(spec, tier.name)
                 if not (settings := _seed_settings(model)):
                     break
                 model.set_params(**dict.fromkeys(settings, seed)).fit(half.X, half.y)
