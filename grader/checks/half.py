@@ -3,6 +3,7 @@
 import builtins
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -37,19 +38,29 @@ class SealedHalf:
         data = data_settings(assignment)
         train, half = dataset.train, dataset.half(split)
         self.split = split
+        self._new_ids: dict[str, np.ndarray] = {}
         self.groups = {ALL: np.ones(len(half), dtype=bool)}
         if data.kind == "ratings":
             user, item = (half.X[name].isin(train.X[name].unique()).to_numpy() for name in ID_COLUMNS)
             self.groups |= {"warm": user & item, "new user": ~user & item, "new item": user & ~item}
             self.groups["both new"] = ~user & ~item
-            train, half = _relabelled([train, half], dataset, assignment.course.seed("relabel", assignment.name))
-        self.X, self.y, self.query = features(data, train), train.y, features(data, half)
+            self._new_ids = _secret_ids(dataset, assignment.course.seed("relabel", assignment.name))
+        self._data, self._train = data, train
+        self.y, self.query = train.y, self._features(half)
         self._labels = half.y
         self._rows = {name: slice(None) if name == ALL else np.flatnonzero(mask) for name, mask in self.groups.items()}
         self.metric = Metric(assignment, train.y)
         if self.metric.classes is None:
             low, high = float(train.y.min()), float(train.y.max())
             self._bounds = (low - (high - low) / 2, high + (high - low) / 2)
+
+    @cached_property
+    def X(self) -> Any:
+        return self._features(self._train)
+
+    def _features(self, rows: Rows) -> Any:
+        renumbered = {name: table[rows.X[name].to_numpy()] for name, table in self._new_ids.items()}
+        return features(self._data, Rows(pd.DataFrame(renumbered), rows.y) if renumbered else rows)
 
     def outputs_of(self, subject: Subject) -> Outputs:
         """Fit a new instance on the training rows, and ask it about the sealed ones."""
@@ -149,7 +160,7 @@ def _round_step(least: float) -> float:
     return next(factor * power for factor in (1, 2, 5, 10) if factor * power >= least)
 
 
-def _relabelled(parts: list[Rows], dataset: Dataset, seed: int) -> list[Rows]:
+def _secret_ids(dataset: Dataset, seed: int) -> dict[str, np.ndarray]:
     """Public data has public labels, so ids trade places in secret. They keep their range, and tables their size."""
     rng = np.random.default_rng(seed)
     tables = {}
@@ -157,10 +168,7 @@ def _relabelled(parts: list[Rows], dataset: Dataset, seed: int) -> list[Rows]:
         ids = np.unique(np.concatenate([rows.X[name].unique() for rows in (dataset.train, dataset.quiz, dataset.test)]))
         tables[name] = np.zeros(ids[-1] + 1, dtype=np.int64)
         tables[name][ids] = rng.permutation(ids)
-    return [
-        Rows(pd.DataFrame({name: tables[name][rows.X[name].to_numpy()] for name in ID_COLUMNS}), rows.y)
-        for rows in parts
-    ]
+    return tables
 
 
 def discreet(crash: Crash) -> Mistake:

@@ -70,7 +70,9 @@ def _ladder(reference: Reference, spec: Spec, halves: dict[Split, SealedHalf]) -
         else:
             # One fit serves both halves. A stand-in would copy what may be millions of rows several times.
             model = reference.model(spec, name)
-            model.fit(halves["quiz"].X.copy(), halves["quiz"].y.copy())
+            X, y = halves["quiz"].X, halves["quiz"].y
+            # The reference keeps rule 5. An anchor need not.
+            model.fit(*((X.copy(), y.copy()) if config.tiers else (X, y)))
             outputs = {split: half.predictions_of(model) for split, half in halves.items()}
             del model
         score: dict[str, float] = {split: half.score(outputs[split]) for split, half in halves.items()}

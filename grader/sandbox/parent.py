@@ -25,9 +25,8 @@ _ENVIRONMENT = {
     "PYTHONUTF8": "1",
     "JOBLIB_MULTIPROCESSING": "0",
     "MPLBACKEND": "agg",
-    # Reserve no arena per thread, fault memory in by huge pages, and keep what is freed.
+    # Keep freed memory instead of faulting it in again, and reserve no arena per thread.
     "MALLOC_ARENA_MAX": "1",
-    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
     "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
     "MALLOC_TRIM_THRESHOLD_": str(64 << 20),
 }
