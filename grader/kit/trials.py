@@ -14,7 +14,7 @@ from .standin import Spec, Subject
 
 _ID_COLUMNS = {"user": 0, "item": 1}
 _MOST_KEYS = 24
-_SHRINK_TRIALS = 40
+_SHRINK_TRIALS = 120
 # In `Subject.memo`: a case that went wrong only after other fits in the same process.
 SWAYED_BY_STATE = "swayed by state"
 
@@ -159,7 +159,8 @@ def _shrink(case: Case, still_fails: Callable[[Case], bool]) -> Case:
                 trials_left -= 1
                 smaller = case.with_rows(kept) if part == "y" else replace(case, query=take(case.query, kept))
                 if still_fails(smaller):
-                    case, block, start = smaller, min(block, max(len(kept) // 2, 1)), 0
+                    case, block = smaller, min(block, max(len(kept) // 2, 1))
+                    start = start if start < len(kept) else 0
                     continue
             start += block
             if start >= count:
