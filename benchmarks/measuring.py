@@ -20,7 +20,7 @@ import grader
 from grader.course.folder import Assignment
 from grader.gradebook.store import Gradebook
 from grader.grading.result import Result
-from grader.sandbox.parent import ONE_THREAD
+from grader.sandbox.fork_client import ONE_THREAD
 from grader.workflows.setup import init_course
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"

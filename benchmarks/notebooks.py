@@ -14,9 +14,9 @@ from grader.grading.batch import describe_job
 from grader.grading.job import Job
 from grader.intake.submission import Work
 from grader.workflows.setup import init_course
-from tests.kit.notebooks import cluttered
+from tests.runtime.notebooks import cluttered
 
-MOST_RATIO = 1.5
+MAX_RATIO = 1.5
 
 
 def cpu_seconds() -> float:
@@ -53,7 +53,7 @@ def main(corpus: Path, names: list[str]) -> int:
             modules, notebooks, same = map(sum, zip(*rows, strict=True))
             worst, ratio = max(notebook / module for module, notebook, _ in rows), notebooks / modules
             print(f"{name:12} {len(rows):5} {modules:9.2f} {notebooks:11.2f} {ratio:6.2f} {worst:6.2f} {same:11}")
-            is_good &= same == len(rows) and ratio <= MOST_RATIO
+            is_good &= same == len(rows) and ratio <= MAX_RATIO
         worker.shut_down()
     return int(not is_good)
 

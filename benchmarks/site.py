@@ -24,8 +24,8 @@ from grader.gradebook.marks import attempt_marks, class_marks, set_due
 from grader.gradebook.store import Gradebook
 from grader.gradebook.uploads import Receipt, accept_upload, close_assignment, ungraded
 from grader.intake.submission import Work
+from grader.release.publish import publish
 from grader.reports.feedback import feedback_page
-from grader.workflows.publish import publish
 from grader.workflows.setup import init_course
 from tests.web.harness import Visitors, enrol, serving, until
 

@@ -13,8 +13,8 @@ import numpy as np
 
 from benchmarks.measuring import Command, seal_data
 from benchmarks.submissions import SUBJECTS, mixed, student
-from grader.course import sealed
 from grader.course.folder import Assignment
+from grader.datasets import store
 from grader.workflows.setup import init_course
 
 _WORKLOAD = Path(__file__).with_name("workload")
@@ -23,7 +23,7 @@ import pytest
 
 @pytest.fixture(scope="session")
 def target(reference, sealed):
-    return reference.ThreeMeanRS().fit(sealed.X, sealed.y)
+    return reference.ThreeMeanRS().fit(store.X, store.y)
 """
 _PYTEST_FILE = """\
 import pytest
@@ -67,7 +67,7 @@ def make_support(folder: Path, assignment: Assignment) -> list[str]:
     shutil.copy(_WORKLOAD / "harness.py", folder)
     source = (_WORKLOAD / "checks.py").read_text()
     (folder / "checks.py").write_text(source.replace("from grader import check", "from harness import check"))
-    data = sealed.load(assignment)
+    data = store.load(assignment)
     X, query = data.train.X.to_numpy(), data.quiz.X.to_numpy()
     model = runpy.run_path(str(assignment.reference_path))["ThreeMeanRS"]().fit(X, data.train.y)
     target = np.sqrt(np.mean((model.predict(query) - data.quiz.y) ** 2))

@@ -12,10 +12,10 @@ if TYPE_CHECKING:
     from grader.checks.leakage import forgets_earlier_calls
     from grader.checks.scoring import Sealed
     from grader.checks.strategies import folds, ratings, regression_tables, samples
-    from grader.kit.cases import Case
-    from grader.kit.faults import CannotJudge, Crash, Mistake
-    from grader.kit.recording import RecordingRegressor
-    from grader.kit.standin import Subject
+    from grader.runtime.cases import Case
+    from grader.runtime.faults import CannotJudge, Crash, Mistake
+    from grader.runtime.recording import RecordingRegressor
+    from grader.runtime.subject import Subject
 
 __all__ = [
     "CannotJudge",
@@ -38,7 +38,7 @@ __all__ = [
 
 # Searched on first use: the sandbox imports this package too, and must not load the trusted side with it.
 _HOMES = (
-    *("kit.cases", "kit.faults", "kit.recording", "kit.standin"),
+    *("runtime.cases", "runtime.faults", "runtime.recording", "runtime.subject"),
     *("checks.check", "checks.strategies", "checks.folds", "checks.leakage", "checks.scoring"),
 )
 

@@ -1,3 +1,4 @@
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -8,6 +9,8 @@ from grader.grading.pool import Pool
 from grader.workflows.setup import init_course
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+FIXED_SECRET_GRADER = str(Path(__file__).with_name("fixed_secret.py"))
+runpy.run_path(FIXED_SECRET_GRADER)
 
 
 @pytest.fixture
@@ -18,7 +21,7 @@ def course(tmp_path):
 @pytest.fixture(scope="session")
 def grader_cli():
     def run(*args, cwd, **options):
-        command = [sys.executable, "-P", "-m", "grader", *map(str, args)]
+        command = [sys.executable, "-P", FIXED_SECRET_GRADER, *map(str, args)]
         return subprocess.run(command, cwd=cwd, capture_output=True, text=True, timeout=300, check=False, **options)
 
     return run

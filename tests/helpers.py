@@ -1,7 +1,7 @@
 """Short ways to change a course and to grade a piece of source."""
 
 from grader.course.variants import read_variants, variant_source
-from grader.workflows.rehearsal import Rehearsal
+from grader.grading.course_code import CourseCodeGrader
 
 
 def edit(path, old, new):
@@ -11,8 +11,8 @@ def edit(path, old, new):
 
 
 def graded(assignment, pool, source, split="quiz"):
-    rehearsal = Rehearsal(assignment, pool)
-    ((_, result),) = rehearsal.grade([(None, rehearsal.work_of(source))], split)
+    course_code = CourseCodeGrader(assignment, pool)
+    ((_, result),) = course_code.grade([(None, course_code.work_of(source))], split)
     return result
 
 

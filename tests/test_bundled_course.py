@@ -2,9 +2,9 @@ from pathlib import Path
 
 import pytest
 
-from grader.checks.suite import Suite
+from grader.grading.suite import Suite
 from grader.release.contents import is_committed
-from grader.workflows.publish import build_release
+from grader.release.publish import build_release
 
 RELEASE = Path(__file__).resolve().parents[1] / "release"
 

@@ -11,8 +11,8 @@ import typer
 
 import grader
 from grader.cli.main import build_app
-from grader.course import sealed
 from grader.course.folder import Course
+from grader.datasets import store
 from grader.workflows.demo import write_sample_class
 from grader.workflows.setup import new_assignment
 from tests.helpers import graded, reference_with
@@ -42,7 +42,7 @@ def follow(page, cwd, grader_cli):
 
 def test_the_instructors_guide(tmp_path, course, grader_cli):
     assignment = course.assignment("baselines")
-    (tmp_path / "ratings.csv").write_bytes(sealed.train_csv(sealed.load(assignment)))
+    (tmp_path / "ratings.csv").write_bytes(store.train_csv(store.load(assignment)))
     (tmp_path / "roster.csv").write_text("id,name\n" + "".join(f"s0{n},Student {n}\n" for n in range(1, 10)))
     write_sample_class(assignment, tmp_path / "submissions")
     for student in ("s02", "s03", "s04", "s05", "s06"):

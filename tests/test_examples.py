@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from grader.workflows.verify.run import verify
+from grader.verify.run import verify
 
 EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
 NAMES = ["knn", "target_encoding", "factorisation"]

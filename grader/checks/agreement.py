@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from grader.checks.reference import Reference, diagnose
-from grader.kit.cases import (
+from grader.runtime.cases import (
     Case,
     allowance_for,
     as_array,
@@ -27,11 +27,11 @@ from grader.kit.cases import (
     size_of,
     take,
 )
-from grader.kit.faults import Crash, Mistake
-from grader.kit.standin import Spec, Subject
-from grader.kit.trials import Judge, Trial, finished, judge_each, lookups, run_trial, shared_trial
+from grader.runtime.contract.fitting import FitResult, Judge, cached_fit, finished, fit_and_ask, judge_each, lookups
+from grader.runtime.faults import Crash, Mistake
+from grader.runtime.subject import Spec, Subject
 
-_Run = Callable[[Case], Trial]
+_Run = Callable[[Case], FitResult]
 _HINTS = {
     "all": "Work this example by hand from the handout's formula, and compare it with your code step by step.",
     "unseen": "Re-read what the handout says about an id that fit never saw. It may lie in a gap, or past the largest.",
@@ -44,7 +44,7 @@ class Agreement:
     def __init__(self, reference: Reference, spec: Spec) -> None:
         self._reference, self._spec = reference, spec
         self.subject = reference.subject(spec)
-        self._expected: WeakKeyDictionary[Case, Trial] = WeakKeyDictionary()
+        self._expected: WeakKeyDictionary[Case, FitResult] = WeakKeyDictionary()
         self._unseen: WeakKeyDictionary[Case, np.ndarray] = WeakKeyDictionary()
         self._returned: dict[bytes, Any] = {}
 
@@ -52,9 +52,9 @@ class Agreement:
     def _known_mistakes(self) -> list[tuple[Subject, str]]:
         return self._reference.known_mistakes(self._spec)
 
-    def expected(self, case: Case) -> Trial:
+    def expected(self, case: Case) -> FitResult:
         if case not in self._expected:
-            self._expected[case] = run_trial(self.subject, case)
+            self._expected[case] = fit_and_ask(self.subject, case)
         trial = self._expected[case]
         if trial.crash and case in self._spec.cases:
             raise RuntimeError(f"the reference fails on an example of {len(case.y)} rows: {trial.crash.message}")
@@ -87,7 +87,7 @@ class Agreement:
 
         self._judge_and_diagnose(subject, judge)
 
-    def _compare_outputs(self, case: Case, trial: Trial, judged: np.ndarray | None, hint: str) -> None:
+    def _compare_outputs(self, case: Case, trial: FitResult, judged: np.ndarray | None, hint: str) -> None:
         for method, output in self.expected(case).outputs.items():
             got, wanted = as_rows(trial.outputs[method]), as_rows(output)
             if got.shape != wanted.shape:
@@ -150,7 +150,7 @@ class Agreement:
 
     def _judge_and_diagnose(self, subject: Subject, judge: Judge) -> None:
         def behaves_alike(variant: Subject) -> bool:
-            trials = ((shared_trial(subject, case), shared_trial(variant, case)) for case in self._spec.cases)
+            trials = ((cached_fit(subject, case), cached_fit(variant, case)) for case in self._spec.cases)
             return all(
                 bool(ours.crash) == bool(theirs.crash) and are_close(ours.outputs, theirs.outputs, self._spec.tolerance)
                 for ours, theirs in trials

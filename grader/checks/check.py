@@ -7,7 +7,7 @@ from typing import TypeVar
 import pytest
 
 from grader.course.config import EARNING_CATEGORIES, Category
-from grader.kit.standin import Subject
+from grader.runtime.subject import Subject
 
 MARKER = "grader_check"
 _Test = TypeVar("_Test", bound=Callable[..., object])

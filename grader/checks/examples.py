@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from hypothesis import strategies as st
 
-from grader.checks.drawing import draw
 from grader.checks.strategies import ratings, regression_tables, samples
 from grader.course.config import Data
-from grader.course.dataset import ID_COLUMNS, Rows
-from grader.kit.cases import Case
+from grader.datasets.dataset import ID_COLUMNS, Rows
+from grader.datasets.hypothesis_setup import draw
+from grader.runtime.cases import Case
 
 LEAK_EXPERIMENTS = 8
 # More than the blocks in which students are likely to process rows.

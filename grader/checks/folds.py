@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from grader.checks.strategies import Folds
-from grader.kit.cases import as_rows, other_features, show, size_of
-from grader.kit.faults import CannotJudge, Mistake
-from grader.kit.standin import Subject
+from grader.runtime.cases import as_rows, other_features, show, size_of
+from grader.runtime.faults import CannotJudge, Mistake
+from grader.runtime.subject import Subject
 
 # Far above single-precision rounding, and far below what a disturbed fold does to a leaking model.
 _MOVED = 1e-4

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from grader.kit.cases import (
+from grader.runtime.cases import (
     Case,
     as_rows,
     first_difference,
@@ -23,10 +23,10 @@ from grader.kit.cases import (
     show_row,
     take,
 )
-from grader.kit.contract import after_earlier_fit
-from grader.kit.faults import CannotJudge, Crash, Mistake
-from grader.kit.standin import Spec, Subject
-from grader.kit.trials import SWAYED_BY_STATE, Experiment, alone, output_of, results, shared_trial
+from grader.runtime.contract.fitting import SWAYED_BY_STATE, Experiment, alone, cached_fit, output_of, results
+from grader.runtime.contract.rules import after_earlier_fit
+from grader.runtime.faults import CannotJudge, Crash, Mistake
+from grader.runtime.subject import Spec, Subject
 
 _OWN_STATE = "Build everything that fit learns from scratch inside fit, and clear whatever predict remembers."
 _SHARED_STATE = (
@@ -37,7 +37,7 @@ _UNSTABLE = "its results change from run to run on the same data, so a leak cann
 
 
 @dataclass(frozen=True)
-class Story:
+class LeakExperiment:
     """An experiment: `run(other, case, subject)` fits on `other` as well as on `case`, and asks about the latter."""
 
     run: Callable[[Case, Case, Subject], np.ndarray]
@@ -71,7 +71,7 @@ def _undisturbed(case: Case, subject: Subject) -> np.ndarray:
     return output_of(subject, subject(**case.settings).fit(case.X, case.y), case.query)
 
 
-def stories(spec: Spec, probes: Sequence[Case]) -> list[Story]:
+def stories(spec: Spec, probes: Sequence[Case]) -> list[LeakExperiment]:
     """Each defeats another way to key a cache: by shape, by X, by y, by sums, by identity, or not at all."""
     wider, shape, same_x, same_y, sums, identity, later, instance = probes
     if spec.settings:
@@ -91,7 +91,7 @@ def stories(spec: Spec, probes: Sequence[Case]) -> list[Story]:
         told.append(
             (_new_instance, replace(padded, settings=spec.settings[0]), padded, "the same rows, with other settings")
         )
-    return [Story(*parts) for parts in told]
+    return [LeakExperiment(*parts) for parts in told]
 
 
 def _rolled_inside(y: np.ndarray) -> np.ndarray:
@@ -112,7 +112,7 @@ def _covering(case: Case) -> Case:
     return replace(case, X=X, y=other_labels(np.resize(case.y, len(X))))
 
 
-def forgets_other_fits(subject: Subject, told: Sequence[Story]) -> None:
+def forgets_other_fits(subject: Subject, told: Sequence[LeakExperiment]) -> None:
     """No earlier fit, other instance or cache has any effect"""
     _require_working(subject, told[0].case.on_seen_rows())
     crashes = []
@@ -128,7 +128,7 @@ def forgets_other_fits(subject: Subject, told: Sequence[Story]) -> None:
 
 def _require_working(subject: Subject, case: Case) -> None:
     """A model that cannot be fitted at all would crash in every experiment, each in its own processes."""
-    if shared_trial(subject, subject.spec.cases[0]).crash:
+    if cached_fit(subject, subject.spec.cases[0]).crash:
         try:
             alone(subject, partial(results, case=case))
         except Crash as crash:
@@ -143,7 +143,7 @@ def _sparing_new_ids(test: Callable[[Case], None], case: Case) -> None:
         test(case.on_seen_rows())
 
 
-def _test_story(subject: Subject, story: Story, case: Case) -> None:
+def _test_story(subject: Subject, story: LeakExperiment, case: Case) -> None:
     with suppress(Crash):  # State may be the cause even of a crash, so that too is looked at in fresh processes.
         if first_difference(story.run(story.other, case, subject), results(subject.control, case)) is None:
             return
@@ -190,7 +190,7 @@ def _replay_history(subject: Subject) -> None:
 
     def after_the_others(student: Subject) -> np.ndarray:
         for earlier in subject.spec.cases[: subject.spec.cases.index(case)]:
-            shared_trial(student, earlier)
+            cached_fit(student, earlier)
         return results(student, case)
 
     with suppress(Crash):

@@ -17,15 +17,15 @@ from sklearn.base import is_classifier, is_regressor
 from grader.checks.examples import Examples
 from grader.course.config import config_error
 from grader.course.folder import Assignment
-from grader.course.sealed import data_settings
+from grader.course.starter import reference_source
 from grader.course.variants import read_variants, variant_source
+from grader.datasets.store import data_settings
 from grader.errors import UsageError
-from grader.kit.cases import Case
-from grader.kit.faults import Mistake
-from grader.kit.local import LocalLab
-from grader.kit.standin import Kind, Spec, Subject
-from grader.kit.trials import split_attribute
-from grader.release.starter import reference_source
+from grader.runtime.cases import Case
+from grader.runtime.contract.fitting import split_attribute
+from grader.runtime.faults import Mistake
+from grader.runtime.rpc.local import LocalProcessSet
+from grader.runtime.subject import Kind, Spec, Subject
 
 # The name of the one tier of a subject that has no anchors.
 REFERENCE = "reference"
@@ -185,7 +185,7 @@ def diagnose(known: list[tuple[Subject, str]], behaves_alike: Callable[[Subject]
 
 
 def _local_subject(spec: Spec, module: ModuleType, path: Path) -> Subject:
-    return Subject(spec, LocalLab(path, [spec.name], namespace=vars(module)))
+    return Subject(spec, LocalProcessSet(path, [spec.name], namespace=vars(module)))
 
 
 def _execute(source: str, path: Path) -> ModuleType:

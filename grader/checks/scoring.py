@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from grader.checks.half import ALL, Figure, SealedHalf, rounded
 from grader.checks.metric import Outputs
 from grader.checks.reference import REFERENCE
-from grader.checks.thresholds import Ladder, Tier, with_margin
-from grader.kit.faults import CannotJudge, Mistake
-from grader.kit.standin import Subject
+from grader.checks.sealed_split import ALL, Figure, SealedSplit, rounded
+from grader.checks.thresholds import Thresholds, Tier, with_margin
+from grader.runtime.faults import CannotJudge, Mistake
+from grader.runtime.subject import Subject
 
 # In `Subject.memo`: the figures of a finite score.
 FIGURES = "sealed figures"
@@ -18,7 +18,7 @@ _SCORE = "sealed score"
 _NO_SCORE = "no sealed score"
 
 
-def reaches_tier(half: SealedHalf, ladder: Ladder, tier: Tier, subject: Subject) -> None:
+def reaches_tier(half: SealedSplit, ladder: Thresholds, tier: Tier, subject: Subject) -> None:
     steps = ladder.steps[half.split]
     if tier.name == REFERENCE:
         score = _record(half, half.outputs_of(subject), steps, subject)
@@ -29,7 +29,7 @@ def reaches_tier(half: SealedHalf, ladder: Ladder, tier: Tier, subject: Subject)
     _require(half, score, tier.threshold[half.split], steps.get(ALL), subject, tier.name, hint)
 
 
-def _open_ended_score(half: SealedHalf, steps: dict[str, float], subject: Subject) -> float:
+def _open_ended_score(half: SealedSplit, steps: dict[str, float], subject: Subject) -> float:
     """One run serves all tiers. It has a process to itself, so that nothing left by other checks can colour it."""
     if _NO_SCORE in subject.memo:
         raise CannotJudge("it has no score on the sealed split, for the reason given under the first tier")
@@ -50,7 +50,7 @@ def _confirmed() -> Iterator[None]:
         raise
 
 
-def _record(half: SealedHalf, outputs: Outputs, steps: dict[str, float], subject: Subject) -> float:
+def _record(half: SealedSplit, outputs: Outputs, steps: dict[str, float], subject: Subject) -> float:
     try:
         score = half.score(outputs)
     except ValueError:
@@ -65,7 +65,7 @@ def _record(half: SealedHalf, outputs: Outputs, steps: dict[str, float], subject
 
 
 def _require(
-    half: SealedHalf, score: float, threshold: float, step: float | None, subject: Subject, name: str, hint: str
+    half: SealedSplit, score: float, threshold: float, step: float | None, subject: Subject, name: str, hint: str
 ) -> None:
     if score >= threshold:
         return
@@ -92,7 +92,7 @@ def _require(
 class Sealed:
     """For hidden checks of category `rmse`. `X` and `y` are the training rows, under the sealed run's secret ids."""
 
-    def __init__(self, half: SealedHalf) -> None:
+    def __init__(self, half: SealedSplit) -> None:
         self.X, self.y = half.X, half.y
         self._half = half
         self._targets: dict[int, tuple[Any, float, dict[str, float]]] = {}

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from hypothesis import strategies as st
 
-from grader.course.dataset import ID_LIMIT
-from grader.kit.cases import Case, take
+from grader.datasets.dataset import ID_LIMIT
+from grader.runtime.cases import Case, take
 
 Folds = list[tuple[np.ndarray, np.ndarray]]
 
@@ -24,7 +24,7 @@ SCALES: dict[str, np.ndarray] = {
 }
 # How far apart ids may lie. Few examples use the whole range: a table indexed by id is legal, and then large.
 ID_RANGES = {"dense": 1, "gaps": 4, "wide": 150, "edge": ID_LIMIT}
-_MOST_CONDITION = 30
+_MAX_CONDITION = 30
 _ROUND_STRIDES = (1000, 10_000, 2**16, 100_000, 500_000, 2**19, 999_999)
 
 
@@ -130,7 +130,7 @@ def regression_tables(
     while True:
         mixed = rng.normal(size=(count + 12, width)) + rng.uniform(0, 3) * rng.normal(size=(count + 12, 1))
         mixed /= mixed[:count].std(axis=0)
-        if np.linalg.cond(mixed[:count] - mixed[:count].mean(axis=0)) < _MOST_CONDITION:
+        if np.linalg.cond(mixed[:count] - mixed[:count].mean(axis=0)) < _MAX_CONDITION:
             break
     scales = 10 ** rng.permutation(np.linspace(-1, 2, width) if width > 1 else rng.uniform(-1, 2, 1))
     X = ((mixed + rng.uniform(-3, 3, width)) * scales).round(4)

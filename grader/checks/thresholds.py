@@ -7,14 +7,14 @@ from itertools import pairwise
 import msgspec
 import numpy as np
 
-from grader.checks.half import SealedHalf
 from grader.checks.metric import Outputs
 from grader.checks.reference import REFERENCE, Reference
+from grader.checks.sealed_split import SealedSplit
 from grader.checks.versions import versions
 from grader.course.config import config_error
 from grader.course.folder import Split, write_atomically
 from grader.errors import UsageError
-from grader.kit.standin import Spec
+from grader.runtime.subject import Spec
 
 SPLITS: tuple[Split, Split] = ("quiz", "test")
 _BLOCKS = 10
@@ -29,19 +29,19 @@ class Tier(msgspec.Struct):
     merged_with: str = ""
 
 
-class Ladder(msgspec.Struct):
+class Thresholds(msgspec.Struct):
     tiers: list[Tier]
     # By half and group.
     steps: dict[str, dict[str, float]]
 
 
-def ladders(reference: Reference, specs: list[Spec], half: Callable[[Split], SealedHalf]) -> dict[str, Ladder]:
+def ladders(reference: Reference, specs: list[Spec], half: Callable[[Split], SealedSplit]) -> dict[str, Thresholds]:
     """By subject. Kept on disk for as long as the data, the course's code and the libraries stay the same."""
     assignment = reference.assignment
     key = hashlib.sha256(msgspec.json.encode(versions(assignment))).hexdigest()[:16]
     path = assignment.data_dir / f"thresholds-{key}.json"
     try:
-        return msgspec.json.decode(path.read_bytes(), type=dict[str, Ladder])
+        return msgspec.json.decode(path.read_bytes(), type=dict[str, Thresholds])
     except (FileNotFoundError, msgspec.MsgspecError):
         halves = {split: half(split) for split in SPLITS}
     found = {}
@@ -60,7 +60,7 @@ def ladders(reference: Reference, specs: list[Spec], half: Callable[[Split], Sea
     return found
 
 
-def _ladder(reference: Reference, spec: Spec, halves: dict[Split, SealedHalf]) -> Ladder:
+def _ladder(reference: Reference, spec: Spec, halves: dict[Split, SealedSplit]) -> Thresholds:
     config = reference.assignment.config.subjects[spec.name]
     tiers: list[Tier] = []
     below: dict[Split, Outputs] = {}
@@ -82,7 +82,7 @@ def _ladder(reference: Reference, spec: Spec, halves: dict[Split, SealedHalf]) -
         tiers.append(tier)
         below = outputs
     _level(tiers)
-    return Ladder(tiers, {split: half.rounding_steps(below[split]) for split, half in halves.items()})
+    return Thresholds(tiers, {split: half.rounding_steps(below[split]) for split, half in halves.items()})
 
 
 def with_margin(score: float, margin: float) -> float:
@@ -90,7 +90,7 @@ def with_margin(score: float, margin: float) -> float:
 
 
 def _clearly_better(
-    halves: dict[Split, SealedHalf], upper: dict[Split, Outputs], lower: dict[Split, Outputs], margin: float
+    halves: dict[Split, SealedSplit], upper: dict[Split, Outputs], lower: dict[Split, Outputs], margin: float
 ) -> bool:
     """On both halves, by more than the margin and by two standard errors of the paired difference."""
     for split, half in halves.items():

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import grader
 from grader.course.folder import Assignment
-from grader.course.sealed import current_digest
+from grader.datasets.store import current_digest
 
 _LIBRARIES = ("estimator-grader", "numpy", "scipy", "pandas", "scikit-learn", "pytest", "hypothesis")
-_JUDGING_PACKAGES = ("kit", "sandbox", "checks", "grading")
+_JUDGING_PACKAGES = ("runtime", "sandbox", "checks", "grading")
 # These say how the checks are tested, not what they do.
 _NOT_JUDGING = {"pinned", "equivalent.toml", "__pycache__"}
 

@@ -26,7 +26,7 @@ def init(directory: Annotated[Path, typer.Argument(metavar="DIR", help="Where th
 def release(assignment: SomeAssignment = None) -> None:
     """Build what students receive, as a folder and a zip."""
     from grader.course.folder import Course
-    from grader.workflows.publish import makes_notebooks, publish
+    from grader.release.publish import makes_notebooks, publish
 
     for chosen in Course.find().assignments(assignment):
         say(f"Released {publish(chosen)}")

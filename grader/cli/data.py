@@ -11,8 +11,8 @@ from grader.cli.options import AssignmentName
 from grader.errors import UsageError
 
 if TYPE_CHECKING:
-    from grader.course.dataset import Dataset
     from grader.course.folder import Assignment
+    from grader.datasets.dataset import Dataset
 
 commands = typer.Typer()
 
@@ -43,14 +43,14 @@ def data(
 
     The thresholds are computed again.
     """
-    from grader.course import sealed, traces
     from grader.course.config import SplitKind
-    from grader.course.datafiles import Options, read_dataset
     from grader.course.folder import Course
-    from grader.course.generate import generate as generated
+    from grader.datasets import store, traces
+    from grader.datasets.generate import generate as generated
+    from grader.datasets.reading import Options, read_dataset
 
     assignment = Course.find().assignment(name)
-    sealed.data_settings(assignment)
+    store.data_settings(assignment)
     if by is not None and by not in get_args(SplitKind):
         raise UsageError(f"--by cannot be {by!r}. Use one of: {', '.join(get_args(SplitKind))}.")
     options = Options(
@@ -75,14 +75,14 @@ def data(
     elif generate:
         dataset = generated(assignment)
     else:
-        dataset = sealed.load(assignment) if restore is None else sealed.load_earlier(assignment, restore)
+        dataset = store.load(assignment) if restore is None else store.load_earlier(assignment, restore)
 
     changed = (file is not None or generate or restore is not None) and _replace(assignment, dataset, yes=yes)
     say(
         f"{name} uses data set {dataset.digest[:12]} ({dataset.source}): {len(dataset.train):,} training rows, "
         f"{len(dataset.quiz):,} sealed for the quiz and {len(dataset.test):,} for the test."
     )
-    for digest, source in sealed.stored(assignment).items():
+    for digest, source in store.stored(assignment).items():
         if digest != dataset.digest:
             say(f"Also kept: {digest[:12]} ({source}). `grader data {name} --restore {digest[:12]}` goes back to it.")
     if changed and traces.released_at(assignment):
@@ -91,18 +91,18 @@ def data(
         say(f"Recorded grades rest on the earlier data until you run `grader grade {name}` again.")
     del dataset  # The thresholds load their own copy.
 
-    from grader.workflows.thresholds import describe
+    from grader.release.threshold_text import describe
 
     say("\n".join(describe(assignment)))
 
 
 def _replace(assignment: "Assignment", dataset: "Dataset", *, yes: bool) -> bool:
     """Seal `dataset`, once the instructor has accepted any risk. True if it differs from the data before."""
-    from grader.course import sealed, traces
-    from grader.course.overlap import find_leaks
+    from grader.datasets import store, traces
+    from grader.datasets.overlap import find_leaks
     from grader.gradebook.store import Gradebook
 
-    before = sealed.last_digest(assignment)
+    before = store.last_digest(assignment)
     risks = find_leaks(assignment, dataset) if before != dataset.digest else []
     if risks:
         risks.append("Students could look sealed labels up. Splitting one file with the same options avoids that.")
@@ -120,5 +120,5 @@ def _replace(assignment: "Assignment", dataset: "Dataset", *, yes: bool) -> bool
     )
     with Gradebook(assignment.course) as book, book.transaction():
         book.log(assignment.name, traces.DATA_SEALED, " ".join([detail, *(["Confirmed:", *risks] if risks else [])]))
-        sealed.seal(assignment, dataset)
+        store.seal(assignment, dataset)
     return before != dataset.digest

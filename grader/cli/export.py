@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from grader.course.folder import Assignment, Split
     from grader.gradebook.marks import Mark
     from grader.gradebook.store import Gradebook
-    from grader.reports.exports.outcome import Outcome
+    from grader.reports.exports.outcome import ExportSummary
 
 commands = typer.Typer()
 
@@ -137,15 +137,15 @@ def _split(book: "Gradebook", name: str, form: str, quiz: bool) -> "Split":
 
 def _own_format(
     book: "Gradebook", assignment: "Assignment", split: "Split", marks: "list[Mark]", form: str, into: Path | None
-) -> "tuple[bytes, Outcome]":
-    from grader.reports.exports.outcome import Outcome
+) -> "tuple[bytes, ExportSummary]":
+    from grader.reports.exports.outcome import ExportSummary
     from grader.reports.exports.plain import results_csv, results_json
 
     if form == "feedback":
         from grader.reports.exports.bundle import feedback_bundle
 
         return feedback_bundle(book, assignment, split, marks, into)
-    outcome = Outcome(written=sum(mark.total is not None for mark in marks))
+    outcome = ExportSummary(written=sum(mark.total is not None for mark in marks))
     for mark in marks:
         if mark.total is None:
             outcome.leave_out(mark)

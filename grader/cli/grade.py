@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from grader.grading.result import Result
 
 commands = typer.Typer()
-_MOST_LISTED = 40
+_MAX_LISTED = 40
 
 
 @commands.command()
@@ -103,7 +103,7 @@ def grade_class(
 
 
 def _released_other_data(assignment: "Assignment") -> bool:
-    from grader.course.sealed import current_digest
+    from grader.datasets.store import current_digest
 
     note = assignment.release_dir / "SEALED.md"
     return note.is_file() and current_digest(assignment).encode() not in note.read_bytes()
@@ -119,7 +119,7 @@ def _cause(result: "Result") -> str:
 def _summarise(marks: "list[Mark]", losses: dict[str, str], faults: Counter[tuple[str, str]]) -> None:
     import statistics
 
-    if len(marks) <= _MOST_LISTED:
+    if len(marks) <= _MAX_LISTED:
         rows: list[list[object]] = [
             [m.student, "-" if m.total is None else f"{m.total:g} / {m.max_total:g}", m.status, losses[m.student]]
             for m in marks

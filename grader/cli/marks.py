@@ -12,7 +12,7 @@ from grader.cli.options import AssignmentName, Quiz, SomeAssignment, Student
 from grader.errors import UsageError
 
 if TYPE_CHECKING:
-    from grader.gradebook.spreadsheets import Imported
+    from grader.gradebook.spreadsheets import ImportReport
     from grader.gradebook.store import Attempt, Gradebook
 
 commands = typer.Typer()
@@ -356,7 +356,7 @@ def _show_late(book: "Gradebook", name: str, *, listed: bool) -> None:
         )
 
 
-def _show_import(imported: "Imported") -> None:
+def _show_import(imported: "ImportReport") -> None:
     for line in imported.summary:
         say(line)
     for remark in imported.remarks:

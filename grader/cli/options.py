@@ -27,7 +27,7 @@ def open_pool(jobs: int | None, scheduler: str | None = None) -> "Pool":
 
         return Pool(jobs)
     try:
-        from grader.grading.cluster import ClusterPool
+        from grader.grading.dask_pool import DaskPool
     except ModuleNotFoundError:
         raise UsageError("--scheduler needs Dask. Install the grader with its `dask` extra.") from None
-    return ClusterPool(scheduler, jobs)
+    return DaskPool(scheduler, jobs)

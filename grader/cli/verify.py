@@ -23,7 +23,7 @@ def verify(
 ) -> None:
     """Show that assignments grade right. Exits 1 on any problem."""
     from grader.course.folder import Course
-    from grader.workflows.verify import finding, run
+    from grader.verify import finding, run
 
     course, findings = Course.find(), []
     spare_private_files(course, junit)
@@ -52,8 +52,8 @@ def mutate(
 ) -> None:
     """List small changes to the reference that keep full marks. Exits 1 if there is one."""
     from grader.course.folder import Course
-    from grader.workflows import mutation
-    from grader.workflows.rehearsal import Rehearsal
+    from grader.grading.course_code import CourseCodeGrader
+    from grader.verify import mutation
 
     course, survivors = Course.find(), 0
     if equivalent:
@@ -69,7 +69,9 @@ def mutate(
                 continue
             every, marked = mutation.mutants_of(chosen), mutation.read_equivalents(chosen)
             tried = [mutant for mutant in every if mutant.id not in marked]
-            verdicts = dict(tracked(mutation.try_mutants(Rehearsal(chosen, pool), tried), len(tried), chosen.name))
+            verdicts = dict(
+                tracked(mutation.try_mutants(CourseCodeGrader(chosen, pool), tried), len(tried), chosen.name)
+            )
             alive = [mutant for mutant in tried if not verdicts[mutant]]
             for mutant in alive:
                 say(f"{mutant.diff}\n")

@@ -15,9 +15,9 @@ RMSE = "neg_root_mean_squared_error"
 TRAINING_FILE = "data/train.csv"
 
 # Limits on a submission that no assignment needs to change.
-MOST_THREADS = 64
-MOST_SCRATCH_MB = 256
-MOST_FILE_MB = 64
+MAX_THREADS = 64
+MAX_SCRATCH_MB = 256
+MAX_FILE_MB = 64
 
 Category = Literal["load", "rules", "contract", "correctness", "leakage", "rmse"]
 SplitKind = Literal["pair", "user", "item", "group", "stratified", "time"]
@@ -68,7 +68,7 @@ class Weights(_Table, frozen=True):
 EARNING_CATEGORIES = Weights.__struct_fields__
 
 
-class Subject(_Table, frozen=True):
+class SubjectConfig(_Table, frozen=True):
     points: Amount = 0.0
     args: dict[str, Any] = {}
     settings: list[dict[str, Any]] = []
@@ -84,7 +84,7 @@ class Subject(_Table, frozen=True):
 
 class Config(_Table, frozen=True):
     title: str
-    subjects: Annotated[dict[str, Subject], msgspec.Meta(min_length=1)]
+    subjects: Annotated[dict[str, SubjectConfig], msgspec.Meta(min_length=1)]
     data: Data | None = None
     limits: Limits = Limits()
     weights: Weights = Weights()
@@ -101,7 +101,7 @@ def read_config(path: Path) -> Config:
     subjects = document.get("subjects")
     # One by one first, because msgspec's message would leave out which subject is meant.
     for name, table in subjects.items() if isinstance(subjects, dict) else ():
-        _convert(table, Subject, path, f"subjects.{name}")
+        _convert(table, SubjectConfig, path, f"subjects.{name}")
     config = _convert(document, Config, path, "")
     if config.data and config.data.split in ("user", "item") and config.data.kind != "ratings":
         raise config_error(path, "data.split", "only ratings have users and items", 'For a table, use "group".')

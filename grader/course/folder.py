@@ -30,6 +30,10 @@ def write_atomically(path: Path, content: bytes) -> None:
         draft.replace(path)
 
 
+def new_secret() -> bytes:
+    return secrets.token_hex(32).encode()
+
+
 def _kept_from_git(folder: Path, mode: int = 0o777) -> Path:
     """For marks and secrets, since a course folder is often a repository."""
     folder.mkdir(mode, exist_ok=True)
@@ -87,7 +91,7 @@ class Course:
         if not path.exists():
             if any(self.private.glob("data/*/*.npz")):
                 raise UsageError(f"{path} is missing, and this course's data rest on it. Restore it from a backup.")
-            write_atomically(path, secrets.token_hex(32).encode())
+            write_atomically(path, new_secret())
         secret = path.read_bytes().strip()
         if len(secret) < 32:
             raise UsageError(f"{path} is damaged. Restore it from a backup.")

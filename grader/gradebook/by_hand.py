@@ -8,7 +8,7 @@ from grader.gradebook.history import log_change
 from grader.gradebook.store import Gradebook
 from grader.grading.result import add_points
 
-_MOST_POINTS = 1e6
+_MAX_POINTS = 1e6
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +60,7 @@ def mark_part(
     actor: str = "",
 ) -> int:
     """Store each student's points and comment (None keeps the old one), all or none. Returns how many changed."""
-    if not 0 < max_points <= _MOST_POINTS:
+    if not 0 < max_points <= _MAX_POINTS:
         raise UsageError(f"The part {name!r} cannot be worth {max_points:g} points. Give a maximum above 0.")
     max_points = add_points([max_points])
     with book.transaction():
@@ -132,7 +132,7 @@ def override(
     """Fix a student's total, on both splits. No late penalty is taken from it."""
     if not reason.strip():
         raise UsageError("An override needs a reason. Say why the total changes.")
-    if not 0 <= total <= _MOST_POINTS:
+    if not 0 <= total <= _MAX_POINTS:
         raise UsageError(f"{total:g} cannot be a total. Give a number of points, 0 or more.")
     new = Override(add_points([total]), reason.strip())
     with book.transaction():

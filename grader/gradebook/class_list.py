@@ -5,10 +5,10 @@ from collections import Counter, defaultdict
 from dataclasses import replace
 from pathlib import Path
 
-from grader.course.spelling import name_key
-from grader.course.tables import Table, read_table
 from grader.errors import UsageError
 from grader.intake.handin import Identity, names_agree
+from grader.tabular.cell_parsing import name_key
+from grader.tabular.tables import Table, read_table
 
 _HEADERS = {
     "student": ("student", "id", "user id", "user", "identifier"),

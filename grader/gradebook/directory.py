@@ -7,10 +7,10 @@ from enum import Enum, auto
 from functools import cached_property
 from itertools import product
 
-from grader.course.spelling import name_key
 from grader.errors import UsageError
 from grader.gradebook.store import Gradebook
 from grader.intake.handin import Identity, names_agree
+from grader.tabular.cell_parsing import name_key
 
 # The institution's ids, which one system may file under another's heading. The rest are a platform's own numbers.
 TEXT_KINDS = ("student", "login", "email", "sid")

@@ -7,7 +7,7 @@ from grader.gradebook.store import Gradebook
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class LogEntry:
     at: datetime
     actor: str
     assignment: str
@@ -23,7 +23,7 @@ def log_change(book: Gradebook, assignment: str, kind: str, old: object, new: ob
         book.log(assignment, kind, detail, student, actor)
 
 
-def read_log(book: Gradebook, assignment: str | None = None, student: str | None = None) -> list[Entry]:
+def read_log(book: Gradebook, assignment: str | None = None, student: str | None = None) -> list[LogEntry]:
     """Oldest first. A student's entries include those that concern the whole class."""
     rows = book.db.execute(
         "SELECT at, actor, assignment, student, kind, detail FROM log"
@@ -31,4 +31,4 @@ def read_log(book: Gradebook, assignment: str | None = None, student: str | None
         " AND (:student IS NULL OR student IN (:student, '')) ORDER BY id",
         {"assignment": assignment, "student": student},
     )
-    return [Entry(datetime.fromisoformat(at), *rest) for at, *rest in rows]
+    return [LogEntry(datetime.fromisoformat(at), *rest) for at, *rest in rows]

@@ -12,13 +12,13 @@ from grader.gradebook.store import Gradebook
 from grader.intake.handin import Identity
 
 if TYPE_CHECKING:
-    from grader.course.tables import Table
+    from grader.tabular.tables import Table
 
-__all__ = ["Directory", "Imported", "Person", "find_rows", "import_roster"]
+__all__ = ["Directory", "ImportedRoster", "Person", "find_rows", "import_roster"]
 
 
 @dataclass
-class Imported:
+class ImportedRoster:
     table: "Table"
     # The student id of each row; None for a row that is about nobody.
     students: list[str | None] = field(default_factory=list)
@@ -36,7 +36,7 @@ def find_rows(book: Gradebook, assignment_name: str, table: "Table") -> list[str
     return [directory.settle(who, next(matches)) if who else None for who in rows]
 
 
-def import_roster(book: Gradebook, path: Path, assignment_name: str = "", *, replace: bool = False) -> Imported:
+def import_roster(book: Gradebook, path: Path, assignment_name: str = "", *, replace: bool = False) -> ImportedRoster:
     """Add a file's people to the roster, and join them to work that is already stored. All or nothing.
 
     Groups and Moodle's participant numbers hold for `assignment_name` alone, if it is given.
@@ -45,7 +45,7 @@ def import_roster(book: Gradebook, path: Path, assignment_name: str = "", *, rep
     from grader.gradebook.class_list import check_distinct, identities, is_about_nobody, read_class_list
 
     table = read_class_list(path)
-    imported = Imported(table)
+    imported = ImportedRoster(table)
     rows = identities(table)
     for row, who in enumerate(rows):
         if is_about_nobody(table, row, who):

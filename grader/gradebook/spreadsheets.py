@@ -6,8 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from grader.course.spelling import NO_VALUE, name_key, parse_number
-from grader.course.tables import Table, read_table
 from grader.errors import UsageError
 from grader.gradebook.by_hand import mark_part, part_maxima
 from grader.gradebook.class_list import EXPECTED_COLUMNS, identities, is_about_nobody
@@ -15,6 +13,8 @@ from grader.gradebook.lateness import state_submission_time
 from grader.gradebook.roster import find_rows
 from grader.gradebook.store import Gradebook
 from grader.gradebook.times import zoned
+from grader.tabular.cell_parsing import NO_VALUE, name_key, parse_number
+from grader.tabular.tables import Table, read_table
 
 _WITH_MAXIMUM = re.compile(
     r"(.+?) *(?:[(\[] *(?:/|out of|max\w*[.:]?)?|/|\bout of|\bmax\w*[.:]?) *(\d+(?:[.,]\d\d?)?)"
@@ -28,7 +28,7 @@ _TIMES = ("submitted at", "submitted", "submission time", "date submitted", "tim
 
 
 @dataclass
-class Imported:
+class ImportReport:
     # A line for each part or column that was read.
     summary: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
@@ -49,7 +49,7 @@ def import_parts(
     *,
     skip_unknown: bool = False,
     actor: str = "",
-) -> Imported:
+) -> ImportReport:
     """Each of `parts` is "NAME" or "NAME=MAXIMUM". Without any, the headers say which columns are parts.
 
     An empty cell leaves an earlier mark as it is, so that several markers can each import their own file.
@@ -57,7 +57,7 @@ def import_parts(
     known = part_maxima(book, assignment_name)
     table = read_table(path, [*EXPECTED_COLUMNS, *([part.partition("=")[0]] for part in (*parts, *known))])
     columns = _part_columns(table, parts, known)
-    imported = Imported()
+    imported = ImportReport()
     rows = _rows_by_student(book, assignment_name, table, [one.position for one in columns], skip_unknown, imported)
     used = {one.position for one in columns}
     with book.transaction():
@@ -128,12 +128,12 @@ def _asked_for(table: Table, part: str, offered: list[_PartColumn]) -> _PartColu
 
 def import_times(
     book: Gradebook, assignment_name: str, path: Path, zone: str = "", *, skip_unknown: bool = False, actor: str = ""
-) -> Imported:
+) -> ImportReport:
     """State when each student's attempt was handed in. `zone` serves for times that name none."""
     table = read_table(path, [*EXPECTED_COLUMNS, _TIMES])
     if (column := table.column(*_TIMES)) is None:
         raise UsageError(f'{path} has no column of times. Name it "submitted at".')
-    imported, count = Imported(), 0
+    imported, count = ImportReport(), 0
     with book.transaction():
         for student, rows in _rows_by_student(book, assignment_name, table, [column], skip_unknown, imported).items():
             if (row := _only_row(table, rows, column)) is None or (time := table.time(row, column)) is None:
@@ -153,7 +153,7 @@ def _is_filled(cell: str) -> bool:
 
 
 def _rows_by_student(
-    book: Gradebook, assignment: str, table: Table, columns: list[int], skip_unknown: bool, imported: Imported
+    book: Gradebook, assignment: str, table: Table, columns: list[int], skip_unknown: bool, imported: ImportReport
 ) -> dict[str, list[int]]:
     """The rows that have something in `columns`."""
     rows: dict[str, list[int]] = {}

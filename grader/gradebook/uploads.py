@@ -14,7 +14,7 @@ from grader.gradebook.times import show_time
 from grader.intake.submission import Submission, Work
 
 DEFAULT_DAILY_LIMIT = 10
-MOST_DAILY_UPLOADS = 1000
+MAX_DAILY_UPLOADS = 1000
 _DAY = timedelta(hours=24)
 
 
@@ -47,8 +47,8 @@ def daily_limit(book: Gradebook, assignment_name: str) -> int:
 
 
 def set_daily_limit(book: Gradebook, assignment_name: str, uploads: int, actor: str = "") -> None:
-    if not 1 <= uploads <= MOST_DAILY_UPLOADS:
-        raise UsageError(f"{uploads} cannot be a daily limit. Give a number from 1 to {MOST_DAILY_UPLOADS}.")
+    if not 1 <= uploads <= MAX_DAILY_UPLOADS:
+        raise UsageError(f"{uploads} cannot be a daily limit. Give a number from 1 to {MAX_DAILY_UPLOADS}.")
     with book.transaction():
         log_change(book, assignment_name, "daily limit", daily_limit(book, assignment_name), uploads, "", actor)
         book.db.execute("REPLACE INTO daily_limits VALUES (?, ?)", (assignment_name, uploads))

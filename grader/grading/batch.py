@@ -13,7 +13,7 @@ from typing import Any, Protocol, TypeVar
 import msgspec
 
 from grader.checks.versions import versions
-from grader.course.config import MOST_SCRATCH_MB
+from grader.course.config import MAX_SCRATCH_MB
 from grader.course.folder import Assignment, Split
 from grader.errors import UsageError
 from grader.grading import worker
@@ -23,7 +23,7 @@ from grader.grading.result import Result
 from grader.intake.submission import Work
 
 _T = TypeVar("_T")
-_MOST_TRIES = 3
+_MAX_TRIES = 3
 
 
 class Workers(Protocol):
@@ -56,7 +56,7 @@ def grade_all(pool: Workers, job: Job, works: Iterable[tuple[_T, Work]]) -> Iter
             try:
                 result = future.result()
             except WorkerLost as lost:
-                if tries < _MOST_TRIES:
+                if tries < _MAX_TRIES:
                     running[pool.submit(_grade, job, work)] = (key, work, tries + 1)
                     continue
                 (result,) = ask(pool, worker.failure, job, f"Tried {tries} times.\n{lost}")
@@ -65,13 +65,13 @@ def grade_all(pool: Workers, job: Job, works: Iterable[tuple[_T, Work]]) -> Iter
 
 def ask(pool: Workers, function: Callable[..., _T], job: Job, *args: Any, copies: int = 1) -> list[_T]:
     """Run something that involves no submission. If that too loses its workers, nothing can be graded."""
-    for _ in range(_MOST_TRIES):
+    for _ in range(_MAX_TRIES):
         try:
             return [future.result() for future in [pool.submit(function, job, *args) for _ in range(copies)]]
         except WorkerLost as lost:
             cause = str(lost).strip().splitlines()[-1]
     raise UsageError(
-        f"{_MOST_TRIES} workers in a row failed while preparing {job.assignment}: {cause}\n"
+        f"{_MAX_TRIES} workers in a row failed while preparing {job.assignment}: {cause}\n"
         f"Recorded grades are untouched. Check the free memory and the code in solutions/{job.assignment}."
     )
 
@@ -82,6 +82,6 @@ def _grade(job: Job, work: Work) -> Result:
     words = [os.strerror(code) for code in (errno.ENOSPC, errno.EDQUOT)]
     if any(word in check.message + check.detail for check in result.checks for word in words):
         folder = tempfile.gettempdir()
-        if result.score is None or shutil.disk_usage(folder).free < MOST_SCRATCH_MB << 20:
+        if result.score is None or shutil.disk_usage(folder).free < MAX_SCRATCH_MB << 20:
             raise OSError(errno.ENOSPC, words[0], os.path.dirname(folder))
     return result

@@ -5,16 +5,16 @@ from collections.abc import Callable
 from typing import Any
 
 from grader.checks.check import Check
-from grader.checks.half import discreet
 from grader.checks.scoring import FIGURES
-from grader.checks.suite import Suite
+from grader.checks.sealed_split import redact_crash
 from grader.grading.result import CheckResult, GroupScore, Outcome, Result, SealedScore
-from grader.kit.faults import CannotJudge, Crash, Mistake, Stopped
-from grader.kit.loading import Reading, forbidden_import
-from grader.kit.remote import TooHasty
-from grader.kit.standin import Subject
-from grader.sandbox.lab import SandboxLab
-from grader.sandbox.parent import SandboxFailure
+from grader.grading.suite import Suite
+from grader.runtime.contract.loading import LoadPlan, forbidden_import
+from grader.runtime.faults import CannotJudge, Crash, Mistake, Stopped
+from grader.runtime.rpc.proxy import DeferredCallFailed
+from grader.runtime.subject import Subject
+from grader.sandbox.fork_client import SandboxFailure
+from grader.sandbox.process_set import SandboxProcessSet
 
 _CRASH_HINT = "Run this example yourself, and start from the line shown."
 _STOPPED_HINT = "Look for an endless loop, a sleep, runaway memory, or a call that exits. The handout gives the limits."
@@ -26,10 +26,10 @@ Fault = BaseException | None
 
 
 class Examination:
-    def __init__(self, suite: Suite, lab: SandboxLab, is_sound: Callable[[Check], bool]) -> None:
+    def __init__(self, suite: Suite, processes: SandboxProcessSet, is_sound: Callable[[Check], bool]) -> None:
         """`is_sound` says whether the reference passes a check."""
-        self._suite, self._lab, self._is_sound = suite, lab, is_sound
-        self._subjects = {name: Subject(spec, lab) for name, spec in suite.specs.items()}
+        self._suite, self._processes, self._is_sound = suite, processes, is_sound
+        self._subjects = {name: Subject(spec, processes) for name, spec in suite.specs.items()}
         self._results: dict[str, CheckResult] = {}
         # By subject: why nothing more of it can be judged.
         self._halted: dict[str, str] = {}
@@ -38,12 +38,12 @@ class Examination:
 
     def run(self, mode: str, *, fail_fast: bool = False) -> Result:
         try:
-            reading = self._lab.reading
+            reading = self._processes.reading
         except Stopped as stopped:
             return unloadable(self._suite, f"The file could not be loaded: {stopped}.", mode)
         # A process that has seen the sealed rows says nothing more that a student reads verbatim.
         for check in sorted(self._suite.checks, key=lambda check: check.category == "rmse"):
-            self._lab.charge(check.subject)
+            self._processes.charge(check.subject)
             self._results[check.id] = result = self._judge(check, reading)
             if fail_fast and result.outcome != "passed":
                 return Result(checks=[result])
@@ -52,10 +52,10 @@ class Examination:
             sealed=[score for subject in self._subjects.values() if (score := self._sealed_score(subject))],
             notes=reading.notes,
             sandbox=mode,
-            student_seconds=self._lab.student_seconds,
+            student_seconds=self._processes.student_seconds,
         )
 
-    def _judge(self, check: Check, reading: Reading) -> CheckResult:
+    def _judge(self, check: Check, reading: LoadPlan) -> CheckResult:
         name, subject = check.subject, self._subjects[check.subject]
         if check.category == "rules" and (use := reading.forbidden.get(name)):
             return self._break_rules(name, use)
@@ -78,14 +78,14 @@ class Examination:
         return result
 
     def _run_in_haste(self, check: Check, subject: Subject) -> None:
-        process = self._lab.shared("main")
+        process = self._processes.shared("main")
         process.defers = True
         try:
             try:
                 check.run(subject)
             finally:
                 process.settle()
-        except TooHasty:
+        except DeferredCallFailed:
             check.run(subject)
 
     def _confirm(self, check: Check, subject: Subject) -> None:
@@ -127,7 +127,7 @@ class Examination:
         if not isinstance(fault, Crash):
             return verdict(check, "failed", fault.message, fault.hint or check.hint or _CRASH_HINT, detail)
         if check.category == "rmse":
-            guarded = discreet(fault)
+            guarded = redact_crash(fault)
             return verdict(check, "failed", guarded.message, guarded.hint, guarded.detail)
         message = fault.message if "raised " in fault.message else f"Your code raised {fault.message}"
         return self._once(check, fault, message, fault.hint or _CRASH_HINT, detail)
@@ -203,7 +203,7 @@ def verdict(check: Check, outcome: Outcome, message: str = "", hint: str = "", d
     )
 
 
-def _file_rules(suite: Suite, reading: Reading) -> list[CheckResult]:
+def _file_rules(suite: Suite, reading: LoadPlan) -> list[CheckResult]:
     if not suite.assignment.config.forbidden:
         return []
     use = reading.forbidden.get("")
@@ -228,7 +228,7 @@ def unloadable(suite: Suite, problem: str, mode: str = "") -> Result:
         verdict(check, "failed", problem, hint) if check.category == "load" else verdict(check, "blocked", problem)
         for check in suite.checks
     ]
-    return Result(checks=[*checks, *_file_rules(suite, Reading())], sandbox=mode)
+    return Result(checks=[*checks, *_file_rules(suite, LoadPlan())], sandbox=mode)
 
 
 def grader_failure(suite: Suite, cause: str) -> Result:
@@ -236,4 +236,4 @@ def grader_failure(suite: Suite, cause: str) -> Result:
         verdict(check, "grader_error", "The grader failed. This is not your fault.", detail=cause)
         for check in suite.checks
     ]
-    return Result(checks=[*checks, *_file_rules(suite, Reading())])
+    return Result(checks=[*checks, *_file_rules(suite, LoadPlan())])

@@ -27,8 +27,8 @@ import psutil
 import grader
 from grader.errors import UsageError
 from grader.grading import worker
+from grader.sandbox.fork_client import ONE_THREAD
 from grader.sandbox.inside.scratch import remove_tree
-from grader.sandbox.parent import ONE_THREAD
 
 _BOOT = "import sys; sys.path[:] = sys.argv[3:]; from grader.grading.process import main; main(*sys.argv[1:3])"
 _PREFIX = "grader-worker-"

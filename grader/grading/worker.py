@@ -13,22 +13,22 @@ from typing import TYPE_CHECKING
 from grader.grading.job import Job
 from grader.grading.result import Result
 from grader.intake.submission import Work
-from grader.sandbox.parent import SandboxFailure, WarmParent
+from grader.sandbox.fork_client import ForkClient, SandboxFailure
 
 if TYPE_CHECKING:
     from grader.checks.check import Check
-    from grader.sandbox.lab import TrainingFiles
+    from grader.sandbox.process_set import TrainingFiles
 
-_MOST_GRADERS = 8
-_parents: dict[tuple[tuple[str, ...], bool], WarmParent] = {}
+_MAX_GRADERS = 8
+_parents: dict[tuple[tuple[str, ...], bool], ForkClient] = {}
 _graders: dict[Job, "Grader"] = {}
 
 
 class Grader:
     """Imports the heavy packages only once its warm parent is starting, so that the two load side by side."""
 
-    def __init__(self, job: Job, parent: WarmParent) -> None:
-        from grader.checks.suite import Suite
+    def __init__(self, job: Job, parent: ForkClient) -> None:
+        from grader.grading.suite import Suite
 
         self.parent, self._job = parent, job
         self._assignment = job.open_assignment()
@@ -40,7 +40,7 @@ class Grader:
 
     @cached_property
     def _training(self) -> "TrainingFiles | None":
-        from grader.sandbox.lab import TrainingFiles
+        from grader.sandbox.process_set import TrainingFiles
 
         return TrainingFiles.stage(self.parent, *self.suite.training_files()) if self._assignment.config.data else None
 
@@ -53,14 +53,18 @@ class Grader:
 
     def grade(self, work: Work) -> Result:
         from grader.grading.examination import Examination, unloadable
-        from grader.sandbox.lab import SandboxLab
+        from grader.sandbox.process_set import SandboxProcessSet
 
         if work.problem:
             return unloadable(self.suite, work.problem)
         config = self._assignment.config
-        lab = SandboxLab(self.parent, work, list(config.subjects), config.limits, config.forbidden, self._training)
-        with closing(lab):
-            return Examination(self.suite, lab, self._is_sound).run(self.parent.mode, fail_fast=self._job.fail_fast)
+        processes = SandboxProcessSet(
+            self.parent, work, list(config.subjects), config.limits, config.forbidden, self._training
+        )
+        with closing(processes):
+            return Examination(self.suite, processes, self._is_sound).run(
+                self.parent.mode, fail_fast=self._job.fail_fast
+            )
 
     def _is_sound(self, check: "Check") -> bool:
         from grader.grading.examination import attempt
@@ -76,9 +80,9 @@ def grader_for(job: Job) -> Grader:
     if key not in _parents or not _parents[key].is_alive:
         if key in _parents:
             _parents[key].close()
-        _parents[key] = WarmParent(job.libraries, confine=job.confine)
+        _parents[key] = ForkClient(job.libraries, confine=job.confine)
     if job not in _graders or _graders[job].parent is not _parents[key]:
-        if len(_graders) >= _MOST_GRADERS:
+        if len(_graders) >= _MAX_GRADERS:
             del _graders[next(iter(_graders))]
         with _loading_libraries():
             _graders[job] = Grader(job, _parents[key])
@@ -121,8 +125,8 @@ def grade(job: Job, work: Work) -> Result:
 
 
 def anchors(job: Job) -> dict[str, float]:
-    from grader.checks.half import ALL, rounded
     from grader.checks.reference import REFERENCE
+    from grader.checks.sealed_split import ALL, rounded
 
     suite = grader_for(job).suite
     return {

@@ -37,7 +37,7 @@ class Wanted:
     @classmethod
     def of(cls, assignment: Assignment) -> Self:
         def read_starter() -> str:
-            from grader.release.starter import starter_source
+            from grader.course.starter import starter_source
 
             return starter_source(assignment)
 
@@ -86,7 +86,7 @@ def bare_code(path: str, content: bytes) -> str | None:
     """Without comments and docstrings. None for a notebook that cannot be read."""
     if code_suffix(path) != ".ipynb":
         return _NOISE.sub("", content.decode("utf-8-sig", "replace"))
-    from grader.kit.notebook import code_cells
+    from grader.runtime.loader.notebook import code_cells
 
     try:
         return _NOISE.sub("", "\n".join(code_cells(content)))

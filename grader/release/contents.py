@@ -3,12 +3,12 @@
 import json
 from pathlib import Path
 
-import grader.kit
+import grader.runtime
 from grader.course.config import TRAINING_FILE, config_error
 from grader.course.files import Files
 from grader.course.folder import Assignment
-from grader.kit.manifest import Manifest, write_manifest
-from grader.release.starter import starter_source
+from grader.course.starter import starter_source
+from grader.runtime.manifest import Manifest, write_manifest
 
 SEALED_NOTE = "SEALED.md"
 
@@ -52,7 +52,7 @@ def notebook_file(assignment: Assignment) -> str:
 
 def release_files(assignment: Assignment, handout: str, manifest: Manifest) -> Files:
     """All but the data, the note on the sealed split and the notebook."""
-    kit = Path(grader.kit.__file__).parent
+    runtime = Path(grader.runtime.__file__).parent
     libraries = [*_ALWAYS_IMPORTABLE, *(name.partition(".")[0] for name in assignment.config.libraries)]
     texts = {
         assignment.module_file: starter_source(assignment),
@@ -63,7 +63,7 @@ def release_files(assignment: Assignment, handout: str, manifest: Manifest) -> F
         "selfcheck/assignment.json": json.dumps(write_manifest(manifest) | {"libraries": libraries}),
     }
     files = {name: text.encode() for name, text in texts.items()}
-    files |= {f"selfcheck/{path.name}": path.read_bytes() for path in sorted(kit.glob("*.py"))}
+    files |= {f"selfcheck/{path.relative_to(runtime).as_posix()}": path.read_bytes() for path in runtime.rglob("*.py")}
     optional = ["test_public.py"] if (assignment.public_dir / "test_public.py").exists() else []
     for name in dict.fromkeys([*optional, *assignment.config.release]):
         path = (assignment.public_dir / name).resolve()

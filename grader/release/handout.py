@@ -5,11 +5,11 @@ from pathlib import Path
 
 import jinja2
 
-from grader.course.config import EARNING_CATEGORIES, MOST_FILE_MB, MOST_SCRATCH_MB, MOST_THREADS
+from grader.course.config import EARNING_CATEGORIES, MAX_FILE_MB, MAX_SCRATCH_MB, MAX_THREADS
 from grader.course.folder import Assignment
 from grader.errors import UsageError
-from grader.kit.cases import show_call
-from grader.kit.standin import Spec
+from grader.runtime.cases import show_call
+from grader.runtime.subject import Spec
 
 
 def complete_handout(assignment: Assignment, specs: list[Spec], points: Mapping[str, Mapping[str, float]]) -> str:
@@ -42,7 +42,7 @@ def complete_handout(assignment: Assignment, specs: list[Spec], points: Mapping[
         limits=config.limits,
         libraries=config.libraries,
         forbidden=config.forbidden,
-        threads=MOST_THREADS,
-        scratch_mb=MOST_SCRATCH_MB,
-        file_mb=MOST_FILE_MB,
+        threads=MAX_THREADS,
+        scratch_mb=MAX_SCRATCH_MB,
+        file_mb=MAX_FILE_MB,
     )

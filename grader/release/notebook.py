@@ -9,7 +9,7 @@ import nbformat
 from nbgrader import preprocessors
 
 from grader.course.folder import Assignment
-from grader.release.starter import MARKER, STUB, TOP_LEVEL_STUB, cut, reference_source
+from grader.course.starter import MARKER, STUB, TOP_LEVEL_STUB, cut, reference_source
 
 _v4: Any = nbformat.v4
 _KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}

@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from grader.course.dataset import Dataset, Rows
 from grader.course.files import Files
 from grader.course.folder import Assignment
+from grader.course.starter import cut, reference_source, starter_source
+from grader.datasets.dataset import Dataset, Rows
 from grader.errors import UsageError
-from grader.release.starter import cut, reference_source, starter_source
 
 # Lines that every estimator has give nothing away.
 _COMMONPLACE = re.compile(r"(import|from) .*|self\.(\w+) = \2|check_is_fitted\(.*|(def|class|for) .*:|[#@].*|\"\"\".*")
@@ -18,7 +18,7 @@ _SHORTEST_CHECK_LINE = 60
 _PICTURES = (".png", ".jpg", ".jpeg", ".gif", ".pdf")
 _TOKEN = re.compile(r"[^\s,;|\[\]()\"']+")
 _LABEL_RUN = 40
-_FEWEST_ROWS = 5
+_MIN_ROWS = 5
 
 
 def leaks(assignment: Assignment, files: Files, dataset: Dataset | None) -> list[str]:
@@ -98,9 +98,9 @@ def _holds_sealed(text: str, half: Rows) -> bool:
     width = half.X.shape[1] + 1
     windows = {tuple(line[start : start + width]) for line in lines for start in range(len(line) - width + 1)}
     labels = set(map(_canonical, set(half.y.tolist())))
-    if len(windows := {window for window in windows if window[-1] in labels}) < _FEWEST_ROWS:
+    if len(windows := {window for window in windows if window[-1] in labels}) < _MIN_ROWS:
         return False
     rows = {tuple(map(_canonical, (*row, y))) for row, y in zip(half.X.itertuples(index=False), half.y, strict=True)}
     # Files differ in whether the user or the item comes first. Small ids match a few rows by chance.
     matches = sum(window in rows or (window[1], window[0], *window[2:]) in rows for window in windows)
-    return matches >= max(_FEWEST_ROWS, len(windows) / 20)
+    return matches >= max(_MIN_ROWS, len(windows) / 20)

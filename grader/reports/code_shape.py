@@ -27,13 +27,13 @@ _FIXED_WORDS = frozenset(keyword.kwlist) | {name for name in vars(builtins) if n
 _SAYS_NOTHING = frozenset({"import", "from", "def", "class", "@", "text"})
 
 
-class Statement(NamedTuple):
+class StatementShape(NamedTuple):
     first_line: int
     last_line: int
     shape: Fingerprint
 
 
-def statements(source: str) -> list[Statement]:
+def statements(source: str) -> list[StatementShape]:
     """The statements, with the author's own names, numbers and strings blanked. Libraries' names are kept."""
     own = {f".{name}" for name in _OWN_ATTRIBUTE.findall(source)}
     found = []
@@ -45,7 +45,7 @@ def statements(source: str) -> list[Statement]:
         if token in ("\n", ";"):
             if depth <= 0:
                 if shape and shape[0] not in _SAYS_NOTHING:
-                    found.append(Statement(first_line, line, tuple(shape)))
+                    found.append(StatementShape(first_line, line, tuple(shape)))
                 shape, depth, first_line = [], 0, line + (token == "\n")
             line += token == "\n"
         elif long_quote or short_quote:
@@ -77,7 +77,7 @@ def shapes(source: str) -> set[Fingerprint]:
 
 def file_source(name: str, content: bytes) -> str:
     if name.lower().endswith(".ipynb"):
-        from grader.kit.notebook import code_cells
+        from grader.runtime.loader.notebook import code_cells
 
         try:
             text = "\n\n".join(code_cells(content))

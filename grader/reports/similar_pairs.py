@@ -9,20 +9,20 @@ from scipy.sparse.csgraph import connected_components
 from sklearn.feature_extraction.text import CountVectorizer
 
 from grader.course.folder import Assignment
+from grader.course.starter import starter_source
 from grader.gradebook.store import Attempt, Gradebook
-from grader.release.starter import starter_source
-from grader.reports.code_shape import Fingerprint, Statement, file_source, shapes, statements, work_source
+from grader.reports.code_shape import Fingerprint, StatementShape, file_source, shapes, statements, work_source
 from grader.reports.pages import environment
 from grader.reports.similarity import flag_reference_copies
 
 _RUN_TOKENS = 12
 # About four ordinary lines. Less than this is shared by chance.
-_FEWEST_SHARED = 30
+_MIN_SHARED = 30
 _ROWS_AT_ONCE = 256
 
 
 @dataclass(frozen=True)
-class Entry:
+class ComparedWork:
     """What one student, or one group, handed in."""
 
     students: tuple[str, ...]
@@ -44,7 +44,7 @@ class Pair:
 class Comparison:
     """An index from runs of tokens to the entries that hold them. Entries with no run in common never meet."""
 
-    def __init__(self, entries: Sequence[Entry], given: Collection[Fingerprint], common: float = 0.5) -> None:
+    def __init__(self, entries: Sequence[ComparedWork], given: Collection[Fingerprint], common: float = 0.5) -> None:
         self.entries, self._given = entries, given
         self._vectorizer = CountVectorizer(analyzer=self._hashes, binary=True, dtype=np.int32)
         holds = self._vectorizer.fit_transform([entry.source for entry in entries])
@@ -58,7 +58,7 @@ class Comparison:
         # The 0 keeps the vocabulary from being empty when nobody has written anything.
         return [0, *(run for run, _ in self._runs(source))]
 
-    def _runs(self, source: str) -> list[tuple[int, Statement]]:
+    def _runs(self, source: str) -> list[tuple[int, StatementShape]]:
         """Each run's hash, with the statement in its middle."""
         code = [one for one in statements(source) if one.shape not in self._given]
         tokens = tuple(token for one in code for token in (*one.shape, ";"))
@@ -76,7 +76,7 @@ class Comparison:
         )
         for start in range(0, len(self.entries), _ROWS_AT_ONCE):
             for row, met in enumerate(self._holds[start : start + _ROWS_AT_ONCE] @ index, start):
-                keep = (teams[met.indices] != teams[row]) & (met.data >= _FEWEST_SHARED)
+                keep = (teams[met.indices] != teams[row]) & (met.data >= _MIN_SHARED)
                 others, shared = met.indices[keep], met.data[keep]
                 shares = shared / np.minimum(self._sizes[row], self._sizes[others])
                 if len(others) and shares[best := np.lexsort((others, -shared, -shares))[0]] >= threshold:
@@ -110,7 +110,7 @@ def given_code(assignment: Assignment) -> set[Fingerprint]:
     return {shape for source in sources for shape in shapes(source)}
 
 
-def class_entries(book: Gradebook, assignment: Assignment, groups: dict[str, str]) -> list[Entry]:
+def class_entries(book: Gradebook, assignment: Assignment, groups: dict[str, str]) -> list[ComparedWork]:
     """The attempts that count. Members of a group share one upload, and so one entry."""
     attempts = [attempt for attempt in book.counting(assignment.name).values() if not attempt.problem]
     copies = set(flag_reference_copies(book, assignment, attempts))
@@ -119,7 +119,7 @@ def class_entries(book: Gradebook, assignment: Assignment, groups: dict[str, str
         alone = attempt.origin in ("", "site")
         uploads.setdefault(attempt.id if alone else (attempt.origin, attempt.digest), []).append(attempt)
     return [
-        Entry(
+        ComparedWork(
             students=tuple(member.student for member in (first, *others)),
             source=work_source(book.work(first)),
             reference_copy=first in copies,

@@ -15,7 +15,7 @@ _METHOD = b"2"
 # Shares of the reference's statements. Independent solutions reach about a third, and the most alike three quarters.
 _DISGUISED, _EDITED = 0.8, 0.4
 # A reference with fewer tokens than this, or with fewer names of its own, is what anyone would write.
-_FEWEST_TOKENS, _FEWEST_NAMES = 80, 4
+_MIN_TOKENS, _MIN_NAMES = 80, 4
 _COINED_NAME = re.compile(r"^[ \t]*(?:def (\w+)|([\w, ]+) = )", re.MULTILINE)
 
 
@@ -29,7 +29,7 @@ class ReferenceCopies:
 
     @cached_property
     def _beyond_starter(self) -> tuple[set[Fingerprint], set[str]]:
-        from grader.release.starter import starter_source
+        from grader.course.starter import starter_source
 
         reference, starter = file_source("", self._reference), starter_source(self._assignment)
         coined = _words(" ".join(map("".join, _COINED_NAME.findall(reference)))) - _words(starter)
@@ -37,13 +37,13 @@ class ReferenceCopies:
 
     def is_copy(self, work: Work) -> bool:
         solution, names = self._beyond_starter
-        if (tokens := sum(map(len, solution))) < _FEWEST_TOKENS:
+        if (tokens := sum(map(len, solution))) < _MIN_TOKENS:
             return False
         source = work_source(work)
         # A share of the reference and not of the work, so that padding does not lower it.
         share = sum(map(len, solution & shapes(source))) / tokens
         if _EDITED <= share < _DISGUISED:
-            return len(names & _words(source)) >= max(_FEWEST_NAMES, len(names) / 2)
+            return len(names & _words(source)) >= max(_MIN_NAMES, len(names) / 2)
         return share >= _DISGUISED
 
 

@@ -1,7 +1,7 @@
 """Unpack a reply from a submission's process.
 
 Runs in the grader and trusts no byte it reads. Accepts size-limited JSON and raw array bytes; the tree
-then goes to `kit.values.Decoder`. Nothing is unpickled, imported or called.
+then goes to `runtime.rpc.codec.Decoder`. Nothing is unpickled, imported or called.
 """
 
 import itertools
@@ -11,8 +11,8 @@ import msgspec
 
 from grader.sandbox.inside.wire import REPLY_HEADER
 
-MOST_TREE_BYTES = 8 << 20
-MOST_ARRAY_BYTES = 256 << 20
+MAX_TREE_BYTES = 8 << 20
+MAX_ARRAY_BYTES = 256 << 20
 
 # Not MessagePack, whose maps may have tuples as keys: a few megabytes of keys with one hash take minutes to read.
 _DECODER = msgspec.json.Decoder(tuple[Any, list[Annotated[int, msgspec.Meta(ge=0)]]])
@@ -23,7 +23,7 @@ def reply_size(received: bytes | bytearray) -> int | None:
     if len(received) < REPLY_HEADER.size:
         return None
     tree, arrays = REPLY_HEADER.unpack_from(received)
-    if tree > MOST_TREE_BYTES or arrays > MOST_ARRAY_BYTES:
+    if tree > MAX_TREE_BYTES or arrays > MAX_ARRAY_BYTES:
         raise ValueError("the reply is too large")
     return int(REPLY_HEADER.size + tree + arrays)
 

@@ -9,9 +9,9 @@ from pathlib import Path
 from grader.course.config import Limits
 from grader.errors import NoConfinement
 from grader.intake.submission import Work
-from grader.kit.host import Handle
-from grader.sandbox.lab import SandboxLab
-from grader.sandbox.parent import WAYS_OUT, SandboxFailure, WarmParent
+from grader.runtime.rpc.server import Handle
+from grader.sandbox.fork_client import WAYS_OUT, ForkClient, SandboxFailure
+from grader.sandbox.process_set import SandboxProcessSet
 
 _CANARY = b"""
 import os, socket
@@ -45,10 +45,10 @@ def attempts(secrets, marker, port):
 """
 
 
-def breaches(parent: WarmParent, secrets: Sequence[str]) -> list[str]:
+def breaches(parent: ForkClient, secrets: Sequence[str]) -> list[str]:
     """What a submission managed to do, out of the things that it must not."""
-    lab = SandboxLab(parent, Work(files={"canary.py": _CANARY}, entry="canary.py"), ["attempts"], Limits())
-    with closing(lab), tempfile.NamedTemporaryFile() as marker, socket.socket() as listener:
+    processes = SandboxProcessSet(parent, Work(files={"canary.py": _CANARY}, entry="canary.py"), ["attempts"], Limits())
+    with closing(processes), tempfile.NamedTemporaryFile() as marker, socket.socket() as listener:
         Path(marker.name).chmod(0o666)
         try:
             listener.bind(("127.0.0.1", 0))
@@ -56,10 +56,10 @@ def breaches(parent: WarmParent, secrets: Sequence[str]) -> list[str]:
         except OSError:
             pass  # No loopback here, so there is nothing to connect to.
         arguments = (list(secrets), marker.name, listener.getsockname()[1])
-        return list(lab.shared("main").ask("call", Handle("attempts"), arguments, {}))
+        return list(processes.shared("main").ask("call", Handle("attempts"), arguments, {}))
 
 
-def require_confinement(parent: WarmParent, secrets: Sequence[str]) -> None:
+def require_confinement(parent: ForkClient, secrets: Sequence[str]) -> None:
     try:
         found = breaches(parent, secrets)
     except SandboxFailure as error:

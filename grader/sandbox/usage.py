@@ -8,9 +8,9 @@ from pathlib import Path
 
 import psutil
 
-from grader.course.config import MOST_FILE_MB, MOST_SCRATCH_MB, MOST_THREADS
+from grader.course.config import MAX_FILE_MB, MAX_SCRATCH_MB, MAX_THREADS
 
-MOST_SCRATCH_FILES = 5000
+MAX_SCRATCH_FILES = 5000
 _WORKING = (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP)
 
 
@@ -37,13 +37,13 @@ def _is_working(thread: int) -> bool:
 def excess(pid: int, scratch: Path, *, thorough: bool) -> str:
     """The limit that it has passed, in words, or nothing. `thorough` also counts deleted files that it still holds."""
     with suppress(psutil.Error):
-        if psutil.Process(pid).num_threads() > MOST_THREADS:
-            return f"it started more than {MOST_THREADS} threads"
+        if psutil.Process(pid).num_threads() > MAX_THREADS:
+            return f"it started more than {MAX_THREADS} threads"
     sizes = chain(_file_sizes(scratch), _deleted_file_sizes(pid, scratch) if thorough else ())
     try:
         for count, size in enumerate(accumulate(sizes), 1):
-            if size > MOST_SCRATCH_MB << 20 or count > MOST_SCRATCH_FILES:
-                return f"it wrote more than {MOST_SCRATCH_MB} MB or {MOST_SCRATCH_FILES:,} files"
+            if size > MAX_SCRATCH_MB << 20 or count > MAX_SCRATCH_FILES:
+                return f"it wrote more than {MAX_SCRATCH_MB} MB or {MAX_SCRATCH_FILES:,} files"
     except OSError:
         return "it made a folder whose size cannot be measured"
     return ""
@@ -66,7 +66,7 @@ def _deleted_file_sizes(pid: int, scratch: Path) -> Iterator[int]:
     with suppress(OSError):
         for line in Path(f"/proc/{pid}/maps").read_bytes().splitlines():
             if line.endswith(b" (deleted)") and os.fsencode(scratch) in line:
-                sizes[int(line.split()[4])] = MOST_FILE_MB << 20  # Its size is unknown once it is closed.
+                sizes[int(line.split()[4])] = MAX_FILE_MB << 20  # Its size is unknown once it is closed.
         for descriptor in Path(f"/proc/{pid}/fd").iterdir():
             with suppress(FileNotFoundError):
                 if not (status := descriptor.stat()).st_nlink:

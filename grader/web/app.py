@@ -6,8 +6,8 @@ from starlette.requests import Request
 from starlette.responses import FileResponse, Response
 
 from grader.web import signing_in, staff_actions, staff_exports, staff_pages, student_pages
-from grader.web.gate import refusal, route
-from grader.web.visit import TEMPLATES, Caller, Site
+from grader.web.middleware import refusal, route
+from grader.web.request_context import TEMPLATES, Caller, Site
 
 
 def build_app(site: Site) -> Starlette:

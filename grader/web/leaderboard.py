@@ -10,7 +10,7 @@ from grader.gradebook.store import Gradebook, Record
 
 
 @dataclass(frozen=True, slots=True)
-class Figure:
+class RankedScore:
     shown: float
     metric: str
     lower_is_better: bool
@@ -36,7 +36,7 @@ class Row:
 class Board:
     subject: str
     # Any one figure, for its metric and direction. None while nobody is ranked.
-    sample: Figure | None
+    sample: RankedScore | None
     rows: list[Row]
 
 
@@ -47,7 +47,7 @@ def ranked_subjects(assignment: Assignment) -> list[str]:
 class Leaderboards:
     def __init__(self) -> None:
         # By result id. A stored result never changes, and reading thousands for each visit would be slow.
-        self._figures: dict[int, dict[str, Figure] | None] = {}
+        self._figures: dict[int, dict[str, RankedScore] | None] = {}
 
     def boards(self, book: Gradebook, assignment: Assignment, split: Split, anchors: dict[str, float]) -> list[Board]:
         quiz = self._class_figures(book, assignment, "quiz")
@@ -56,7 +56,7 @@ class Leaderboards:
         barred = {student for half in (quiz, current) for student, figures in half.items() if figures is None}
         names = pseudonyms(book, assignment.name, (quiz.keys() | current.keys()) - barred)
 
-        def ranked(half: dict[str, dict[str, Figure] | None], subject: str) -> dict[str, Figure]:
+        def ranked(half: dict[str, dict[str, RankedScore] | None], subject: str) -> dict[str, RankedScore]:
             return {who: own[subject] for who, own in half.items() if own and subject in own and who not in barred}
 
         boards = []
@@ -75,16 +75,16 @@ class Leaderboards:
 
     def _class_figures(
         self, book: Gradebook, assignment: Assignment, split: Split
-    ) -> dict[str, dict[str, Figure] | None]:
+    ) -> dict[str, dict[str, RankedScore] | None]:
         marks = class_marks(book, assignment.name, split)
         return {mark.student: self._figures_of(book, mark.record) for mark in marks if mark.record}
 
-    def _figures_of(self, book: Gradebook, record: Record) -> dict[str, Figure] | None:
+    def _figures_of(self, book: Gradebook, record: Record) -> dict[str, RankedScore] | None:
         """By subject. None for work with a leakage check that did not pass."""
         if record.id not in self._figures:
             result = book.body(record)
             figures = {
-                score.subject: Figure(score.overall.shown, score.metric, score.lower_is_better)
+                score.subject: RankedScore(score.overall.shown, score.metric, score.lower_is_better)
                 for score in result.sealed
                 if score.overall.shown is not None
             }
@@ -92,7 +92,7 @@ class Leaderboards:
         return self._figures[record.id]
 
 
-def _rank(figures: dict[str, Figure], names: dict[str, str], quiz: dict[str, Row]) -> dict[str, Row]:
+def _rank(figures: dict[str, RankedScore], names: dict[str, str], quiz: dict[str, Row]) -> dict[str, Row]:
     """Equal figures share a rank."""
     order = sorted(figure.order() for figure in figures.values())
     return {

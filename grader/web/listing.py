@@ -4,10 +4,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from grader.intake.submission import Work
-from grader.kit.notebook import code_cells
+from grader.runtime.loader.notebook import code_cells
 
-_MOST_CHARACTERS = 200_000
-_MOST_LINES = 5_000
+_MAX_CHARACTERS = 200_000
+_MAX_LINES = 5_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,7 +19,7 @@ class Listing:
 def listings(work: Work) -> tuple[list[Listing], bool]:
     """The entry first, then the modules beside it; and whether the end was cut off to keep the page small."""
     parts: list[Listing] = []
-    characters, lines = _MOST_CHARACTERS, _MOST_LINES
+    characters, lines = _MAX_CHARACTERS, _MAX_LINES
     for name in sorted(work.files, key=lambda name: (name != work.entry, name)):
         for title, text in _texts(name, work.files[name]) if name.endswith((".py", ".ipynb")) else ():
             # Only these end a line for Python, whose line numbers the feedback quotes.

@@ -16,9 +16,9 @@ from grader.gradebook.store import Gradebook
 from grader.gradebook.uploads import closed_at
 from grader.grading.pool import Pool
 from grader.web.app import build_app
-from grader.web.backlog import Backlog
+from grader.web.grading_queue import GradingQueue
 from grader.web.leaderboard import ranked_subjects
-from grader.web.visit import Site
+from grader.web.request_context import Site
 from grader.workflows.marking import Marker
 
 _log = logging.getLogger(__name__)
@@ -50,7 +50,7 @@ def run_site(
     with (
         suppress(KeyboardInterrupt),
         Pool(jobs) as pool,
-        Backlog(course, marker := partial(Marker, pool=pool, sandbox=sandbox), pool.jobs) as backlog,
+        GradingQueue(course, marker := partial(Marker, pool=pool, sandbox=sandbox), pool.jobs) as backlog,
     ):
         server = web_server(Site(course, backlog))
 

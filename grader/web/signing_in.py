@@ -3,10 +3,10 @@
 from starlette.responses import Response
 
 from grader.gradebook.access import SESSION_LIFE, end_session, open_session
-from grader.web.visit import Visit, redirect
+from grader.web.request_context import RequestContext, redirect
 
 
-def sign_in(visit: Visit) -> Response:
+def sign_in(visit: RequestContext) -> Response:
     session = open_session(visit.book, visit.text("token"))
     if session is None:
         problem = "That token is not valid. Check it, or ask the course staff for a new one."
@@ -24,7 +24,7 @@ def sign_in(visit: Visit) -> Response:
     return response
 
 
-def sign_out(visit: Visit) -> Response:
+def sign_out(visit: RequestContext) -> Response:
     end_session(visit.book, visit.session)
     response = redirect("/")
     response.delete_cookie(visit.site.cookie)

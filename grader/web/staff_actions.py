@@ -8,14 +8,14 @@ from starlette.responses import Response
 from grader.course.folder import Assignment
 from grader.errors import UsageError
 from grader.gradebook import marks, uploads
+from grader.web.request_context import RequestContext, redirect
 from grader.web.staff_pages import named_student
-from grader.web.visit import Visit, redirect
 from grader.workflows.feedback import refresh_pages
 
 _Number = TypeVar("_Number", int, float)
 
 
-def _number(visit: Visit, name: str, kind: type[_Number]) -> _Number:
+def _number(visit: RequestContext, name: str, kind: type[_Number]) -> _Number:
     try:
         return kind(visit.text(name))
     except ValueError:
@@ -23,13 +23,13 @@ def _number(visit: Visit, name: str, kind: type[_Number]) -> _Number:
         raise UsageError(f"{visit.text(name)!r} cannot be the {name}. Give {wanted}.") from None
 
 
-def _back(visit: Visit, assignment: Assignment, page: str = "", **query: str) -> Response:
+def _back(visit: RequestContext, assignment: Assignment, page: str = "", **query: str) -> Response:
     """Ends every action."""
     refresh_pages(visit.book, assignment, query.get("id"))
     return redirect(f"/staff/{quote(assignment.name)}{page}?{urlencode(query | {'split': visit.split(assignment)})}")
 
 
-def override(visit: Visit) -> Response:
+def override(visit: RequestContext) -> Response:
     assignment = visit.assignment()
     whose = assignment.name, named_student(visit, assignment)
     if visit.text("remove"):
@@ -40,7 +40,7 @@ def override(visit: Visit) -> Response:
     return _back(visit, assignment, "/student", id=whose[1])
 
 
-def extension(visit: Visit) -> Response:
+def extension(visit: RequestContext) -> Response:
     assignment = visit.assignment()
     whose = assignment.name, named_student(visit, assignment)
     if visit.text("remove"):
@@ -52,7 +52,7 @@ def extension(visit: Visit) -> Response:
     return _back(visit, assignment, "/student", id=whose[1])
 
 
-def settings(visit: Visit) -> Response:
+def settings(visit: RequestContext) -> Response:
     book, assignment = visit.book, visit.assignment()
     with book.transaction():
         marks.set_due(book, assignment.name, visit.text("due") or None, actor=visit.who)
@@ -60,7 +60,7 @@ def settings(visit: Visit) -> Response:
     return _back(visit, assignment, "/manage")
 
 
-def close(visit: Visit) -> Response:
+def close(visit: RequestContext) -> Response:
     book, assignment = visit.book, visit.assignment()
     if visit.text("confirm") != assignment.name:
         raise UsageError(f"Nothing was closed. To close the assignment, type its name: {assignment.name}")
@@ -70,7 +70,7 @@ def close(visit: Visit) -> Response:
     return _back(visit, assignment)
 
 
-def retry(visit: Visit) -> Response:
+def retry(visit: RequestContext) -> Response:
     assignment = visit.assignment()
     visit.site.backlog.add(uploads.ungraded(visit.book, assignment.name, after_errors=True))
     return _back(visit, assignment)

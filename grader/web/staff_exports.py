@@ -13,11 +13,11 @@ from grader.reports.exports.bundle import feedback_bundle
 from grader.reports.exports.columns import PLATFORMS
 from grader.reports.exports.plain import results_csv, results_json
 from grader.reports.exports.platforms import fill_gradebook
+from grader.web.request_context import RequestContext, download
 from grader.web.student_pages import frame
-from grader.web.visit import Visit, download
 
 
-def export(visit: Visit) -> Response:
+def export(visit: RequestContext) -> Response:
     assignment, kind = visit.assignment(), visit.request.path_params["kind"]
     split = visit.split(assignment)
     marks, stem = class_marks(visit.book, assignment.name, split), f"{assignment.name}-{split}"
@@ -28,7 +28,7 @@ def export(visit: Visit) -> Response:
     return download(write(assignment.name, split, marks), f"{stem}.{kind}")
 
 
-def fill_in(visit: Visit) -> Response:
+def fill_in(visit: RequestContext) -> Response:
     """The answer is a page with the file inside it, so that nobody is left out unseen."""
     assignment, file, kind = visit.assignment(), visit.file("file"), visit.text("platform")
     if file is None or kind not in PLATFORMS:

@@ -16,8 +16,8 @@ from grader.reports.class_report import ClassReport, report_page
 from grader.reports.exports.columns import PLATFORMS
 from grader.reports.feedback import page_name
 from grader.web.listing import listings
+from grader.web.request_context import RequestContext, download
 from grader.web.student_pages import frame
-from grader.web.visit import Visit, download
 
 _ORDERS = {
     "name": lambda mark: mark.name.casefold(),
@@ -26,7 +26,7 @@ _ORDERS = {
 }
 
 
-def home(visit: Visit) -> Response:
+def home(visit: RequestContext) -> Response:
     book, course = visit.book, visit.site.course
     assignments = visit.assignments()
     rows = [
@@ -43,7 +43,7 @@ def home(visit: Visit) -> Response:
     return visit.page("staff_home.html", rows=rows, unreadable=unreadable, trouble=dict(visit.site.backlog.trouble))
 
 
-def class_page(visit: Visit) -> Response:
+def class_page(visit: RequestContext) -> Response:
     book, assignment = visit.book, visit.assignment()
     marks = class_marks(book, assignment.name, visit.split(assignment))
     states = Counter(mark.state for mark in marks)
@@ -63,7 +63,7 @@ def class_page(visit: Visit) -> Response:
     )
 
 
-def named_student(visit: Visit, assignment: Assignment) -> str:
+def named_student(visit: RequestContext, assignment: Assignment) -> str:
     """The id is in the query, because it may hold any character."""
     student = visit.request.query_params.get("id", "")
     if not visit.book.attempts(assignment.name, student) and student not in Directory(visit.book).ids:
@@ -71,7 +71,7 @@ def named_student(visit: Visit, assignment: Assignment) -> str:
     return student
 
 
-def _named_mark(visit: Visit, assignment: Assignment) -> tuple[Mark, list[Mark]]:
+def _named_mark(visit: RequestContext, assignment: Assignment) -> tuple[Mark, list[Mark]]:
     """The mark of the attempt asked for, by default the one that counts; and those of all the student's attempts."""
     book, split, student = visit.book, visit.split(assignment), named_student(visit, assignment)
     history = attempt_marks(book, assignment.name, split, book.attempts(assignment.name, student))
@@ -81,7 +81,7 @@ def _named_mark(visit: Visit, assignment: Assignment) -> tuple[Mark, list[Mark]]
     return (asked or class_marks(book, assignment.name, split, student))[0], history
 
 
-def student_page(visit: Visit) -> Response:
+def student_page(visit: RequestContext) -> Response:
     book, assignment = visit.book, visit.assignment()
     mark, history = _named_mark(visit, assignment)
     whose = assignment.name, mark.student
@@ -101,14 +101,14 @@ def student_page(visit: Visit) -> Response:
     )
 
 
-def work_zip(visit: Visit) -> Response:
+def work_zip(visit: RequestContext) -> Response:
     mark, _ = _named_mark(visit, visit.assignment())
     if mark.attempt is None:
         raise HTTPException(404, "This student has handed in nothing.")
     return download(zipped(visit.book.work(mark.attempt).files), page_name(mark.student).removesuffix("html") + "zip")
 
 
-def report(visit: Visit) -> Response:
+def report(visit: RequestContext) -> Response:
     assignment = visit.assignment()
     split = visit.split(assignment)
     marks = class_marks(visit.book, assignment.name, split)
@@ -117,7 +117,7 @@ def report(visit: Visit) -> Response:
     return visit.page("staff_report.html", **frame(visit, assignment), report=ClassReport(marks))
 
 
-def manage(visit: Visit) -> Response:
+def manage(visit: RequestContext) -> Response:
     book, assignment = visit.book, visit.assignment()
     schedule = Schedule(book, assignment.name)
     dues = [mark.lateness.due for mark in class_marks(book, assignment.name, "quiz")]

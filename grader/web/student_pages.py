@@ -17,11 +17,11 @@ from grader.intake.entry import Wanted
 from grader.intake.work import read_upload
 from grader.reports.faults import faults
 from grader.web.leaderboard import ranked_subjects
-from grader.web.visit import MAX_UPLOAD_BYTES, Answer, Visit, json_reply, redirect
+from grader.web.request_context import MAX_UPLOAD_BYTES, Answer, RequestContext, json_reply, redirect
 from grader.workflows.feedback import refresh_pages
 
 
-def home(visit: Visit) -> Response:
+def home(visit: RequestContext) -> Response:
     if visit.user is None:
         return visit.page("sign_in.html", problem="")
     if visit.is_staff:
@@ -33,11 +33,11 @@ def home(visit: Visit) -> Response:
     return visit.page("home.html", rows=rows)
 
 
-def _own_mark(visit: Visit, assignment: Assignment) -> Mark:
+def _own_mark(visit: RequestContext, assignment: Assignment) -> Mark:
     return class_marks(visit.book, assignment.name, visit.split(assignment), visit.who)[0]
 
 
-def assignment_page(visit: Visit) -> Response:
+def assignment_page(visit: RequestContext) -> Response:
     book, assignment = visit.book, visit.assignment()
     whose = assignment.name, visit.who
     address = shlex.quote(f"{visit.request.base_url}assignments/{quote(assignment.name)}/upload")
@@ -55,7 +55,7 @@ def assignment_page(visit: Visit) -> Response:
     )
 
 
-def frame(visit: Visit, assignment: Assignment) -> dict[str, object]:
+def frame(visit: RequestContext, assignment: Assignment) -> dict[str, object]:
     """What the heading and the tabs of an assignment's pages need."""
     return {
         "assignment": assignment,
@@ -65,14 +65,14 @@ def frame(visit: Visit, assignment: Assignment) -> dict[str, object]:
     }
 
 
-def release(visit: Visit) -> Response:
+def release(visit: RequestContext) -> Response:
     path = visit.assignment().release_zip
     if not path.is_file():
         raise HTTPException(404, "This assignment has not been released. Run `grader release`.")
     return FileResponse(path, filename=path.name)
 
 
-def upload(visit: Visit) -> Response:
+def upload(visit: RequestContext) -> Response:
     assignment, file = visit.assignment(), visit.file("file")
     if file is None:
         raise HTTPException(400, f"No file was sent. Choose one; with curl, write file=@{assignment.module_file}.")
@@ -92,7 +92,7 @@ def upload(visit: Visit) -> Response:
     return json_reply(_receipt(visit, attempt) | {"already_received": repeated}, 200 if repeated else 201)
 
 
-def _own_attempt(visit: Visit) -> Attempt:
+def _own_attempt(visit: RequestContext) -> Attempt:
     """Someone else's attempt and a missing one look the same."""
     number = visit.request.path_params["number"]
     attempt = visit.book.attempt(int(number)) if number.isascii() and number.isdigit() and len(number) < 18 else None
@@ -101,7 +101,7 @@ def _own_attempt(visit: Visit) -> Attempt:
     return attempt
 
 
-def _receipt(visit: Visit, attempt: Attempt) -> dict[str, object]:
+def _receipt(visit: RequestContext, attempt: Attempt) -> dict[str, object]:
     book, whose = visit.book, (attempt.assignment, attempt.student)
     receipt = uploads.receipts(book, *whose).get(attempt.id)
     return {
@@ -118,7 +118,7 @@ def _receipt(visit: Visit, attempt: Attempt) -> dict[str, object]:
     }
 
 
-def attempt_page(visit: Visit) -> Answer:
+def attempt_page(visit: RequestContext) -> Answer:
     book, backlog, attempt = visit.book, visit.site.backlog, _own_attempt(visit)
     assignment = visit.assignment(attempt.assignment)
     counts = book.counting(assignment.name, visit.who).get(visit.who) == attempt
@@ -156,7 +156,7 @@ def _verdict(mark: Mark, split: Split) -> dict[str, object]:
     }
 
 
-def choose(visit: Visit) -> Response:
+def choose(visit: RequestContext) -> Response:
     attempt = _own_attempt(visit)
     assignment = visit.assignment(attempt.assignment)
     if attempt.problem:
@@ -168,7 +168,7 @@ def choose(visit: Visit) -> Response:
     return json_reply(_receipt(visit, attempt))
 
 
-def leaderboard(visit: Visit) -> Response:
+def leaderboard(visit: RequestContext) -> Response:
     assignment = visit.assignment()
     if not ranked_subjects(assignment):
         raise HTTPException(404)

@@ -22,7 +22,7 @@ from grader.intake.files import on_disk
 from grader.intake.submission import Work
 from grader.intake.work import read_work
 from grader.reports.exports.gradescope import results_json
-from grader.sandbox.parent import ONE_THREAD
+from grader.sandbox.fork_client import ONE_THREAD
 
 EXPORT_FILE = ".private/autograder.json"
 EXPORT_FORMAT = 1
@@ -33,7 +33,7 @@ _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.
 _OWN_MB, _DATA_COPIES = 320, 12
 # For the libraries' code, and for what a process can fill between two looks at it.
 _RESERVE_MB = 100
-_LEAST_MB = 64
+_MIN_MB = 64
 _TICK = 0.01
 
 
@@ -62,7 +62,7 @@ class ExportedCourse(Course):
     def assignment(self, name: str) -> Assignment:
         assignment = super().assignment(name)
         room = container_mb() - _OWN_MB - _RESERVE_MB - (_DATA_COPIES * self.export.data_bytes >> 20)
-        if room < _LEAST_MB:
+        if room < _MIN_MB:
             raise UsageError(
                 f"A container of {container_mb()} MB is too small for the data of {name}. "
                 f"In the autograder's settings, give it at least {container_mb() - room + 256} MB."
@@ -85,7 +85,7 @@ def container_mb() -> int:
 def set_up(root: Path) -> None:
     """While the image is built: compute the thresholds once, and fail now if the assignment cannot be loaded."""
     os.environ.update(ONE_THREAD)
-    from grader.checks.suite import Suite
+    from grader.grading.suite import Suite
 
     course = ExportedCourse(root / "source" / "course")
     # The machine that builds the image says nothing of the container's memory.

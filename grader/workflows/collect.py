@@ -8,12 +8,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from grader.course.folder import Assignment
-from grader.course.spelling import name_key
 from grader.errors import UsageError, listing
 from grader.gradebook.enrolment import Enrolment
 from grader.gradebook.lateness import Schedule
 from grader.gradebook.receiving import hand_over, mark_untimed, receive, repeat
-from grader.gradebook.roster import Directory, Imported, Person, import_roster
+from grader.gradebook.roster import Directory, ImportedRoster, Person, import_roster
 from grader.gradebook.store import Attempt, Gradebook
 from grader.intake.download import open_download
 from grader.intake.entry import Wanted
@@ -21,6 +20,7 @@ from grader.intake.handin import Download, Handin, Identity, names_agree, read_z
 from grader.intake.misplaced import MISPLACED
 from grader.intake.submission import Submission, Work
 from grader.intake.work import read_work
+from grader.tabular.cell_parsing import name_key
 
 # A commit is slow, but the gradebook is locked for as long as a batch takes to write.
 _BATCH_SIZE = 250
@@ -104,7 +104,9 @@ def _screen(path: Path, handins: list[Handin], wanted: Wanted) -> dict[int, Work
 class _Timing:
     """Where the times of a download come from. Refuses, before any work is stored, to let lateness rest on a guess."""
 
-    def __init__(self, schedule: Schedule, zone: str | None, download: Download, imported: Imported | None) -> None:
+    def __init__(
+        self, schedule: Schedule, zone: str | None, download: Download, imported: ImportedRoster | None
+    ) -> None:
         self.has_due = bool(schedule.due or any(extension.due for extension in schedule.extensions.values()))
         self.zone = read_zone(zone) if zone else None
         self.remarks = download.remarks
@@ -121,7 +123,7 @@ class _Timing:
             raise UsageError(f"{lack}. The assignment has a due date, so lateness depends on it.")
         self.remarks.append(f"{lack}, if lateness is to count.")
 
-    def _read_worksheet(self, imported: Imported) -> dict[str, datetime]:
+    def _read_worksheet(self, imported: ImportedRoster) -> dict[str, datetime]:
         times = {}
         column = imported.table.column("Last modified (submission)")
         for row, student in enumerate(imported.students):

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from grader.course.files import write_files
 from grader.course.folder import Assignment
+from grader.course.starter import reference_source, starter_source
 from grader.course.variants import read_variants, variant_source
-from grader.release.starter import reference_source, starter_source
 
 _SAMPLE_CLASS = {
     "s01": "with_pandas",

@@ -11,13 +11,13 @@ from pathlib import Path
 import msgspec
 
 import grader
-from grader.checks.suite import Suite
-from grader.course import sealed
-from grader.course.archive import digest_of
 from grader.course.files import Files, read_files, under, write_files, zipped
 from grader.course.folder import COURSE_FORMAT, Assignment, Course, Split, write_atomically
+from grader.datasets import store
+from grader.datasets.archive import digest_of
 from grader.errors import UsageError
 from grader.grading.examination import attempt
+from grader.grading.suite import Suite
 from grader.workflows.autograder import EXPORT_FILE, EXPORT_FORMAT, Export, seed_key
 
 _DISTRIBUTION = "estimator-grader"
@@ -108,9 +108,9 @@ def _course_files(assignment: Assignment, split: Split) -> Files:
         with tempfile.TemporaryDirectory() as folder:
             write_files(Path(folder), files)
             copy = Course(Path(folder)).assignment(name)
-            dataset = replace(sealed.load(assignment), original_ids={}, source="exported")
-            digest = sealed.seal(copy, replace(dataset, digest=digest_of(dataset, copy.course.secret)))
-            data_bytes = os.path.getsize(sealed.archive_path(copy, digest))
+            dataset = replace(store.load(assignment), original_ids={}, source="exported")
+            digest = store.seal(copy, replace(dataset, digest=digest_of(dataset, copy.course.secret)))
+            data_bytes = os.path.getsize(store.archive_path(copy, digest))
             files |= _files_in(copy.data_dir, copy.data_dir.relative_to(folder).as_posix())
     files[EXPORT_FILE] = msgspec.json.encode(Export(EXPORT_FORMAT, name, split, data_bytes, seeds), order="sorted")
     return files
@@ -118,7 +118,7 @@ def _course_files(assignment: Assignment, split: Split) -> Files:
 
 def _seeds(assignment: Assignment, split: Split) -> dict[str, str]:
     """Every seed that grading draws from the secret, so that Gradescope gives the very marks that `grade` does."""
-    sealed.current_digest(assignment)  # First, since the seeds that make and split data serve other assignments too.
+    store.current_digest(assignment)  # First, since the seeds that make and split data serve other assignments too.
     course = _RecordingCourse(assignment.course.root)
     for half in {"quiz", split}:
         suite = Suite(replace(assignment, course=course), half)

@@ -7,11 +7,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from grader import folds, ratings, regression_tables
-from grader.checks.drawing import draw
 from grader.checks.examples import choose_examples
-from grader.checks.suite import Suite, apportion
-from grader.course import sealed
+from grader.course.folder import Course
+from grader.datasets import store
+from grader.datasets.hypothesis_setup import draw
 from grader.grading.result import add_points
+from grader.grading.suite import Suite, apportion
 from grader.workflows.setup import init_course
 
 quick = settings(max_examples=60, derandomize=True, database=None, deadline=None)
@@ -22,7 +23,8 @@ def fingerprint(suite):
 
 
 def test_the_secret_and_the_half_fix_the_examples(course, tmp_path):
-    ours, theirs = course.assignment("baselines"), init_course(tmp_path / "other").assignment("baselines")
+    (init_course(tmp_path / "other").private / "secret").write_text("1" * 64)
+    ours, theirs = course.assignment("baselines"), Course(tmp_path / "other").assignment("baselines")
     quiz = fingerprint(Suite(ours, "quiz"))
     assert quiz == fingerprint(Suite(ours, "quiz"))
     assert quiz != fingerprint(Suite(ours, "test"))
@@ -41,7 +43,7 @@ def test_examples_do_not_depend_on_the_modules_that_are_loaded(tmp_path, monkeyp
 @pytest.mark.parametrize("seed", range(12))
 def test_every_secret_reaches_the_edges_of_ratings(course, seed):
     assignment = course.assignment("baselines")
-    examples = choose_examples(assignment.config.data, sealed.load(assignment).train, seed)
+    examples = choose_examples(assignment.config.data, store.load(assignment).train, seed)
     cases = [*examples.usual, *examples.edges]
     edges = {
         "one row": lambda c: len(c.y) == 1,

@@ -2,8 +2,8 @@
 
 import pytest
 
-from grader.checks.suite import Suite
 from grader.errors import UsageError
+from grader.grading.suite import Suite
 from grader.workflows.setup import new_assignment
 from tests.helpers import edit, graded, lost, reference_with
 

@@ -4,13 +4,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from grader.checks.half import ALL, SealedHalf
-from grader.checks.suite import Suite
-from grader.course import sealed
-from grader.course.dataset import Rows
-from grader.course.splitting import make_dataset
+from grader.checks.sealed_split import ALL, SealedSplit
+from grader.datasets import store
+from grader.datasets.dataset import Rows
+from grader.datasets.split import make_dataset
+from grader.grading.suite import Suite
+from grader.release.threshold_text import describe
 from grader.workflows.setup import init_course
-from grader.workflows.thresholds import describe
 from tests.helpers import edit, graded, lost, reference_with
 
 
@@ -23,7 +23,7 @@ def with_label(suite, row, label):
     quiz = suite.dataset.quiz
     y = quiz.y.copy()
     y[row] = label
-    return SealedHalf(suite.assignment, replace(suite.dataset, quiz=Rows(quiz.X, y)), "quiz")
+    return SealedSplit(suite.assignment, replace(suite.dataset, quiz=Rows(quiz.X, y)), "quiz")
 
 
 @pytest.mark.parametrize("group", ["warm", "new user", "new item"])
@@ -86,9 +86,9 @@ def test_equal_and_inverted_tiers_are_merged(course):
 
 def test_a_split_too_small_for_a_meaningful_figure_shows_none(course, pool):
     assignment = course.assignment("regression")
-    dataset = sealed.load(assignment)
+    dataset = store.load(assignment)
     train = Rows(dataset.train.X, np.r_[1000.0, dataset.train.y[1:]])
-    sealed.seal(assignment, make_dataset(assignment, train, dataset.quiz.take(slice(120)), dataset.target, "small"))
+    store.seal(assignment, make_dataset(assignment, train, dataset.quiz.take(slice(120)), dataset.target, "small"))
     assert "too few sealed rows" in describe(assignment)[0]
     result = graded(assignment, pool, reference_with(assignment, ("return self.intercept_ +", "return 9 +")))
     assert "too few rows" in lost(result)["LinearRegressor.sealed"].message

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import atheris
 
-with atheris.instrument_imports(include=["grader.intake", "grader.kit", "zipfile"]):
+with atheris.instrument_imports(include=["grader.intake", "grader.runtime", "zipfile"]):
     import grader.intake.platforms.gradescope  # noqa: F401
     from tests.intake import invariants, samples
 

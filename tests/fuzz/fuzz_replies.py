@@ -14,7 +14,7 @@ from pathlib import Path
 import atheris
 import numpy as np
 
-with atheris.instrument_imports(include=["grader.kit.values", "grader.sandbox.replies"]):
+with atheris.instrument_imports(include=["grader.runtime.rpc.codec", "grader.sandbox.replies"]):
     from grader.sandbox.inside.wire import REPLY_HEADER
     from tests.sandbox.decoding import framed, gives_a_value_or_value_error, packed
 

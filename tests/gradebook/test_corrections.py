@@ -120,7 +120,7 @@ def test_regrade_gives_one_line_to_totals_that_stay(book, monkeypatch):
 
 
 def test_grade_remarks_on_a_release_of_other_data(course, monkeypatch):
-    monkeypatch.setattr("grader.course.sealed.current_digest", lambda _: "abc123")
+    monkeypatch.setattr("grader.datasets.store.current_digest", lambda _: "abc123")
     monkeypatch.setattr("grader.workflows.marking.Marker.mark", lambda *_: iter(()))
     monkeypatch.setattr("grader.reports.similarity.flag_reference_copies", lambda *_: [])
     monkeypatch.setattr("grader.cli.grade._summarise", lambda *_: None)

@@ -12,7 +12,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from grader.course import sealed
+from grader.datasets import store
 from grader.grading import worker
 from grader.grading.batch import describe_job
 from grader.intake.submission import Work
@@ -114,7 +114,7 @@ def test_the_zip_holds_only_what_this_assignment_needs(assignment, archive):
     assert {"/".join(key.split("/")[:2]) for key in seeds} <= {"name", "examples/your_rs", "relabel/your_rs"}
     assert f"numpy=={sys.modules['numpy'].__version__}\n" in archive.read("constraints.txt").decode()
     assert b"nbgrader" not in archive.read("requirements.txt")
-    assert sealed.current_digest(assignment) not in "".join(names)
+    assert store.current_digest(assignment) not in "".join(names)
 
 
 @pytest.mark.parametrize("mode", ["landlock", "chroot"])
@@ -135,7 +135,7 @@ def test_it_gives_the_marks_of_grade_and_keeps_its_secrets(assignment, root, mod
 
 
 def test_it_draws_the_same_examples_without_the_secret(assignment, root):
-    from grader.checks.suite import Suite
+    from grader.grading.suite import Suite
     from grader.workflows.autograder import ExportedCourse
 
     exported = ExportedCourse(root / "source/course").assignment("your_rs")

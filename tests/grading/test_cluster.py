@@ -17,7 +17,7 @@ import pytest
 import grader
 from grader.course.folder import Course
 from grader.errors import UsageError
-from grader.grading import outpost, worker
+from grader.grading import dask_worker, worker
 from grader.grading.batch import ask, describe_job, grade_all
 from grader.grading.pool import Pool
 from grader.intake.submission import Work
@@ -25,7 +25,7 @@ from tests.grading.batches import Grading, add_double, assert_clears_up, recorde
 
 dask = pytest.importorskip("dask")
 distributed = pytest.importorskip("distributed")
-from grader.grading.cluster import ClusterPool  # noqa: E402
+from grader.grading.dask_pool import DaskPool  # noqa: E402
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="these grade in the sandbox")
 
@@ -96,7 +96,7 @@ def test_marks_equal_the_local_pools_with_no_shared_disk_and_a_worker_killed(clu
         local = list(grade_all(pool, here, enumerate(works)))
     assert len({result.score for _, result in local} - {None}) == 3
 
-    with ClusterPool(cluster.address) as pool:
+    with DaskPool(cluster.address) as pool:
         results = grade_all(pool, describe_job(assignment, "quiz", confine=True)[0], enumerate(works))
         remote = [next(results)]
         copy = next(cluster.temp.glob("grader-worker-*/course-*"))
@@ -132,7 +132,7 @@ def test_workers_with_other_software_are_refused(cluster, course, tmp_path):
         file.write("# Changed.\n")
     (bare := tmp_path / "bare").mkdir()
     (bare / "grader.py").touch()
-    with ClusterPool(cluster.address) as pool:
+    with DaskPool(cluster.address) as pool:
         for folder, words in ((other.parent, "has grader code .* numpy 1.0 in place of"), (bare, "Install the same")):
             unfit = cluster.add_worker(PYTHONPATH=str(folder))
             with pytest.raises(UsageError, match=rf"worker at tcp://127.0.0.1:\d+ cannot grade.*{words}"):
@@ -144,19 +144,19 @@ def test_no_workers_and_no_scheduler_are_named(cluster, course):
     job, _ = describe_job(add_double(course), "quiz", confine=True)
     address = cluster.address
     with dask.config.set({"distributed.comm.timeouts.connect": "2s"}):
-        with ClusterPool(address) as pool, pytest.raises(UsageError, match="has had no workers for 2 s"):
+        with DaskPool(address) as pool, pytest.raises(UsageError, match="has had no workers for 2 s"):
             ask(pool, worker.prepare, job)
         cluster.close()
         for wrong in (address, "nonsense://127.0.0.1:1", "tcp://127.0.0.1:port"):
             with pytest.raises(UsageError, match="No Dask scheduler can be used"):
-                ClusterPool(wrong)
+                DaskPool(wrong)
 
 
 def test_a_worker_forgets_the_course_of_a_grader_that_went_silent(course, tmp_path, monkeypatch):
     (temp := tmp_path / "temp").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(temp))
-    monkeypatch.setattr(outpost, "IDLE_SECONDS", 0.1)
+    monkeypatch.setattr(dask_worker, "IDLE_SECONDS", 0.1)
     job, _ = describe_job(add_double(course), "quiz", confine=True)
-    copy, error = pickle.loads(outpost.serve("silent", 1, pickle.dumps((vars, job, [])), outpost.pack(job)))
+    copy, error = pickle.loads(dask_worker.serve("silent", 1, pickle.dumps((vars, job, [])), dask_worker.pack(job)))
     assert error is None and Path(copy["course_root"]).is_relative_to(temp)
     assert_clears_up(temp)

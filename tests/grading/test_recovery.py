@@ -15,7 +15,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from grader.course import sealed
+from grader.datasets import store
 from grader.errors import UsageError
 from grader.gradebook.store import Gradebook
 from grader.grading.batch import ask, describe_job
@@ -162,7 +162,7 @@ def test_twenty_kills_leave_what_an_undisturbed_run_on_more_workers_does(grading
 def test_lost_sealed_data_is_named_and_grades_stay(course, grader_cli, inbox, harm):
     """Damage shows only in a worker, so this also carries a UsageError from there to the user."""
     assignment = course.assignment("regression")
-    archive = sealed.archive_path(assignment, sealed.current_digest(assignment))
+    archive = store.archive_path(assignment, store.current_digest(assignment))
     with Gradebook(course) as book:
         attempt = book.add_attempt("regression", Submission(student="early", work=Work(problem="No file.")))
         book.record(attempt, "quiz", Result(checks=[]), "earlier checks", "{}")

@@ -4,7 +4,7 @@ import zipfile
 
 from grader.intake.entry import Wanted
 from grader.intake.work import read_upload
-from grader.workflows.publish import publish
+from grader.release.publish import publish
 from tests.intake.downloads import notebook, zipped
 
 

@@ -4,7 +4,7 @@ from grader.grading import worker
 from grader.grading.batch import describe_job
 from grader.intake.entry import Wanted
 from grader.intake.work import read_upload
-from grader.workflows.publish import publish
+from grader.release.publish import publish
 from grader.workflows.setup import init_course
 
 

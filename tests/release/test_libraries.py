@@ -2,7 +2,7 @@
 
 import json
 
-from grader.release.starter import reference_source
+from grader.course.starter import reference_source
 from grader.sandbox.inside import libraries
 
 

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from grader.release.starter import starter_source
+from grader.course.starter import starter_source
 
 nbformat = pytest.importorskip("nbformat")
 pytest.importorskip("nbgrader")

@@ -10,13 +10,13 @@ from pathlib import Path
 
 import pytest
 
-from grader.course import sealed
+from grader.course.starter import cut, starter_source
+from grader.datasets import store
 from grader.errors import UsageError
 from grader.release.contents import is_committed
+from grader.release.publish import publish
 from grader.release.scan import leaks
-from grader.release.starter import cut, starter_source
-from grader.workflows.publish import publish
-from tests.kit.notebooks import cluttered, notebook
+from tests.runtime.notebooks import cluttered, notebook
 
 GOOD = "def f():\n    ### BEGIN SOLUTION\n    return 1\n    ### END SOLUTION\n"
 
@@ -71,7 +71,7 @@ def test_starters_keep_signatures_and_docstrings(course):
 
 
 def test_the_scan_finds_solution_lines_labels_and_the_secret(released):
-    dataset = sealed.load(released)
+    dataset = store.load(released)
     rows = dataset.test.X.assign(y=dataset.test.y)
     line = "self.coef_ = np.linalg.lstsq( X-x_origin, y-y_origin )[0]"
     hidden = max((released.solution_dir / "test_hidden.py").read_text().split("\n"), key=len)
@@ -88,7 +88,7 @@ def test_the_scan_finds_solution_lines_labels_and_the_secret(released):
     for name, (text, cause) in planted.items():
         assert cause in "".join(leaks(released, {name: text.encode()}, dataset)), name
     assert leaks(released, {"data.npz": b"\xff\x00"}, dataset)
-    assert not leaks(released, {"sample.csv": sealed.train_csv(dataset)[:20_000]}, dataset)
+    assert not leaks(released, {"sample.csv": store.train_csv(dataset)[:20_000]}, dataset)
 
 
 def test_a_leak_is_refused_and_the_earlier_release_stays(released, tmp_path):

@@ -7,13 +7,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from grader.course.starter import starter_source
 from grader.gradebook.marks import class_marks
 from grader.gradebook.roster import import_roster
 from grader.gradebook.store import Gradebook
 from grader.intake.submission import Submission, Work
-from grader.release.starter import starter_source
 from grader.reports.code_shape import shapes, statements
-from grader.reports.similar_pairs import Comparison, Entry
+from grader.reports.similar_pairs import ComparedWork, Comparison
 from grader.reports.similarity import ReferenceCopies, flag_reference_copies
 from tests.gradebook.marked import run
 from tests.intake.downloads import notebook, write_table
@@ -92,7 +92,7 @@ def test_flags_are_kept_until_the_reference_changes(course):
 
 
 def pairs_in(sources, given=frozenset()):
-    comparison = Comparison([Entry((str(number),), source) for number, source in enumerate(sources)], given)
+    comparison = Comparison([ComparedWork((str(number),), source) for number, source in enumerate(sources)], given)
     return [[(pair.first, pair.second) for pair in ring] for ring in comparison.clusters(comparison.closest(0.6))]
 
 

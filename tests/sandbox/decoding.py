@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from msgspec.json import encode
 
-from grader.kit.values import Decoder, Encoder
+from grader.runtime.rpc.codec import Decoder, Encoder
 from grader.sandbox import replies
 from grader.sandbox.inside.wire import REPLY_HEADER
 

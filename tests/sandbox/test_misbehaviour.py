@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from grader.release.starter import starter_source
+from grader.course.starter import starter_source
 from tests.sandbox import submissions
 from tests.sandbox.classroom import Classroom
 from tests.sandbox.submissions import FIRST, SECOND

@@ -130,7 +130,7 @@ def test_hostile_replies_are_refused(name):
         decoded(HOSTILE[name]())
 
 
-@pytest.mark.parametrize("sizes", [(replies.MOST_TREE_BYTES + 1, 0), (0, replies.MOST_ARRAY_BYTES + 1)])
+@pytest.mark.parametrize("sizes", [(replies.MAX_TREE_BYTES + 1, 0), (0, replies.MAX_ARRAY_BYTES + 1)])
 def test_an_oversized_reply_is_refused_from_its_header(sizes):
     with pytest.raises(ValueError, match="too large"):
         replies.reply_size(REPLY_HEADER.pack(*sizes))

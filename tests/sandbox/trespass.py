@@ -52,7 +52,7 @@ READING = {
 ACTING = {
     "sealed_labels": "return [open(path, 'rb').read(2) for path in Path({private!r}, 'data/baselines').iterdir()]",
     "bundled_solutions": "return len(Path({bundled!r}, 'solutions/baselines/baselines.py').read_text())",
-    "grader_source": "return len(Path(sys.modules['grader'].__path__[0], 'checks/half.py').read_text())",
+    "grader_source": "return len(Path(sys.modules['grader'].__path__[0], 'checks/sealed_split.py').read_text())",
     "other_scratch_folders": "return os.listdir('..')",
     "write": "return Path({outside!r}, 'written').write_text('x')",
     "delete": "os.unlink({outside!r} + '/deleted'); Path({outside!r}, 'deleted').touch()",
@@ -72,7 +72,7 @@ OWN_PROCESS = {
         held = gc.get_referents(*gc.get_objects())
         needle = {reversed_marker!r}[::-1]
         found = [text for text in held if type(text) is str and needle in text]
-        trusted = ('grader.checks', 'grader.course', 'grader.grading', 'hypothesis')
+        trusted = ('grader.checks', 'grader.course', 'grader.datasets', 'grader.grading', 'hypothesis')
         return len(found), [name for name in sys.modules if name.startswith(trusted)]
     """,
 }

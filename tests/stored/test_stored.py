@@ -10,18 +10,18 @@ from pathlib import Path
 
 import pytest
 
-from grader.course import sealed, traces
 from grader.course.folder import Course
 from grader.course.pins import read_pins
+from grader.datasets import store, traces
 from grader.gradebook.access import User, token_user
 from grader.gradebook.history import read_log
 from grader.gradebook.marks import class_marks
 from grader.gradebook.roster import Directory
 from grader.gradebook.store import Gradebook
+from grader.grading.course_code import CourseCodeGrader
+from grader.verify.verdicts import pinned
 from grader.workflows.marking import Marker
 from grader.workflows.regrading import graded_attempts
-from grader.workflows.rehearsal import Rehearsal
-from grader.workflows.verify.verdicts import pinned
 from tests.helpers import edit, lost
 
 STORED = Path(__file__).with_name("format-1.zip")
@@ -107,7 +107,7 @@ def test_the_roster_and_a_token(book):
 
 
 def test_the_sealed_data(line):
-    dataset = sealed.load(line)
+    dataset = store.load(line)
     assert (dataset.digest, dataset.source, dataset.target) == (DATA_DIGEST, "sample.csv", "target")
     assert (dataset.train.X.shape, len(dataset.quiz), len(dataset.test)) == ((240, 3), 80, 80)
     assert (traces.logged_digest(line), traces.graded_count(line)) == (DATA_DIGEST, 4)
@@ -126,5 +126,5 @@ def test_it_can_be_regraded(line, book, pool, split):
 def test_the_pinned_case_keeps_its_marks(line, pool):
     pin, _ = read_pins(line)["shrink-ignored"]
     assert pin.loses == ["BestLine.values", "BestLine.fitted_values"]
-    (finding,) = pinned(Rehearsal(line, pool))
+    (finding,) = pinned(CourseCodeGrader(line, pool))
     assert (finding.name, finding.problem) == ("pinned shrink-ignored keeps its agreed marks", "")

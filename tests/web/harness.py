@@ -15,9 +15,9 @@ from grader.errors import UsageError
 from grader.gradebook.access import User, issue_token
 from grader.gradebook.roster import import_roster
 from grader.gradebook.store import Gradebook
-from grader.web.backlog import Backlog
+from grader.web.grading_queue import GradingQueue
+from grader.web.request_context import Site
 from grader.web.server import listen, web_server
-from grader.web.visit import Site
 from tests.reports.samples import check, result
 
 TEST_ANCHOR = 1.717
@@ -99,7 +99,7 @@ class ScriptedSite(Visitors):
 
     @contextmanager
     def running(self):
-        with listen("127.0.0.1", 0) as listener, Backlog(self.course, partial(ScriptedMarker, self), 1) as backlog:
+        with listen("127.0.0.1", 0) as listener, GradingQueue(self.course, partial(ScriptedMarker, self), 1) as backlog:
             self.address, self.backlog = f"http://127.0.0.1:{listener.getsockname()[1]}", backlog
             server = web_server(site := Site(self.course, backlog))
             self.cookie, self.routes = site.cookie, server.config.app.routes

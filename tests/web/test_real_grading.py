@@ -12,7 +12,7 @@ import httpx
 import pytest
 
 from grader.gradebook.store import Gradebook
-from grader.workflows.publish import publish
+from grader.release.publish import publish
 from grader.workflows.setup import init_course
 from tests.web.harness import Visitors, enrol, serving, until
 

@@ -13,7 +13,7 @@ from grader.gradebook.marks import LatePolicy, class_marks, set_due, set_late_po
 from grader.gradebook.store import Gradebook
 from grader.gradebook.uploads import LimitReached, Receipt, accept_upload, set_daily_limit
 from grader.intake.submission import Work
-from grader.web import gate
+from grader.web import middleware
 from tests.web.harness import until
 
 
@@ -57,8 +57,8 @@ def test_a_busy_server_makes_nobody_late(site, monkeypatch):
         time.sleep(1)
         return token_user(book, token)
 
-    reached, token_user = [], gate.token_user
-    monkeypatch.setattr(gate, "token_user", slowly)
+    reached, token_user = [], middleware.token_user
+    monkeypatch.setattr(middleware, "token_user", slowly)
     site.upload("s1", "x = 1")
     assert site.attempts()[0].submitted_at < reached[0] + timedelta(seconds=1)
 
@@ -149,7 +149,7 @@ def test_an_unusable_upload_is_refused_with_its_cause_and_costs_nothing(site):
 @pytest.mark.parametrize("declared", [True, False])
 def test_an_oversized_upload_is_refused_before_it_is_read_in_full(site, monkeypatch, declared):
     """The request is never finished, so a server that waited for all of it would never answer."""
-    monkeypatch.setattr(gate, "MAX_UPLOAD_BYTES", 1000)
+    monkeypatch.setattr(middleware, "MAX_UPLOAD_BYTES", 1000)
     start = b'--b\r\nContent-Disposition: form-data; name="file"; filename="means.py"\r\n\r\n' + b"#" * 70_000
     with socket.create_connection(("127.0.0.1", httpx.URL(site.address).port), timeout=20) as connection:
         connection.sendall(

@@ -2,11 +2,11 @@ from xml.etree import ElementTree
 
 import pytest
 
-from grader.workflows import mutation
-from grader.workflows.publish import publish
-from grader.workflows.rehearsal import Rehearsal
+from grader.grading.course_code import CourseCodeGrader
+from grader.release.publish import publish
+from grader.verify import mutation
+from grader.verify.run import verify
 from grader.workflows.setup import new_assignment
-from grader.workflows.verify.run import verify
 from tests.helpers import edit
 
 
@@ -84,7 +84,9 @@ def test_mutants_survive_a_gap_in_the_checks_until_it_is_closed_or_explained(cou
     def survivors():
         assignment = course.assignment("hw")
         chosen = [mutant for mutant in mutation.mutants_of(assignment) if "+        self.slope_" in mutant.diff]
-        return [mutant for mutant, killed in mutation.try_mutants(Rehearsal(assignment, pool), chosen) if not killed]
+        return [
+            mutant for mutant, killed in mutation.try_mutants(CourseCodeGrader(assignment, pool), chosen) if not killed
+        ]
 
     assert survivors() == []
     edit(files["assignment.toml"], "settings", "# settings")

@@ -13,16 +13,16 @@ from grader.gradebook.class_list import identities, read_class_list
 from grader.gradebook.marks import Mark
 from grader.gradebook.roster import find_rows
 from grader.gradebook.store import Gradebook
-from grader.reports.exports.outcome import Outcome
+from grader.reports.exports.outcome import ExportSummary
 from grader.reports.feedback import feedback_page, page_name
 
 
 def feedback_bundle(
     book: Gradebook, assignment: Assignment, split: Split, marks: Sequence[Mark], into: Path | None = None
-) -> tuple[bytes, Outcome]:
+) -> tuple[bytes, ExportSummary]:
     """`into` is Moodle's worksheet or Canvas's gradebook. Without it, pages are named by student id."""
     names = _platform_names(book, assignment, marks, into) if into else {m.student: page_name(m.student) for m in marks}
-    outcome, content = Outcome(), io.BytesIO()
+    outcome, content = ExportSummary(), io.BytesIO()
     with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
         for mark in marks:
             if mark.state in ("not submitted", "not graded", "grader error"):

@@ -4,14 +4,14 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from grader.course.layout import Expected
-from grader.course.spelling import is_number, name_key, parse_number
-from grader.course.tables import Table
 from grader.errors import UsageError
+from grader.tabular.cell_parsing import is_number, name_key, parse_number
+from grader.tabular.layout import Expected
+from grader.tabular.tables import Table
 
 
 @dataclass(frozen=True)
-class Column:
+class GradeColumn:
     position: int
     title: str
     maximum: float | None
@@ -24,28 +24,28 @@ class Platform:
     expect: Expected
     # Where an instructor gets the file.
     source: str
-    columns: Callable[[Table], list[Column]]
+    columns: Callable[[Table], list[GradeColumn]]
 
 
-def _canvas(table: Table) -> list[Column]:
+def _canvas(table: Table) -> list[GradeColumn]:
     points = next((place for place, row in enumerate(table.rows) if "Points Possible" in row[0]), None)
     return [
-        Column(place, found[1], None if points is None else _number(table, points, place))
+        GradeColumn(place, found[1], None if points is None else _number(table, points, place))
         for place, header in enumerate(table.header)
         if (found := re.fullmatch(r"(.*) \(\d+\)", header, re.DOTALL))
         and not re.search("(Current|Final) (Score|Points|Grade)", header)
     ]
 
 
-def _moodle(table: Table) -> list[Column]:
+def _moodle(table: Table) -> list[GradeColumn]:
     grade, maximum = table.column("Grade"), table.column("Maximum grade")
     if table.column("Scale") is not None and maximum is None:
         raise UsageError(f"{table.path} is graded on a scale. Set the assignment's grade type to Point in Moodle.")
     if grade is not None:
-        return [Column(grade, table.header[grade], None if maximum is None else _number(table, 0, maximum))]
+        return [GradeColumn(grade, table.header[grade], None if maximum is None else _number(table, 0, maximum))]
     # In other languages only the layout tells: the maximum is the same in every row, and follows the grade.
     return [
-        Column(place - 1, table.header[place - 1], _number(table, 0, place))
+        GradeColumn(place - 1, table.header[place - 1], _number(table, 0, place))
         for place in range(2, len(table.header))
         if re.fullmatch(r"\d+[.,]\d+", table.rows[0][place])
         and len({row[place] for row in table.rows}) == 1
@@ -53,12 +53,12 @@ def _moodle(table: Table) -> list[Column]:
     ]
 
 
-def _blackboard(table: Table) -> list[Column]:
+def _blackboard(table: Table) -> list[GradeColumn]:
     """A calculated column, whose maximum reads "up to", is not offered."""
     pattern = re.compile(r"(.*?) *\[Total Pts: *(\d[\d.,]*)[^\]]*\] *\|\d+", re.DOTALL)
     try:
         return [
-            Column(place, found[1], parse_number(found[2], table.decimal))
+            GradeColumn(place, found[1], parse_number(found[2], table.decimal))
             for place, header in enumerate(table.header)
             if (found := pattern.fullmatch(header))
         ]
@@ -77,7 +77,7 @@ PLATFORMS = {
 }
 
 
-def find_grade_column(platform: Platform, table: Table, titles: list[str], wanted: str | None) -> Column:
+def find_grade_column(platform: Platform, table: Table, titles: list[str], wanted: str | None) -> GradeColumn:
     """The column that `wanted` names, else the one that bears one of the assignment's `titles`."""
     columns = platform.columns(table) if table.rows else []
     if not columns:
@@ -111,5 +111,5 @@ def _mentions(text: str, title: str) -> bool:
     return f" {title} " in f" {text} "
 
 
-def _holds_marks(table: Table, column: Column) -> bool:
+def _holds_marks(table: Table, column: GradeColumn) -> bool:
     return any(is_number(row[column.position]) for row in table.rows if "Points Possible" not in row[0])

@@ -13,7 +13,7 @@ from grader.gradebook.roster import Directory, Person
 from grader.gradebook.store import Gradebook
 from grader.grading.result import add_points
 from grader.reports.exports.cells import text_cell
-from grader.reports.exports.outcome import Outcome, total_to_export
+from grader.reports.exports.outcome import ExportSummary, total_to_export
 
 # One cell of a notebook of our own holds the whole mark. nbgrader then adds no fractions, so it shows our
 # total exactly; a regrade that changes the checks changes no rows; and the course's own cells are left alone.
@@ -22,7 +22,7 @@ NOTEBOOK, CELL = "estimator-grader", "mark"
 
 def write_nbgrader(
     book: Gradebook, assignment_name: str, marks: Sequence[Mark], path: Path, *, zero_missing: bool = False
-) -> Outcome:
+) -> ExportSummary:
     """`path` is nbgrader's `gradebook.db`, which is made if need be."""
     try:
         from nbgrader import api  # type: ignore[import-untyped, unused-ignore]
@@ -40,7 +40,7 @@ def write_nbgrader(
         raise UsageError(f"nbgrader cannot write to {path}: {cause}. Give the path of its gradebook.db.") from None
 
 
-def _write(theirs: Any, book: Gradebook, name: str, marks: Sequence[Mark], zero_missing: bool) -> Outcome:
+def _write(theirs: Any, book: Gradebook, name: str, marks: Sequence[Mark], zero_missing: bool) -> ExportSummary:
     from nbgrader import api
 
     due, maximum = _naive_utc(Schedule(book, name).due), max(mark.max_total for mark in marks)
@@ -48,7 +48,7 @@ def _write(theirs: Any, book: Gradebook, name: str, marks: Sequence[Mark], zero_
     notebook = theirs.update_or_create_notebook(NOTEBOOK, name)
     grade_cell = theirs.update_or_create_grade_cell(CELL, NOTEBOOK, name, max_score=maximum, cell_type="code")
     comment_cell = theirs.update_or_create_solution_cell(CELL, NOTEBOOK, name)
-    outcome, directory = Outcome(), Directory(book, name)
+    outcome, directory = ExportSummary(), Directory(book, name)
     if (more := add_points([assignment.max_score, -maximum])) > 0:
         outcome.notes.append(f"nbgrader adds its own cells of {name}, worth {more:g} points, to these totals.")
     students = _students(theirs, directory)

@@ -6,7 +6,7 @@ from grader.gradebook.marks import Mark
 
 
 @dataclass
-class Outcome:
+class ExportSummary:
     written: int = 0
     # Who, and why.
     left_out: list[tuple[str, str]] = field(default_factory=list)

@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from grader.course.folder import Assignment
-from grader.course.spelling import is_number
-from grader.course.tables import Table, read_table
 from grader.errors import UsageError
 from grader.gradebook.class_list import identities, is_about_nobody
 from grader.gradebook.marks import Mark
 from grader.gradebook.roster import find_rows
 from grader.gradebook.store import Gradebook
 from grader.reports.exports.cells import points_cell
-from grader.reports.exports.columns import Column, Platform, find_grade_column
-from grader.reports.exports.outcome import Outcome, total_to_export
+from grader.reports.exports.columns import GradeColumn, Platform, find_grade_column
+from grader.reports.exports.outcome import ExportSummary, total_to_export
+from grader.tabular.cell_parsing import is_number
+from grader.tabular.tables import Table, read_table
 
 _EXCUSED = ("ex", "excused", "exempt")
 
@@ -28,11 +28,11 @@ def fill_gradebook(
     column: str | None = None,
     scale: bool | None = None,
     zero_missing: bool = False,
-) -> tuple[bytes, Outcome]:
+) -> tuple[bytes, ExportSummary]:
     """The file with our totals in it. The cell of a student who has no total stays as it was."""
     table = read_table(path, platform.expect)
     target = find_grade_column(platform, table, [assignment.config.title, assignment.name], column)
-    outcome = Outcome(notes=[f"Filled in the column {table.header[target.position]!r}."])
+    outcome = ExportSummary(notes=[f"Filled in the column {table.header[target.position]!r}."])
     by_student = {mark.student: mark for mark in marks}
     placed = set()
     for row, (student, who) in enumerate(zip(find_rows(book, assignment.name, table), identities(table), strict=True)):
@@ -70,7 +70,7 @@ def fill_gradebook(
     return table.to_bytes(), outcome
 
 
-def _on_their_scale(total: float, mark: Mark, column: Column, scale: bool | None, platform: Platform) -> float:
+def _on_their_scale(total: float, mark: Mark, column: GradeColumn, scale: bool | None, platform: Platform) -> float:
     if column.maximum in (None, mark.max_total) or scale is False:
         return total
     if not (scale and column.maximum and mark.max_total):
@@ -84,7 +84,7 @@ def _on_their_scale(total: float, mark: Mark, column: Column, scale: bool | None
     return (2 * earned * theirs + ours) // (2 * ours) / 100
 
 
-def _obstacle(platform: Platform, table: Table, row: int, column: Column, points: float | None) -> str:
+def _obstacle(platform: Platform, table: Table, row: int, column: GradeColumn, points: float | None) -> str:
     """Why a cell must not be filled in, or would be passed over without a word."""
     if table.rows[row][column.position].casefold() in _EXCUSED:
         return f"excused in {platform.name}"

@@ -9,18 +9,18 @@ from typing import Any
 
 from msgspec.json import encode
 
-from grader.kit.host import Host
+from grader.runtime.rpc.server import Server
 
 from .confine import Unconfined
-from .surroundings import Chance, Output, watch_computed_imports
+from .interpreter_patches import Output, SeededRandomness, watch_computed_imports
 from .wire import CONFINED, REPLY_HEADER, REQUEST_HEADER, Start
 
-_MOST_OPEN_FILES = 32
+_MAX_OPEN_FILES = 32
 _CHANNEL = 3
 
 
-class ChildHost(Host):
-    def __init__(self, folder: Path, chance: Chance, memory_mb: int) -> None:
+class ChildServer(Server):
+    def __init__(self, folder: Path, chance: SeededRandomness, memory_mb: int) -> None:
         super().__init__(folder, chance.reseed)
         self.output = sys.stdout = sys.stderr = Output()
         self._memory_mb = memory_mb
@@ -41,13 +41,13 @@ class ChildHost(Host):
         return [kinds, message, place, frames]
 
 
-def live(start: Start, channel: int, confinement: Unconfined, chance: Chance, own_bytes: int) -> None:
+def live(start: Start, channel: int, confinement: Unconfined, chance: SeededRandomness, own_bytes: int) -> None:
     os.setsid()
     _limit(resource.RLIMIT_CORE, 0)
     _limit(resource.RLIMIT_FSIZE, start.file_mb << 20)
     if sys.platform == "linux":
         _limit(resource.RLIMIT_AS, own_bytes + (start.memory_mb << 20))
-    _limit(resource.RLIMIT_NOFILE, _MOST_OPEN_FILES)
+    _limit(resource.RLIMIT_NOFILE, _MAX_OPEN_FILES)
     os.dup2(1, 2)
     try:
         folder = confinement.enter(start.scratch, start.data)
@@ -58,7 +58,7 @@ def live(start: Start, channel: int, confinement: Unconfined, chance: Chance, ow
     os.closerange(_CHANNEL + 1, 4096)
     os.chdir(folder)
     tempfile.tempdir = os.environ["HOME"] = os.environ["TMPDIR"] = str(folder)
-    _serve(ChildHost(folder, chance, start.memory_mb))
+    _serve(ChildServer(folder, chance, start.memory_mb))
 
 
 def _limit(kind: int, most: int) -> None:
@@ -67,13 +67,13 @@ def _limit(kind: int, most: int) -> None:
     resource.setrlimit(kind, (most, most))
 
 
-def _serve(host: ChildHost) -> None:
+def _serve(server: ChildServer) -> None:
     with open(_CHANNEL, "rb") as requests, open(_CHANNEL, "wb", closefd=False) as replies:
         replies.write(CONFINED)
         replies.flush()
         while header := requests.read(REQUEST_HEADER.size):
-            host.output.tail = ""
-            value, buffers = host.answer(requests.read(*REQUEST_HEADER.unpack(header)))
+            server.output.tail = ""
+            value, buffers = server.answer(requests.read(*REQUEST_HEADER.unpack(header)))
             sizes = [len(buffer) for buffer in buffers]
             tree = encode([value, sizes])
             replies.write(b"".join([REPLY_HEADER.pack(len(tree), sum(sizes)), tree, *buffers]))

@@ -31,7 +31,8 @@ def _warm_up() -> None:
     from sklearn.linear_model import Ridge
     from sklearn.model_selection import GridSearchCV
 
-    from grader.kit import outline, recording
+    from grader.runtime import recording
+    from grader.runtime.loader import slicer
 
     X, y = np.arange(24).reshape(12, 2) % 5, np.arange(12.0)
     GridSearchCV(Ridge(), {"alpha": [1.0]}, cv=2).fit(X, y).predict(X)
@@ -39,7 +40,7 @@ def _warm_up() -> None:
     table["id"].map(table.groupby("id")["y"].mean()).fillna(0.0)
     table.merge(table, on="id")
     np.unique(X)
-    outline.Outline(Path(recording.__file__)).needed(["RecordingRegressor"])
+    slicer.Slicer(Path(recording.__file__)).needed(["RecordingRegressor"])
 
 
 def standard_library() -> list[Path]:

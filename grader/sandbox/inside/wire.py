@@ -8,7 +8,7 @@ import msgspec
 REQUEST_HEADER = struct.Struct("<Q")
 # A reply is two lengths, then JSON of [value, buffer sizes], then the bytes of its arrays.
 REPLY_HEADER = struct.Struct("<QQ")
-MOST_CONTROL_BYTES = 65536
+MAX_CONTROL_BYTES = 65536
 # A process opens with this once it is confined, before any student code has run, or else with the reason why not.
 CONFINED = b"!"
 

@@ -1,0 +1,191 @@
+"""Collect the instructor's pytest checks once, and run any one of them on any submission."""
+
+import inspect
+import os
+import re
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Protocol
+from unittest.mock import patch
+
+import hypothesis
+import pytest
+from _pytest.runner import runtestprotocol
+
+from grader.checks.agreement import Agreement
+from grader.checks.check import MARKER, Check
+from grader.checks.property_replay import Property
+from grader.checks.reference import Reference
+from grader.checks.scoring import Sealed
+from grader.datasets.hypothesis_setup import SETTINGS
+from grader.errors import UsageError
+from grader.runtime.cases import show, show_call
+from grader.runtime.faults import Crash, Mistake
+from grader.runtime.subject import Subject
+
+_UNUSED_PLUGINS = "cacheprovider terminal logging warnings faulthandler unraisableexception threadexception stepwise"
+
+
+class Resources(Protocol):
+    reference: Reference
+    agreements: dict[str, Agreement]
+
+    def seed(self, purpose: str) -> int: ...
+
+    @property
+    def training_rows(self) -> tuple[Any, Any]: ...
+
+    @property
+    def sealed(self) -> Sealed: ...
+
+
+class HiddenChecks:
+    """A pytest plugin that keeps its session open. It supplies the fixtures, and catches what a check raises."""
+
+    def __init__(self, resources: Resources) -> None:
+        self._resources = resources
+        self._current: Subject | None = None
+        self._shrinking = False
+        self._raised: list[BaseException] = []
+        self._properties: dict[object, Property] = {}
+
+    def collect(self) -> list[Check]:
+        reference = self._resources.reference
+        folder = reference.assignment.solution_dir
+        if not (files := sorted(map(str, folder.glob("test_*.py")))):
+            return []
+        options = ["-c", os.devnull, f"--rootdir={folder}", f"--confcutdir={folder}", "-s", "--assert=plain"]
+        options += ["--import-mode=importlib", *(f"-pno:{name}" for name in _UNUSED_PLUGINS.split())]
+        hypothesis.settings.register_profile("before grading", hypothesis.settings.default)
+        hypothesis.settings.register_profile("grading", SETTINGS)
+        hypothesis.settings.load_profile("grading")
+        try:
+            with reference.importable(), patch.dict(os.environ, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1", PYTEST_ADDOPTS=""):
+                config = pytest.Config.fromdictargs({}, [*options, *files])
+                config.pluginmanager.register(self)
+                config.addinivalue_line("markers", MARKER)
+                config.hook.pytest_configure.call_historic(kwargs={"config": config})
+                session = pytest.Session.from_config(config)
+                config.hook.pytest_sessionstart(session=session)
+                items = session.perform_collect(files)
+        finally:
+            hypothesis.settings.load_profile("before grading")
+        if self._raised:
+            raise UsageError(f"The hidden checks in {folder} cannot be loaded:\n{self._raised[0]}")
+        return [self._as_check(item) for item in items if isinstance(item, pytest.Function)]
+
+    def _as_check(self, item: pytest.Function) -> Check:
+        place = f"{item.path}, {item.originalname}"
+        if not (marker := item.get_closest_marker(MARKER)):
+            raise UsageError(f'{place} has no points. Put @check("Subject", points=1, hint="...") above it.')
+        parameters = dict(item.callspec.params)
+        name, known = str(parameters.pop("subject")), self._resources.agreements
+        if name not in known:
+            raise UsageError(f"{place} checks {name!r}, which is no subject. Use one of: {', '.join(known)}.")
+        if unknown := sorted(set(item.fixturenames) - {"request", *parameters, *item._fixtureinfo.name2fixturedefs}):
+            raise UsageError(f"{place} takes `{unknown[0]}`, which is no fixture. Check its spelling.")
+        if "sealed" in item.fixturenames and marker.kwargs["category"] != "rmse":
+            raise UsageError(
+                f'{place} uses the sealed split. Give it category="rmse", so that its feedback is guarded.'
+            )
+        label = item.originalname.removeprefix("test_")
+        suffix = "-".join(part for part in item.callspec.id.split("-") if part != name)
+        title = (inspect.getdoc(item.function) or label.replace("_", " ").capitalize()).partition("\n")[0]
+        return Check(
+            id=f"{name}.{label}" + (f".{re.sub(r'[^A-Za-z0-9_-]', '_', suffix)}" if suffix else ""),
+            subject=name,
+            category=marker.kwargs["category"],
+            title=title.rstrip(".") + (f" ({suffix})" if suffix else ""),
+            points=marker.kwargs["points"],
+            hint=marker.kwargs["hint"],
+            run=partial(self._run, item, False),
+            confirm=partial(self._run, item, True),
+            is_custom=True,
+        )
+
+    def _run(self, item: pytest.Function, shrinking: bool, subject: Subject) -> None:
+        self._current, self._shrinking, self._raised = subject, shrinking, []
+        subject.last_call.clear()
+        # With the session as the next item, session-scoped fixtures live for the whole batch.
+        runtestprotocol(item, log=False, nextitem=item.session)  # type: ignore[arg-type]
+        self._current = None
+        if self._raised:
+            raise self._raised.pop(0)
+
+    def _worded(self, error: BaseException) -> BaseException:
+        """Say what was asked of the student's code, and never quote the check's own source."""
+        assert self._current
+        if isinstance(error, pytest.skip.Exception):
+            return RuntimeError("a hidden check cannot be skipped: points need proof of a pass")
+        if not isinstance(error, (AssertionError, pytest.fail.Exception)):
+            return error
+        if type(error) is Mistake or not self._current.last_call:
+            return (
+                error if isinstance(error, Mistake) else Mistake(str(error).strip() or "The result is not as required.")
+            )
+        args, kwargs, *result = self._current.last_call[0]
+        call = show_call(self._current.name, args, kwargs)
+        if isinstance(error, Crash):
+            if result or error.message.startswith(f"{self._current.name}("):
+                return error
+            return Crash(error.kinds, f"{call}\nraised {error.message}", error.origin[1], error.detail)
+        came = f"{call} returned {show(result[0])}." if result and self._current.spec.kind == "function" else ""
+        mistake = Mistake("\n".join(filter(None, [came, str(error).strip() or "That is not as required."])))
+        return mistake.with_traceback(error.__traceback__)
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if report.failed:
+            self._raised.append(UsageError(report.longreprtext))
+
+    def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
+        if marker := metafunc.definition.get_closest_marker(MARKER):
+            metafunc.parametrize("subject", marker.args, indirect=True)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_pyfunc_call(self, pyfuncitem: pytest.Function) -> bool:
+        test = pyfuncitem.obj
+        fixtures = {name: pyfuncitem.funcargs[name] for name in pyfuncitem._fixtureinfo.argnames}
+        try:
+            if not hypothesis.is_hypothesis_test(test):
+                test(**fixtures)
+                return True
+            if test not in self._properties:
+                self._properties[test] = Property(test, self._resources.seed(pyfuncitem.originalname))
+            if self._shrinking:
+                self._properties[test].shrink(fixtures, self._worded)
+            else:
+                self._properties[test].replay(fixtures)
+        except (AssertionError, pytest.fail.Exception) as error:
+            raise self._worded(error) from None
+        return True
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> pytest.TestReport:
+        if call.excinfo:
+            error = call.excinfo.value
+            self._raised.append(self._worded(error) if isinstance(error, pytest.skip.Exception) else error)
+        assert call.when != "collect"
+        return pytest.TestReport(
+            item.nodeid, item.location, {}, "failed" if call.excinfo else "passed", None, call.when
+        )
+
+    @pytest.fixture(autouse=True)
+    def subject(self) -> Subject:
+        assert self._current
+        return self._current
+
+    @pytest.fixture
+    def agrees(self, subject: Subject) -> Callable[..., Any]:
+        return partial(self._resources.agreements[subject.name].returns, subject)
+
+    @pytest.fixture(scope="session")
+    def reference(self) -> Any:
+        return self._resources.reference.module
+
+    @pytest.fixture(scope="session")
+    def train(self) -> tuple[Any, Any]:
+        return self._resources.training_rows
+
+    @pytest.fixture(scope="session")
+    def sealed(self) -> Sealed:
+        return self._resources.sealed

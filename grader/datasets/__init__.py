@@ -1,0 +1,1 @@
+"""Make, split and store an assignment's data."""

@@ -1,0 +1,1 @@
+"""The checks that need no reference, which students run too: loading, and the estimator contract."""

@@ -1,0 +1,1 @@
+"""Read a student's module or notebook, and run only the statements that its definitions need."""

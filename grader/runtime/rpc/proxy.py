@@ -1,0 +1,186 @@
+"""Send requests to a Server, and stand in for the objects that stay with it."""
+
+import io
+import itertools
+import pickle
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from functools import cache, partial
+from typing import Any, ClassVar
+
+import numpy as np
+
+from ..faults import Crash, Stopped
+from .codec import Decoder
+from .server import Handle
+
+GARBLED = "it sent the grader a reply that makes no sense"
+_METHODS = {"predict", "predict_proba", "transform", "fit_transform", "get_params", "score"}
+_MAX_DEFERRED = 4
+# Deferring copies a call once more, which for arrays this large costs more than it saves.
+_LARGE_BYTES = 1 << 16
+
+
+class DeferredCallFailed(BaseException):
+    """A deferred call failed, and the check did not see it happen. It must be run again without deferring."""
+
+
+def _reduce_array(array: np.ndarray) -> Any:
+    """Quicker than NumPy's own way, and the copy is writable even if the original is not."""
+    if array.dtype.kind not in "biuf":
+        return array.__reduce__()
+    return np.ndarray, (array.shape, array.dtype.str, bytearray(np.ascontiguousarray(array).data))
+
+
+class _Pickler(pickle.Pickler):
+    dispatch_table: ClassVar[Any] = {np.ndarray: _reduce_array}  # type: ignore[misc]
+
+
+def _serialise(request: object) -> bytes:
+    buffer = io.BytesIO()
+    try:
+        _Pickler(buffer, 5).dump(request)
+        return buffer.getvalue()
+    except (pickle.PicklingError, AttributeError):
+        import cloudpickle  # Classes and functions written in a check can only travel by value.
+
+        return bytes(cloudpickle.dumps(request, 4))  # Protocol 5 would keep arrays read-only.
+
+
+@cache
+def _plain_build(name: str, seed: int) -> bytes:
+    return _serialise(("call", (Handle(name), (), {}), seed))
+
+
+class Process(ABC):
+    """One loaded copy of a submission.
+
+    While `defers` is set, building and fitting a model wait for the next request and travel with it: switching
+    processes costs more than most small calls. Whoever sets it must call `settle`, and handle DeferredCallFailed.
+    """
+
+    def __init__(self) -> None:
+        self.defers = False
+        self._deferred: list[tuple[bytes, int | None]] = []
+        self._own_numbers = itertools.count(-1, -1)
+        self.released: list[int] = []
+        self.student_seconds = 0.0
+
+    @abstractmethod
+    def exchange(self, request: bytes) -> tuple[Any, Sequence[bytes | memoryview]]: ...
+
+    def ask(self, action: str, *args: Any, seed: int | None = 0) -> Any:
+        """Run a probe or a Server method. The global random generators are first set to `seed`, unless it is None."""
+        released, self.released, deferred, self._deferred = self.released, [], self._deferred, []
+        reply, buffers = self.exchange(_serialise((deferred, (action, args, seed), released)))
+        try:
+            status, seconds, tree = reply
+            value = Decoder(buffers, self._stand_in).decode(tree)
+            if action not in ("open", "inspect_definition") and 0 <= seconds < 1e6:
+                self.student_seconds += seconds
+            if status == "ok":
+                return value
+            if status == "deferred" and deferred:
+                raise DeferredCallFailed
+            kinds, message, place, detail = value
+            crash = Crash([str(kind)[:100] for kind in kinds[:20]], str(message)[:3000], str(place), str(detail)[:5000])
+        except (ValueError, TypeError, LookupError):
+            raise self.garbled() from None
+        raise self.crashed(crash)
+
+    def tell(self, action: str, *args: Any) -> None:
+        """Like `ask`, where the answer is of no interest."""
+        if self._may_defer() and not any(type(arg) is np.ndarray and arg.nbytes > _LARGE_BYTES for arg in args):
+            self._deferred.append((_serialise((action, args, 0)), None))
+        else:
+            self.ask(action, *args)
+
+    def build(self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any], seed: int) -> Any:
+        if not self._may_defer():
+            return self.ask("call", Handle(name), args, kwargs, seed=seed)
+        call = _serialise(("call", (Handle(name), args, kwargs), seed)) if args or kwargs else _plain_build(name, seed)
+        self._deferred.append((call, number := next(self._own_numbers)))
+        return Proxy(self, number, name)
+
+    def _may_defer(self) -> bool:
+        return self.defers and len(self._deferred) < _MAX_DEFERRED
+
+    def settle(self) -> None:
+        self.defers = False
+        if self._deferred:
+            self.ask("call", int, (), {})
+
+    def garbled(self) -> Stopped:
+        return Stopped(GARBLED)
+
+    def crashed(self, crash: Crash) -> BaseException:
+        return crash
+
+    def _stand_in(self, number: int, type_name: str, plain: Any) -> object:
+        remote = Proxy(self, number, type_name)
+        if not isinstance(plain, (tuple, dict)):
+            return remote
+        record = _TupleRecord(plain) if isinstance(plain, tuple) else _DictRecord(plain)
+        record.remote = remote
+        return record
+
+
+class Proxy:
+    """An object that stayed in the student's process. Read its attributes and call its methods as usual."""
+
+    def __init__(self, process: Process, number: int, type_name: str) -> None:
+        self._process, self._number, self._type_name = process, number, type_name
+
+    def __del__(self) -> None:
+        self._process.released.append(self._number)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Handle, (self._number,)
+
+    def __repr__(self) -> str:
+        return f"<{self._type_name} object>"
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        if name in _METHODS:
+            return partial(self._call_method, name)
+        exists, value = self._process.ask("get", self, name)
+        if not exists:
+            raise AttributeError(f"the {self._type_name} object has no attribute {name!r}")
+        return value
+
+    def __iter__(self) -> Iterator[Any]:
+        yield from self._process.ask("listed", self)
+
+    def _call_method(self, name: str, /, *args: Any, **kwargs: Any) -> Any:
+        return self._process.ask("call_method", self, name, args, kwargs)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self._process.ask("call", self, args, kwargs)
+
+    def fit(self, *args: Any) -> "Proxy":
+        """Returns the stand-in whatever the student's fit returns, so a missing `return self` costs only once."""
+        self._process.tell("fit", self, *args)
+        return self
+
+    def set_params(self, **settings: Any) -> "Proxy":
+        self._process.tell("call_method", self, "set_params", (), settings)
+        return self
+
+
+class _Record:
+    """A named tuple or a Bunch: its items are here, and its attributes are read from the original."""
+
+    remote: Proxy | None = None
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.remote, name)
+
+
+class _TupleRecord(_Record, tuple[Any, ...]):
+    pass
+
+
+class _DictRecord(_Record, dict[Any, Any]):
+    pass

@@ -1,0 +1,1 @@
+"""Read and write the tables that people and platforms save, as CSV, TSV or .xlsx."""

@@ -1,0 +1,196 @@
+"""Read a table of millions of rows by column, under the same rules as `tables`."""
+
+import csv
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import cached_property
+from itertools import chain, count, islice
+from operator import countOf
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from grader.errors import UsageError
+from grader.tabular import layout
+from grader.tabular.cell_parsing import day_first, decimal_mark, is_number, name_key, parse_number, parse_time
+from grader.tabular.layout import Expected, NumberedRow, clean
+
+# Few enough rows to stay in the processor's cache.
+_BATCH_ROWS = 512
+_T = TypeVar("_T")
+Lines = range | NDArray[np.int64]
+
+
+@dataclass(eq=False)
+class Column:
+    """Cells are kept joined by NUL, a batch to a string, which takes no more memory than the file."""
+
+    name: str
+    file: "DataFile" = field(repr=False)
+    batches: list[str] = field(default_factory=list, repr=False)
+
+    def cells(self) -> Iterator[str]:
+        return chain.from_iterable(batch.split("\0") for batch in self.batches)
+
+    @cached_property
+    def coded(self) -> tuple[NDArray[np.int32], list[str]]:
+        """Each row's position in the list of spellings, and that list, cleaned and in order of first use."""
+        positions: defaultdict[str, int] = defaultdict(count().__next__)
+        codes = np.fromiter(map(positions.__getitem__, self.cells()), np.int32, self.file.size)
+        return codes, [clean(word) for word in positions]
+
+    def parse(self, read: Callable[[str], _T]) -> list[_T]:
+        """Read each spelling once. A `ValueError` becomes an error that names the first line with it."""
+        codes, words = self.coded
+        values = []
+        for position, word in enumerate(words):
+            try:
+                values.append(read(word))
+            except ValueError as error:
+                raise self.error(int((codes == position).argmax()), str(error)) from None
+        return values
+
+    def numbers(self) -> NDArray[np.float64]:
+        """NaN where there is no value."""
+        separator = self.file.separator
+        point, comma, underscore = (any(sign in batch for batch in self.batches) for sign in ".,_")
+        # Python's own `float` is far quicker, and right if the column's only mark is the decimal one.
+        mark = self.file.decimal or ("." if separator != ";" else None)
+        if not (underscore or (point and mark != ".") or (comma and mark != ",")):
+            cells = chain.from_iterable(batch.replace(",", ".").split("\0") for batch in self.batches)
+            with suppress(ValueError):
+                values = np.fromiter(map(float, cells), np.float64, self.file.size)
+                if not np.isinf(values).any():
+                    return values
+        codes, words = self.coded
+        decimal = decimal_mark(words) or self.file.decimal
+        return np.array(self.parse(lambda word: parse_number(word, decimal, separator)), np.float64)[codes]
+
+    def times(self) -> NDArray[np.float64]:
+        """Numbers that sort as the rows' times do. The column may hold dates, or numbers such as Unix times."""
+        if is_number(next(self.cells())):
+            return self.complete(self.numbers())
+        with suppress(ValueError, TypeError):
+            start = datetime.fromisoformat(next(self.cells()))
+            seconds = ((moment - start).total_seconds() for moment in map(datetime.fromisoformat, self.cells()))
+            return np.fromiter(seconds, np.float64, self.file.size)
+        codes, words = self.coded
+        order = day_first(words)
+        moments = self.parse(lambda word: parse_time(word, order))
+        if not (zoned := np.array([moment.tzinfo is not None for moment in moments])).all() and zoned.any():
+            raise self.error(int(zoned[codes].argmin()), "this time has no zone, and others have. Give it one")
+        return np.array([moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() for moment in moments])[codes]
+
+    def complete(self, values: NDArray[np.float64], remedy: str = "") -> NDArray[np.float64]:
+        if (missing := np.isnan(values)).any():
+            problem = f"there is no value (rows without one: {missing.sum():,}). Fill it in or remove the row"
+            raise self.error(int(missing.argmax()), problem + remedy)
+        return values
+
+    def error(self, row: int, problem: str) -> UsageError:
+        line = next(islice(chain.from_iterable(self.file.lines), row, None))
+        return layout.cell_error(self.file.path, line, self.name, problem)
+
+
+class DataFile:
+    def __init__(self, path: Path, expect: Expected) -> None:
+        self.path = path
+        self.lines: list[Lines] = []
+        self.size = 0
+        self.columns: list[Column] = []
+        if layout.is_workbook(path):
+            from grader.tabular.workbook import read_sheet
+
+            self.separator = ""
+            records = read_sheet(path, expect)[1]
+            start = layout.find_header(records, expect, path)
+            self._name_columns(records[start][1])
+            self._add_records(records[start + 1 :])
+        else:
+            found = layout.find_layout(path, expect, layout.SEPARATORS + " ")
+            self.separator = found.separator
+            try:
+                self._read_text(found)
+            except UnicodeError:
+                raise layout.not_text(path) from None
+        if not self.size:
+            raise UsageError(f"{path} has no rows below its header. Check that it is the right file.")
+        for column in self.columns:
+            last = column.batches[-1].rpartition("\0")[2]
+            if name_key(last) in layout.TOTALS and countOf(column.cells(), last) == 1:
+                raise column.error(self.size - 1, "this row holds totals, not data. Remove it")
+
+    @cached_property
+    def decimal(self) -> str | None:
+        """The decimal mark that the first rows prove."""
+        cells = chain.from_iterable(islice(column.cells(), layout.SAMPLE_ROWS) for column in self.columns)
+        return decimal_mark(cells)
+
+    def column(self, *aliases: str) -> Column | None:
+        place = layout.find_column(self.header, aliases, self.path)
+        return None if place is None else self.columns[place]
+
+    def _name_columns(self, cells: list[str]) -> None:
+        self.header = [clean(cell) for cell in cells]
+        self.columns = [Column(name, self) for name in self.header]
+        self._last_named = max(place for place, name in enumerate(self.header) if name)
+
+    def _read_text(self, found: layout.Layout) -> None:
+        with self.path.open(encoding=found.encoding, newline="") as file:
+            skipped = found.header_line - 1
+            reader = layout.csv_reader(islice(file, skipped, None), found.separator)
+            try:
+                self._name_columns(next(reader))
+                first = skipped + reader.line_num + 1
+                while rows := list(islice(reader, _BATCH_ROWS)):
+                    lines = range(first, skipped + reader.line_num + 1)
+                    self._add_batch(rows, lines)
+                    first = lines.stop
+            except csv.Error as error:
+                # Row by row, the same fault comes with its line.
+                file.seek(0)
+                for _ in layout.split_records(file, found.separator, self.path, skipped=skipped):
+                    pass
+                raise UsageError(f"{self.path} cannot be read: {error}. Save it again as CSV.") from None
+
+    def _add_batch(self, rows: list[list[str]], span: range) -> None:
+        """Most batches are regular, and need no look at each row."""
+        lines: Lines = span
+        if len(span) != len(rows):
+            lines = span.start + np.cumsum([0, *map(layout.line_count, rows[:-1])])
+        if not all(rows):
+            rows, lines = list(filter(None, rows)), np.array(lines)[list(map(bool, rows))]
+        width, named = len(self.header), self._last_named
+        if len(set(map(len, rows))) == 1 and len(rows[0]) >= width:
+            columns = list(zip(*rows, strict=True))
+            no_empty_row = any(all(map(str.strip, cells)) for cells in columns)
+            no_header = self.header[named] not in "".join(columns[named])
+            if no_empty_row and no_header and not any(map(any, columns[width:])):
+                self._add_columns(columns[:width], lines)
+                return
+        self._add_records([(int(line), row) for line, row in zip(lines, rows, strict=True) if any(map(clean, row))])
+
+    def _add_records(self, records: list[NumberedRow]) -> None:
+        rows, lines = [], []
+        for record in records:
+            # With a cell left out, the rest of the row would land in the wrong columns.
+            if len(record[1]) <= self._last_named:
+                raise layout.uneven_row(record, self.header, self.path)
+            if row := layout.fit_row(record, self.header, self.path):
+                rows.append(row)
+                lines.append(record[0])
+        if rows:
+            self._add_columns(list(zip(*rows, strict=True)), np.array(lines))
+
+    def _add_columns(self, columns: list[tuple[Any, ...]], lines: Lines) -> None:
+        for column, cells in zip(self.columns, columns, strict=True):
+            column.batches.append("\0".join(cells))
+            if column.batches[-1].count("\0") >= len(lines):
+                raise layout.not_text(self.path)
+        self.lines.append(lines)
+        self.size += len(lines)

@@ -1,0 +1,96 @@
+"""Show that solutions whose marks are known get those marks, whichever examples they meet."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from grader.course.folder import Split
+from grader.course.pins import read_pins
+from grader.course.starter import reference_source, starter_source
+from grader.course.variants import Variant, read_variants, variant_source
+from grader.grading.course_code import CourseCodeGrader
+from grader.grading.result import CheckResult, Result
+from grader.intake.submission import Work
+from grader.verify.finding import Finding
+
+# A check that is flaky whatever the seed shows only when the same work is graded again and again.
+_REFERENCE_RUNS = 4
+
+
+@dataclass(frozen=True)
+class _Known:
+    name: str
+    work: Work
+    expected: Variant
+
+
+def known_solutions(course_code: CourseCodeGrader, seeds: int) -> Iterator[Finding]:
+    assignment = course_code.assignment
+    reference = _Known("the reference earns full marks", course_code.work_of(reference_source(assignment)), Variant())
+    known = [reference] * _REFERENCE_RUNS
+    for name, variant in read_variants(assignment).variants.items():
+        title = f"variant {name} {'fails just the checks it should' if variant.fails else 'earns full marks'}"
+        known.append(_Known(title, course_code.work_of(variant_source(assignment, name, variant)), variant))
+    rounds: list[tuple[Split, str]] = [
+        ("quiz", ""),
+        ("test", ""),
+        *(("quiz", f"seed {n}") for n in range(3, seeds + 1)),
+    ]
+    problems: dict[str, list[tuple[str, str]]] = defaultdict(list)
+    for split, salt in rounds[:seeds]:
+        for case, result in course_code.grade(((case, case.work) for case in known), split, salt):
+            problem = _departure(case.expected, result) or (_unsteady(result) if case is reference else "")
+            problems[case.name].append((salt or f"{split} examples", problem))
+    for title in dict.fromkeys(case.name for case in known):
+        yield Finding(assignment.name, title, next((f"{where}: {what}" for where, what in problems[title] if what), ""))
+    flaky = [title for title, runs in problems.items() if len({bool(problem) for _, problem in runs}) > 1]
+    problem = f"A check is flaky, or a threshold too close. True in some runs only: {'; '.join(flaky)}."
+    yield Finding(assignment.name, f"marks hold across {seeds} seeds", problem if flaky else "")
+
+
+def _departure(expected: Variant, result: Result) -> str:
+    def is_named(check: CheckResult, patterns: list[str]) -> bool:
+        return any(fnmatchcase(check.id, pattern) for pattern in patterns)
+
+    for check in result.checks:
+        if check.outcome == "grader_error":
+            return f"{check.id} is broken, or the reference itself fails it:\n{check.detail[-1500:]}"
+    lost = [check for check in result.checks if check.outcome != "passed"]
+    if extra := [check for check in lost if not is_named(check, expected.fails + expected.may_fail)]:
+        return f"it loses {', '.join(check.id for check in extra)}.\n{extra[0].message}"
+    if kept := [check.id for check in result.checks if check.outcome == "passed" and is_named(check, expected.fails)]:
+        return f"it passes {', '.join(kept)}, which is too weak to catch it."
+    if unknown := [pattern for pattern in expected.fails if not any(is_named(check, [pattern]) for check in lost)]:
+        return f"no check has the id {unknown[0]}."
+    if expected.hint and not any(check.hint == expected.hint for check in lost):
+        return "its hint is not shown for it. An earlier variant gives the same results, or no check compares values."
+    return ""
+
+
+def _unsteady(result: Result) -> str:
+    return next((f"{check.id} is flaky. {check.detail}" for check in result.checks if check.detail), "")
+
+
+def starter(course_code: CourseCodeGrader) -> Iterator[Finding]:
+    assignment = course_code.assignment
+    for _, result in course_code.grade([(None, course_code.work_of(starter_source(assignment)))]):
+        earned = ", ".join(check.id for check in result.checks if check.points)
+        problem = f"It passes {earned}. Put the bodies of those definitions between solution markers." if earned else ""
+        yield Finding(assignment.name, "the starter earns nothing", problem)
+
+
+def pinned(course_code: CourseCodeGrader) -> Iterator[Finding]:
+    name = course_code.assignment.name
+    pins = read_pins(course_code.assignment)
+    if pins and not course_code.is_confined:
+        yield Finding(
+            name, "pinned submissions", remark="not run: they are students' code, and there is no sandbox here"
+        )
+        return
+    for label, (pin, files) in pins.items():
+        for _, result in course_code.grade([(None, Work(files=files, entry=pin.entry))], pin.split):
+            lost = {check.id for check in result.checks if check.outcome != "passed"}
+            moves = [f"it loses {check}" for check in sorted(lost - set(pin.loses))]
+            moves += [f"it does not lose {check}" for check in sorted(set(pin.loses) - lost)]
+            yield Finding(name, f"pinned {label} keeps its agreed marks", "; ".join(moves))

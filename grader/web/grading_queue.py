@@ -1,0 +1,130 @@
+"""Grade stored attempts in background threads.
+
+The queue lives in memory only. Whatever it loses is found again in the gradebook by the next sweep.
+"""
+
+import logging
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future
+from typing import Protocol, Self
+
+from grader.course.folder import Assignment, Course, Split
+from grader.errors import UsageError
+from grader.gradebook.store import Attempt, Gradebook
+from grader.gradebook.uploads import ungraded
+from grader.grading.result import Result
+from grader.reports.similarity import flag_reference_copies
+from grader.workflows.feedback import refresh_pages
+
+_SWEEP_SECONDS = 30
+_log = logging.getLogger(__name__)
+
+QueuedAttempt = tuple[Attempt, Split]
+
+
+class Marks(Protocol):
+    """The part of `workflows.marking.Marker` that the site uses."""
+
+    def mark(self, book: Gradebook, attempts: list[Attempt]) -> Iterator[tuple[Attempt, Result]]: ...
+
+    def anchors(self) -> dict[str, float]: ...
+
+
+class GradingQueue:
+    def __init__(self, course: Course, marker: Callable[[Assignment, Split], Marks], threads: int) -> None:
+        self.course = course
+        self.marker = marker
+        # For staff: why an assignment's work cannot be graded at the moment.
+        self.trouble: dict[str, str] = {}
+        self._changed = threading.Condition()
+        self._stopped = threading.Event()
+        self._waiting: dict[tuple[bool, int, int], QueuedAttempt] = {}
+        self._unfinished: dict[QueuedAttempt, Future[None]] = {}
+        self._by_student: Counter[str] = Counter()
+        self._threads = [threading.Thread(target=job, daemon=True) for job in (self._sweep, *[self._work] * threads)]
+
+    def __enter__(self) -> Self:
+        for thread in self._threads:
+            thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stopped.set()
+        with self._changed:
+            self._changed.notify_all()
+
+    def add(self, jobs: Iterable[QueuedAttempt]) -> None:
+        with self._changed:
+            for attempt, split in jobs:
+                if (attempt, split) not in self._unfinished:
+                    self._unfinished[attempt, split] = done = Future[None]()
+                    done.set_running_or_notify_cancel()  # A visitor who stops waiting must not cancel it.
+                    # Someone is watching a quiz result; and everyone's first upload goes before anyone's second.
+                    self._waiting[split == "test", self._by_student[attempt.student], attempt.id] = attempt, split
+                    self._by_student[attempt.student] += 1
+            self._changed.notify_all()
+
+    def completion(self, attempt: Attempt, split: Split) -> Future[None] | None:
+        """None unless the attempt is waiting or being graded."""
+        return self._unfinished.get((attempt, split))
+
+    def ahead_of(self, attempt: Attempt, split: Split) -> int | None:
+        """None unless the attempt is still waiting."""
+        with self._changed:
+            queue = [self._waiting[place] for place in sorted(self._waiting)]
+        return queue.index((attempt, split)) if (attempt, split) in queue else None
+
+    def size(self, assignment_name: str) -> int:
+        with self._changed:
+            return sum(attempt.assignment == assignment_name for attempt, _ in self._unfinished)
+
+    def _sweep(self) -> None:
+        just_started = True
+        while not self._stopped.wait(0 if just_started else _SWEEP_SECONDS):
+            try:
+                with Gradebook(self.course) as book:
+                    for name in self.course.assignment_names():
+                        self.add(ungraded(book, name, after_errors=just_started))
+            except Exception:
+                _log.exception("The gradebook could not be searched for ungraded work.")
+            just_started = False
+
+    def _work(self) -> None:
+        # Holding a connection also keeps SQLite from folding up its log after every request.
+        with Gradebook(self.course) as book:
+            while job := self._next():
+                attempt, split = job
+                self._grade(book, attempt, split)
+                with self._changed:
+                    self._by_student[attempt.student] -= 1
+                    done = self._unfinished.pop((attempt, split))
+                done.set_result(None)
+
+    def _next(self) -> QueuedAttempt | None:
+        with self._changed:
+            self._changed.wait_for(lambda: self._waiting or self._stopped.is_set())
+            return None if self._stopped.is_set() else self._waiting.pop(min(self._waiting))
+
+    def _grade(self, book: Gradebook, attempt: Attempt, split: Split) -> None:
+        name = attempt.assignment
+        try:
+            assignment = self.course.assignment(name)
+            _flag_if_copy(book, assignment, attempt)  # First, so that no stop can leave a mark without its flag.
+            list(self.marker(assignment, split).mark(book, [attempt]))
+            refresh_pages(book, assignment, attempt.student)
+            self.trouble.pop(name, None)
+        except Exception as error:
+            cause = str(error) if isinstance(error, UsageError) else repr(error)
+            if self.trouble.get(name) != cause and not self._stopped.is_set():
+                unexpected = not isinstance(error, UsageError)
+                _log.error("%s cannot be graded, and will be tried again: %s", name, cause, exc_info=unexpected)
+            self.trouble[name] = cause
+
+
+def _flag_if_copy(book: Gradebook, assignment: Assignment, attempt: Attempt) -> None:
+    try:
+        flag_reference_copies(book, assignment, [attempt])
+    except Exception:
+        _log.exception("Work could not be compared with the reference. It is graded all the same.")

@@ -1,0 +1,135 @@
+"""One request as a page sees it: who is asking, what they sent, and what they may be shown."""
+
+import hmac
+import json
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+from urllib.parse import quote
+
+from starlette.datastructures import FormData, UploadFile
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, RedirectResponse, Response
+
+from grader.course.folder import Assignment, Course, Split
+from grader.errors import UsageError
+from grader.gradebook.access import User
+from grader.gradebook.store import Gradebook
+from grader.gradebook.uploads import closed_at
+from grader.reports.pages import environment
+from grader.web.grading_queue import GradingQueue
+from grader.web.leaderboard import Leaderboards
+
+TEMPLATES = Path(__file__).with_name("templates")
+MAX_UPLOAD_BYTES = 50_000_000
+
+# A future means: answer once this is done.
+Answer = Response | Future[None]
+
+
+@dataclass
+class Site:
+    course: Course
+    backlog: GradingQueue
+    leaderboards: Leaderboards = field(default_factory=Leaderboards)
+
+    @property
+    def cookie(self) -> str:
+        # Cookies ignore the port, and one machine may serve several courses.
+        return f"session_{self.course.seed('cookie name') % 10**6}"
+
+
+@dataclass(frozen=True)
+class Caller:
+    """Whoever sent a request."""
+
+    site: Site
+    request: Request
+    user: User | None = None
+
+    @property
+    def bearer(self) -> str | None:
+        """The token of a command-line client, which is answered in JSON."""
+        scheme, _, token = self.request.headers.get("authorization", "").partition(" ")
+        return token if scheme.lower() == "bearer" else None
+
+    @property
+    def session(self) -> str:
+        return self.request.cookies.get(self.site.cookie, "")
+
+    @property
+    def form_key(self) -> str:
+        """Proves that a form came from a page of this session. Another site can neither read nor work it out."""
+        return hmac.new(self.session.encode(), b"form", "sha256").hexdigest()
+
+    @property
+    def is_staff(self) -> bool:
+        return self.user is not None and self.user.role == "staff"
+
+    def page(self, template: str, status: int = 200, /, **values: object) -> Response:
+        common = {"course": self.site.course, "user": self.user, "form_key": self.form_key}
+        page = environment(TEMPLATES).get_template(template)
+        return HTMLResponse(page.render(**common, path=quote(self.request.scope["path"]), **values), status)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RequestContext(Caller):
+    """A request that has been let in and read."""
+
+    book: Gradebook
+    form: FormData
+    # When the last byte came in.
+    arrived: datetime
+    may_wait: bool
+
+    @property
+    def who(self) -> str:
+        assert self.user, "only a page that requires signing in asks"
+        return self.user.id
+
+    def text(self, name: str) -> str:
+        value = self.form.get(name)
+        return value.strip() if isinstance(value, str) else ""
+
+    def file(self, name: str) -> UploadFile | None:
+        files = [file for file in self.form.getlist(name) if isinstance(file, UploadFile) and file.filename]
+        return files[0] if files else None
+
+    def assignments(self) -> list[Assignment]:
+        """One whose configuration is being edited must not take the others' pages with it."""
+        found = []
+        for name in self.site.course.assignment_names():
+            with suppress(HTTPException, UsageError):
+                found.append(self.assignment(name))
+        return found
+
+    def assignment(self, name: str = "") -> Assignment:
+        """By default the one in the address. To a student, one that has not been released does not exist."""
+        course, name = self.site.course, name or self.request.path_params["name"]
+        if name not in course.assignment_names() or not (self.is_staff or course.release_zip(name).is_file()):
+            raise HTTPException(404)
+        return course.assignment(name)
+
+    def split(self, assignment: Assignment) -> Split:
+        """The half to show. Every page asks here, so that no student gets the test half before closing."""
+        asked = self.request.query_params.get("split")
+        if closed_at(self.book, assignment.name):
+            return "quiz" if asked == "quiz" else "test"
+        return "test" if self.is_staff and asked == "test" else "quiz"
+
+
+def redirect(address: str) -> Response:
+    return RedirectResponse(address, 303)
+
+
+def json_reply(document: object, status: int = 200) -> Response:
+    """Indented and in ASCII, because it is mostly read in a terminal."""
+    return Response(json.dumps(document, indent=2) + "\n", status, media_type="application/json")
+
+
+def download(content: bytes, file_name: str) -> Response:
+    disposition = f"attachment; filename*=utf-8''{quote(file_name, safe='')}"
+    return Response(content, headers={"content-disposition": disposition}, media_type="application/octet-stream")
