@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from grader.checks.check import check
-    from grader.checks.folds import Recording, folds_are_sealed, sides_are_apart
+    from grader.checks.folds import Recording, folds, folds_are_sealed, sides_are_apart
     from grader.checks.leakage import forgets_earlier_calls
     from grader.checks.scoring import Sealed
-    from grader.checks.strategies import folds, ratings, regression_tables, samples
+    from grader.datasets.kinds.rating_examples import ratings
+    from grader.datasets.kinds.regression import regression_tables
+    from grader.datasets.kinds.table import samples
     from grader.runtime.cases import Case
     from grader.runtime.faults import CannotJudge, Crash, Mistake
     from grader.runtime.recording import RecordingRegressor
@@ -39,7 +41,8 @@ __all__ = [
 # Searched on first use: the sandbox imports this package too, and must not load the trusted side with it.
 _HOMES = (
     *("runtime.cases", "runtime.faults", "runtime.recording", "runtime.subject"),
-    *("checks.check", "checks.strategies", "checks.folds", "checks.leakage", "checks.scoring"),
+    *("checks.check", "checks.folds", "checks.leakage", "checks.scoring"),
+    *("datasets.kinds.rating_examples", "datasets.kinds.regression", "datasets.kinds.table"),
 )
 
 

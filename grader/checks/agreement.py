@@ -11,31 +11,15 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from grader.checks.reference import Reference, diagnose
-from grader.runtime.cases import (
-    Case,
-    allowance_for,
-    as_array,
-    as_rows,
-    differing,
-    first_difference,
-    show,
-    show_at,
-    show_call,
-    show_fit,
-    show_in_full,
-    show_row,
-    size_of,
-    take,
-)
+from grader.runtime.cases import Case, take
+from grader.runtime.compare import allowance_for, as_array, as_rows, differing, first_difference, size_of
 from grader.runtime.contract.fitting import FitResult, Judge, cached_fit, finished, fit_and_ask, judge_each, lookups
+from grader.runtime.display import show, show_at, show_call, show_fit, show_in_full, show_row
 from grader.runtime.faults import Crash, Mistake
 from grader.runtime.subject import Spec, Subject
 
 _Run = Callable[[Case], FitResult]
-_HINTS = {
-    "all": "Work this example by hand from the handout's formula, and compare it with your code step by step.",
-    "unseen": "Re-read what the handout says about an id that fit never saw. It may lie in a gap, or past the largest.",
-}
+_HINT = "Work this example by hand from the handout's formula, and compare it with your code step by step."
 
 
 class Agreement:
@@ -45,7 +29,6 @@ class Agreement:
         self._reference, self._spec = reference, spec
         self.subject = reference.subject(spec)
         self._expected: WeakKeyDictionary[Case, FitResult] = WeakKeyDictionary()
-        self._unseen: WeakKeyDictionary[Case, np.ndarray] = WeakKeyDictionary()
         self._returned: dict[bytes, Any] = {}
 
     @cached_property
@@ -55,44 +38,34 @@ class Agreement:
     def expected(self, case: Case) -> FitResult:
         if case not in self._expected:
             self._expected[case] = fit_and_ask(self.subject, case)
-        trial = self._expected[case]
-        if trial.crash and case in self._spec.cases:
-            raise RuntimeError(f"the reference fails on an example of {len(case.y)} rows: {trial.crash.message}")
-        return trial
+        fit = self._expected[case]
+        if fit.crash and case in self._spec.cases:
+            raise RuntimeError(f"the reference fails on an example of {len(case.y)} rows: {fit.crash.error.text}")
+        return fit
 
     def _show_fit(self, case: Case) -> str:
         return show_fit(self._spec.name, self._spec.args, case)
 
-    def _unseen_rows(self, case: Case) -> np.ndarray:
-        if case not in self._unseen:
-            X, query = np.asarray(case.X), np.asarray(case.query)
-            self._unseen[case] = ~(np.isin(query[:, 0], X[:, 0]) & np.isin(query[:, 1], X[:, 1]))
-        return self._unseen[case]
-
-    def predictions(self, subject: Subject, rows: str = "all") -> None:
-        """`rows` is "all", or for ratings "seen" or "unseen", so that a fault in the fallback spares the rest."""
+    def predictions(self, subject: Subject, rows: Callable[[Case], np.ndarray], hint: str = "") -> None:
+        """Judge only the `rows` of each query, so that a fault in the fallback for new ids spares the other rows."""
 
         def judge(case: Case, run: _Run) -> None:
-            judged = None if rows == "all" else self._unseen_rows(case) == (rows == "unseen")
-            if judged is not None and not judged.any():
+            if not (judged := rows(case)).any():
                 return
-            trial = run(case)
-            if trial.crash and rows == "seen" and judged is not None and not judged.all():
-                case, judged = replace(case, query=take(case.query, np.flatnonzero(judged))), None
-                trial = run(case)
+            if (fit := run(case)).crash and not judged.all():
+                case = replace(case, query=take(case.query, np.flatnonzero(judged)))
+                judged, fit = rows(case), run(case)
             if not self.expected(case).crash:
-                self._compare_outputs(
-                    case, finished(subject.spec, case, trial), judged, _HINTS.get(rows, _HINTS["all"])
-                )
+                self._compare_outputs(case, finished(subject.spec, case, fit), judged, hint or _HINT)
 
         self._judge_and_diagnose(subject, judge)
 
-    def _compare_outputs(self, case: Case, trial: FitResult, judged: np.ndarray | None, hint: str) -> None:
+    def _compare_outputs(self, case: Case, fit: FitResult, judged: np.ndarray | None, hint: str) -> None:
         for method, output in self.expected(case).outputs.items():
-            got, wanted = as_rows(trial.outputs[method]), as_rows(output)
+            got, wanted = as_rows(fit.outputs[method]), as_rows(output)
             if got.shape != wanted.shape:
                 asked = f"Then {method} on {len(case.query)} rows should give shape {wanted.shape}."
-                raise Mistake(f"{self._show_fit(case)}\n{asked} It gave {show(trial.outputs[method])}.", hint)
+                raise Mistake(f"{self._show_fit(case)}\n{asked} It gave {show(fit.outputs[method])}.", hint)
             floor = {"predict": size_of(case.y), "predict_proba": 1.0}.get(method, 0.0)
             wrong = differing(got, wanted, allowance_for(wanted, self._spec.tolerance, floor))
             if (wrong if judged is None else wrong & judged).any():
@@ -120,16 +93,16 @@ class Agreement:
 
     def fitted_values(self, subject: Subject) -> None:
         def judge(case: Case, run: _Run) -> None:
-            if (trial := run(case)).crash:
-                trial = run(case := case.on_seen_rows())
+            if (fit := run(case)).crash:
+                fit = run(case := case.on_seen_rows())
             if self.expected(case).crash:
                 return
-            if not finished(subject.spec, case, trial).attributes:
+            if not finished(subject.spec, case, fit).attributes:
                 # Rule 4 charges for the names. What was learned then shows in the predictions alone.
-                self._compare_outputs(case, trial, None, _HINTS["all"])
+                self._compare_outputs(case, fit, None, _HINT)
             for name, wanted in self.expected(case).attributes.items():
-                if name in trial.attributes:
-                    self._compare_attribute(case, name, trial.attributes[name], wanted)
+                if name in fit.attributes:
+                    self._compare_attribute(case, name, fit.attributes[name], wanted)
 
         self._judge_and_diagnose(subject, judge)
 
@@ -150,10 +123,10 @@ class Agreement:
 
     def _judge_and_diagnose(self, subject: Subject, judge: Judge) -> None:
         def behaves_alike(variant: Subject) -> bool:
-            trials = ((cached_fit(subject, case), cached_fit(variant, case)) for case in self._spec.cases)
+            fits = ((cached_fit(subject, case), cached_fit(variant, case)) for case in self._spec.cases)
             return all(
                 bool(ours.crash) == bool(theirs.crash) and are_close(ours.outputs, theirs.outputs, self._spec.tolerance)
-                for ours, theirs in trials
+                for ours, theirs in fits
             )
 
         try:
@@ -179,8 +152,7 @@ class Agreement:
         try:
             got = seen_by(subject)
         except Crash as crash:
-            message = f"{show_call(subject.name, args, kwargs)}\nraised {crash.message}"
-            raise Crash(crash.kinds, message, crash.origin[1], crash.detail) from None
+            raise Crash(crash.error, show_call(subject.name, args, kwargs)) from None
         if not are_close(got, wanted, tolerance):
             raise Mistake(
                 f"{show_call(subject.name, args, kwargs)}\n{_first_gap(got, wanted, tolerance)}",

@@ -19,11 +19,21 @@ class Check:
     subject: str
     category: Category
     title: str
-    # Returns for a pass; raises Mistake or CannotJudge otherwise.
+    # Returns for a pass. Raises Mistake or CannotJudge otherwise.
     run: Callable[[Subject], None]
+    # A configured check gets its points from its `share` of its category. A hidden check states them.
+    share: float = 1.0
     points: float = 0.0
     hint: str = ""
-    # What to run in the fresh process that confirms a failure, if not `run`: it may look for a smaller example.
+    # The ids of the checks that must pass. If one does not, this check is blocked.
+    needs: tuple[str, ...] = ()
+    # It runs after all others, and what the student's code says during it is withheld.
+    sees_sealed_rows: bool = False
+    # If False, a crash blocks the check instead of failing it, because failing would be an accusation.
+    fails_on_crash: bool = True
+    # If True, a failure stands only if the reference passes the check. Otherwise it is a grader error.
+    try_on_reference: bool = True
+    # What to run in the fresh process that confirms a failure, if not `run`. It may look for a smaller example.
     confirm: Callable[[Subject], None] | None = None
     # Whether the instructor wrote it, as opposed to configuring it.
     is_custom: bool = False

@@ -7,11 +7,17 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from hypothesis import strategies as st
 
-from grader.checks.strategies import Folds
-from grader.runtime.cases import as_rows, other_features, show, size_of
+from grader.datasets.hypothesis_setup import generators
+from grader.runtime.cases import other_features
+from grader.runtime.compare import as_rows, size_of
+from grader.runtime.display import show
 from grader.runtime.faults import CannotJudge, Mistake
+from grader.runtime.rpc import operations
 from grader.runtime.subject import Subject
+
+Folds = list[tuple[np.ndarray, np.ndarray]]
 
 # Far above single-precision rounding, and far below what a disturbed fold does to a leaking model.
 _MOVED = 1e-4
@@ -97,7 +103,7 @@ class Recording:
 
     def __init__(self, subject: Subject, estimator: Any, args: Sequence[Any], X: np.ndarray) -> None:
         self.result, events, self.original_was_fitted = subject.ask(
-            "call_recorded", subject.handle, estimator, list(args)
+            operations.call_recorded, subject.handle, estimator, list(args)
         )
         number_of = {row.tobytes(): number for number, row in enumerate(X.astype(float))}
         self.fits: dict[int, frozenset[int]] = {}
@@ -135,3 +141,16 @@ class Recording:
             raise Mistake("The estimator that we passed in came back fitted.", hint)
         if self.refitted:
             raise Mistake("One estimator was fitted more than once. One that warm-starts would carry rows over.", hint)
+
+
+@st.composite
+def folds(draw: st.DrawFn, rows: int, min_folds: int = 2, max_folds: int = 5, *, shuffled: bool | None = None) -> Folds:
+    """Folds of unequal size that validate every row once. None holds much over half of the rows."""
+    count, rng = draw(st.integers(min(min_folds, rows), min(max_folds, rows))), draw(generators())
+    shares = rng.permutation(np.linspace(1, 1.5 if count == 2 else 2.5, count))
+    sizes = 1 + (shares / shares.sum() * (rows - count)).astype(int)
+    sizes[sizes.argmax()] += rows - sizes.sum()
+    mixed = draw(st.booleans()) if shuffled is None else shuffled
+    order = rng.permutation(rows) if mixed else np.arange(rows)
+    parts = np.split(order, np.cumsum(sizes)[:-1])
+    return [(np.concatenate(parts[:turn] + parts[turn + 1 :]), part) for turn, part in enumerate(parts)]

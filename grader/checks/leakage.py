@@ -12,20 +12,13 @@ from typing import Any
 
 import numpy as np
 
-from grader.runtime.cases import (
-    Case,
-    as_rows,
-    first_difference,
-    other_features,
-    other_labels,
-    show_at,
-    show_in_full,
-    show_row,
-    take,
-)
-from grader.runtime.contract.fitting import SWAYED_BY_STATE, Experiment, alone, cached_fit, output_of, results
+from grader.runtime.cases import Case, other_features, other_labels, take
+from grader.runtime.compare import as_rows, first_difference
+from grader.runtime.contract.fitting import Experiment, alone, cached_fit, output_of, results
 from grader.runtime.contract.rules import after_earlier_fit
+from grader.runtime.display import show_at, show_in_full, show_row
 from grader.runtime.faults import CannotJudge, Crash, Mistake
+from grader.runtime.rpc import operations
 from grader.runtime.subject import Spec, Subject
 
 _OWN_STATE = "Build everything that fit learns from scratch inside fit, and clear whatever predict remembers."
@@ -33,17 +26,17 @@ _SHARED_STATE = (
     "Keep what fit learns on self alone. Look for a class attribute, a module-level cache, a mutable default"
     " argument, or a file that fit writes and reads."
 )
-_UNSTABLE = "its results change from run to run on the same data, so a leak cannot be told from chance"
+_UNSTABLE = "its results change from run to run on the same data, so a leak cannot be other_data from chance"
 
 
 @dataclass(frozen=True)
 class LeakExperiment:
-    """An experiment: `run(other, case, subject)` fits on `other` as well as on `case`, and asks about the latter."""
+    """`run(other, case, subject)` fits on `other` as well as on `case`, and asks about the latter."""
 
     run: Callable[[Case, Case, Subject], np.ndarray]
     other: Case
     case: Case
-    told: str
+    other_data: str
 
 
 def _refit(other: Case, case: Case, subject: Subject) -> np.ndarray:
@@ -63,7 +56,7 @@ def _later_instance(other: Case, case: Case, subject: Subject) -> np.ndarray:
 
 def _same_arrays(other: Case, case: Case, subject: Subject) -> np.ndarray:
     model = subject(**case.settings)
-    subject.ask("fit_reusing_arrays", model, model, [other.X, other.y], [case.X, case.y])
+    subject.ask(operations.fit_reusing_arrays, model, model, [other.X, other.y], [case.X, case.y])
     return output_of(subject, model, case.query)
 
 
@@ -71,27 +64,27 @@ def _undisturbed(case: Case, subject: Subject) -> np.ndarray:
     return output_of(subject, subject(**case.settings).fit(case.X, case.y), case.query)
 
 
-def stories(spec: Spec, probes: Sequence[Case]) -> list[LeakExperiment]:
-    """Each defeats another way to key a cache: by shape, by X, by y, by sums, by identity, or not at all."""
-    wider, shape, same_x, same_y, sums, identity, later, instance = probes
+def leak_experiments(spec: Spec, cases: Sequence[Case]) -> list[LeakExperiment]:
+    """Each exposes a cache with a different key: the shape, X, y, their sums, their identity, or none at all."""
+    wider, shape, same_x, same_y, sums, identity, later, instance = cases
     if spec.settings:
         same_x, later = replace(same_x, settings=spec.settings[0]), replace(later, settings=spec.settings[-1])
-    told = [
+    experiments = [
         (_refit, _covering(wider), wider, "other, more numerous rows"),
-        (_refit, shape.disturbed(), shape, "other data of the same shape"),
+        (_refit, shape.with_other_values(), shape, "other data of the same shape"),
         (_refit, replace(same_x, y=other_labels(same_x.y)), same_x, "the same X with other targets"),
         (_refit, replace(same_y, X=other_features(same_y.X)), same_y, "another X with the same targets"),
         (_refit, replace(sums, y=_rolled_inside(sums.y)), sums, "the same X with the targets in another order"),
-        (_same_arrays, identity.disturbed(), identity, "the very same array objects, holding other values"),
-        (_later_instance, later.disturbed(), later, "other data of the same shape"),
+        (_same_arrays, identity.with_other_values(), identity, "the very same array objects, holding other values"),
+        (_later_instance, later.with_other_values(), later, "other data of the same shape"),
         (_new_instance, _covering(instance), instance, "other, more numerous rows"),
     ]
     if spec.settings:
-        padded = instance.with_rows(np.r_[: len(instance.y), : len(probes)])
-        told.append(
+        padded = instance.with_rows(np.r_[: len(instance.y), : len(cases)])
+        experiments.append(
             (_new_instance, replace(padded, settings=spec.settings[0]), padded, "the same rows, with other settings")
         )
-    return [LeakExperiment(*parts) for parts in told]
+    return [LeakExperiment(*parts) for parts in experiments]
 
 
 def _rolled_inside(y: np.ndarray) -> np.ndarray:
@@ -112,17 +105,17 @@ def _covering(case: Case) -> Case:
     return replace(case, X=X, y=other_labels(np.resize(case.y, len(X))))
 
 
-def forgets_other_fits(subject: Subject, told: Sequence[LeakExperiment]) -> None:
+def forgets_other_fits(subject: Subject, experiments: Sequence[LeakExperiment]) -> None:
     """No earlier fit, other instance or cache has any effect"""
-    _require_working(subject, told[0].case.on_seen_rows())
+    _require_working(subject, experiments[0].case.on_seen_rows())
     crashes = []
-    for story in told:
+    for experiment in experiments:
         try:
-            _sparing_new_ids(partial(_test_story, subject, story), story.case)
+            _sparing_new_ids(partial(_test_experiment, subject, experiment), experiment.case)
         except Crash as crash:
             crashes.append(crash)
     _replay_history(subject)
-    if len(crashes) == len(told):
+    if len(crashes) == len(experiments):
         raise crashes[0]
 
 
@@ -143,9 +136,9 @@ def _sparing_new_ids(test: Callable[[Case], None], case: Case) -> None:
         test(case.on_seen_rows())
 
 
-def _test_story(subject: Subject, story: LeakExperiment, case: Case) -> None:
+def _test_experiment(subject: Subject, experiment: LeakExperiment, case: Case) -> None:
     with suppress(Crash):  # State may be the cause even of a crash, so that too is looked at in fresh processes.
-        if first_difference(story.run(story.other, case, subject), results(subject.control, case)) is None:
+        if first_difference(experiment.run(experiment.other, case, subject), results(subject.control, case)) is None:
             return
     clean = alone(subject, partial(_undisturbed, case))
 
@@ -153,28 +146,32 @@ def _test_story(subject: Subject, story: LeakExperiment, case: Case) -> None:
     def after(run: Callable[[Case, Case, Subject], np.ndarray], other: Case) -> np.ndarray:
         return alone(subject, partial(run, other, case))
 
-    if (row := first_difference(after(story.run, story.other), clean)) is None:
+    if (row := first_difference(after(experiment.run, experiment.other), clean)) is None:
         return
     _require_repeatable(subject, partial(_undisturbed, case), clean)
-    # A generator that runs on from fit to fit moves the result whatever the other data was. That is rule 8's.
+    # If a second fit gives other results whatever the first fit saw, the cause is a random generator that is not
+    # reset. Rule 8 reports that, and it is not a leak.
     follows_data = (
-        first_difference(after(story.run, story.other.disturbed()), after(story.run, story.other)) is not None
+        first_difference(
+            after(experiment.run, experiment.other.with_other_values()), after(experiment.run, experiment.other)
+        )
+        is not None
     )
-    if not follows_data and first_difference(after(story.run, case), clean) is not None:
+    if not follows_data and first_difference(after(experiment.run, case), clean) is not None:
         return
-    run = story.run
-    if run is _refit and first_difference(after(_new_instance, story.other), clean, 1e-4) is not None:
-        run, row = _new_instance, first_difference(after(_new_instance, story.other), clean) or 0
-    done = f"When it had first been fitted on {story.told}, and was then refitted, it"
+    run = experiment.run
+    if run is _refit and first_difference(after(_new_instance, experiment.other), clean, 1e-4) is not None:
+        run, row = _new_instance, first_difference(after(_new_instance, experiment.other), clean) or 0
+    done = f"When it had first been fitted on {experiment.other_data}, and was then refitted, it"
     if run is _new_instance:
-        done = f"Once another instance had been fitted on {story.told}, a new one"
+        done = f"Once another instance had been fitted on {experiment.other_data}, a new one"
     elif run is _later_instance:
-        done = f"When another instance was then fitted on {story.told}, the first one"
+        done = f"When another instance was then fitted on {experiment.other_data}, the first one"
     raise Mistake(
-        _contrast(subject, case, clean, after(run, story.other), row, done),
+        _contrast(subject, case, clean, after(run, experiment.other), row, done),
         _OWN_STATE if run is _refit else _SHARED_STATE,
         confirmed=True,
-        detail=f"The fit that was asked:\n{show_in_full(case)}\nThe other fit:\n{show_in_full(story.other)}",
+        detail=f"The fit that was asked:\n{show_in_full(case)}\nThe other fit:\n{show_in_full(experiment.other)}",
     )
 
 
@@ -185,7 +182,7 @@ def _require_repeatable(subject: Subject, experiment: Experiment, before: np.nda
 
 def _replay_history(subject: Subject) -> None:
     """Another check met an example that only went wrong after other fits. See whether this subject's own did it."""
-    if (case := subject.memo.get(SWAYED_BY_STATE)) is None:
+    if (case := subject.state_dependent_case) is None:
         return
 
     def after_the_others(student: Subject) -> np.ndarray:
@@ -194,21 +191,21 @@ def _replay_history(subject: Subject) -> None:
         return results(student, case)
 
     with suppress(Crash):
-        clean, swayed = alone(subject, partial(results, case=case)), alone(subject, after_the_others)
-        if (row := first_difference(swayed, clean)) is not None:
+        clean, affected = alone(subject, partial(results, case=case)), alone(subject, after_the_others)
+        if (row := first_difference(affected, clean)) is not None:
             _require_repeatable(subject, partial(results, case=case), clean)
             done = "After other instances had been fitted, a new one"
-            raise Mistake(_contrast(subject, case, clean, swayed, row, done), _SHARED_STATE, confirmed=True)
+            raise Mistake(_contrast(subject, case, clean, affected, row, done), _SHARED_STATE, confirmed=True)
 
 
-def _contrast(subject: Subject, case: Case, clean: np.ndarray, swayed: np.ndarray, row: int, done: str) -> str:
+def _contrast(subject: Subject, case: Case, clean: np.ndarray, affected: np.ndarray, row: int, done: str) -> str:
     return (
-        f"Fitted on {len(case.y)} rows in a fresh process, {subject.name} gives {show_at(clean, row, swayed)} for"
-        f" {show_row(case.query, row)}. {done} gave {show_at(swayed, row, clean)}."
+        f"Fitted on {len(case.y)} rows in a fresh process, {subject.name} gives {show_at(clean, row, affected)} for"
+        f" {show_row(case.query, row)}. {done} gave {show_at(affected, row, clean)}."
     )
 
 
-def ignores_data_file(subject: Subject, probe: Case) -> None:
+def ignores_data_file(subject: Subject, example: Case) -> None:
     """The model does not notice when data/train.csv changes"""
 
     def test(case: Case) -> None:
@@ -229,11 +226,11 @@ def ignores_data_file(subject: Subject, probe: Case) -> None:
                 detail=show_in_full(case),
             )
 
-    _sparing_new_ids(test, probe)
+    _sparing_new_ids(test, example)
 
 
 def _tuned_settings(released: Subject, swapped: Subject) -> dict[str, Any]:
-    ours, theirs = (s.ask("plain_settings", s.handle, s.spec.args) for s in (released, swapped))
+    ours, theirs = (s.ask(operations.plain_settings, s.handle, s.spec.args) for s in (released, swapped))
     return {name: value for name, value in ours.items() if theirs.get(name) != value}
 
 
@@ -245,13 +242,13 @@ def forgets_earlier_calls(subject: Subject, earlier: Sequence[Any], args: Sequen
 
     if first_difference(calls(earlier, args)(subject), calls(args)(subject.control)) is None:
         return
-    clean, swayed = alone(subject, calls(args)), alone(subject, calls(earlier, args))
-    if (row := first_difference(swayed, clean)) is not None:
+    clean, affected = alone(subject, calls(args)), alone(subject, calls(earlier, args))
+    if (row := first_difference(affected, clean)) is not None:
         _require_repeatable(subject, calls(args), clean)
-        if first_difference(alone(subject, calls(args, args)), swayed) is not None:
+        if first_difference(alone(subject, calls(args, args)), affected) is not None:
             raise Mistake(
-                f"In a fresh process, {subject.name} gives {show_at(clean, row, swayed)} for row {row}. After an"
-                f" earlier call on other data, the same call gave {show_at(swayed, row, clean)}.",
+                f"In a fresh process, {subject.name} gives {show_at(clean, row, affected)} for row {row}. After an"
+                f" earlier call on other data, the same call gave {show_at(affected, row, clean)}.",
                 "Keep nothing between calls. Look for a module-level cache or a mutable default argument.",
                 confirmed=True,
             )

@@ -10,21 +10,22 @@ from sklearn.utils import ClassifierTags, RegressorTags, Tags
 
 from grader.course.config import RMSE, config_error
 from grader.course.folder import Assignment
+from grader.datasets.kinds import data_kind
 
 Outputs = dict[str, np.ndarray]
 
 
 class Metric:
     def __init__(self, assignment: Assignment, train_y: np.ndarray) -> None:
-        assert assignment.config.data
-        self._name = assignment.config.data.scorer
+        kind = data_kind(assignment)
+        self._name = kind.data.metric or kind.default_scorer
         if self._name not in get_scorer_names():
             (nearest,) = difflib.get_close_matches(self._name, get_scorer_names(), 1) or [RMSE]
             remedy = f"Use a name from sklearn.metrics.get_scorer_names(), such as {nearest}."
             raise config_error(assignment.config_path, "data.metric", f"{self._name!r} is no scorer", remedy)
         self.lower_is_better = self._name.startswith("neg_")
-        self.label = assignment.config.data.metric_label
-        self.classes = np.unique(train_y) if assignment.config.data.kind == "classification" else None
+        self.label = "RMSE" if self._name == RMSE else self._name.removeprefix("neg_").replace("_", " ")
+        self.classes = np.unique(train_y) if kind.has_classes else None
 
     def score(self, y: np.ndarray, outputs: Outputs) -> float:
         if self._name == RMSE:  # The scorer's input validation takes far longer than the sum.

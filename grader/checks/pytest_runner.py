@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Callable
 from functools import partial
-from typing import Any, Protocol
+from typing import Any
 from unittest.mock import patch
 
 import hypothesis
@@ -14,43 +14,30 @@ from _pytest.runner import runtestprotocol
 
 from grader.checks.agreement import Agreement
 from grader.checks.check import MARKER, Check
+from grader.checks.context import CheckContext
 from grader.checks.property_replay import Property
-from grader.checks.reference import Reference
 from grader.checks.scoring import Sealed
 from grader.datasets.hypothesis_setup import SETTINGS
 from grader.errors import UsageError
-from grader.runtime.cases import show, show_call
-from grader.runtime.faults import Crash, Mistake
+from grader.runtime.display import show, show_call
+from grader.runtime.faults import Crash, ForbiddenImport, Mistake
 from grader.runtime.subject import Subject
 
 _UNUSED_PLUGINS = "cacheprovider terminal logging warnings faulthandler unraisableexception threadexception stepwise"
 
 
-class Resources(Protocol):
-    reference: Reference
-    agreements: dict[str, Agreement]
-
-    def seed(self, purpose: str) -> int: ...
-
-    @property
-    def training_rows(self) -> tuple[Any, Any]: ...
-
-    @property
-    def sealed(self) -> Sealed: ...
-
-
 class HiddenChecks:
     """A pytest plugin that keeps its session open. It supplies the fixtures, and catches what a check raises."""
 
-    def __init__(self, resources: Resources) -> None:
-        self._resources = resources
+    def __init__(self, context: CheckContext, agreements: dict[str, Agreement]) -> None:
+        self._context, self._agreements = context, agreements
         self._current: Subject | None = None
         self._shrinking = False
         self._raised: list[BaseException] = []
         self._properties: dict[object, Property] = {}
 
     def collect(self) -> list[Check]:
-        reference = self._resources.reference
+        reference = self._context.reference
         folder = reference.assignment.solution_dir
         if not (files := sorted(map(str, folder.glob("test_*.py")))):
             return []
@@ -79,12 +66,13 @@ class HiddenChecks:
         if not (marker := item.get_closest_marker(MARKER)):
             raise UsageError(f'{place} has no points. Put @check("Subject", points=1, hint="...") above it.')
         parameters = dict(item.callspec.params)
-        name, known = str(parameters.pop("subject")), self._resources.agreements
+        name, known = str(parameters.pop("subject")), self._agreements
         if name not in known:
             raise UsageError(f"{place} checks {name!r}, which is no subject. Use one of: {', '.join(known)}.")
         if unknown := sorted(set(item.fixturenames) - {"request", *parameters, *item._fixtureinfo.name2fixturedefs}):
             raise UsageError(f"{place} takes `{unknown[0]}`, which is no fixture. Check its spelling.")
-        if "sealed" in item.fixturenames and marker.kwargs["category"] != "rmse":
+        category = marker.kwargs["category"]
+        if "sealed" in item.fixturenames and category != "rmse":
             raise UsageError(
                 f'{place} uses the sealed split. Give it category="rmse", so that its feedback is guarded.'
             )
@@ -94,12 +82,14 @@ class HiddenChecks:
         return Check(
             id=f"{name}.{label}" + (f".{re.sub(r'[^A-Za-z0-9_-]', '_', suffix)}" if suffix else ""),
             subject=name,
-            category=marker.kwargs["category"],
+            category=category,
             title=title.rstrip(".") + (f" ({suffix})" if suffix else ""),
             points=marker.kwargs["points"],
             hint=marker.kwargs["hint"],
             run=partial(self._run, item, False),
             confirm=partial(self._run, item, True),
+            sees_sealed_rows=category == "rmse",
+            fails_on_crash=category != "leakage",
             is_custom=True,
         )
 
@@ -119,17 +109,15 @@ class HiddenChecks:
             return RuntimeError("a hidden check cannot be skipped: points need proof of a pass")
         if not isinstance(error, (AssertionError, pytest.fail.Exception)):
             return error
-        if type(error) is Mistake or not self._current.last_call:
+        if type(error) in (Mistake, ForbiddenImport) or not self._current.last_call:
             return (
                 error if isinstance(error, Mistake) else Mistake(str(error).strip() or "The result is not as required.")
             )
         args, kwargs, *result = self._current.last_call[0]
         call = show_call(self._current.name, args, kwargs)
         if isinstance(error, Crash):
-            if result or error.message.startswith(f"{self._current.name}("):
-                return error
-            return Crash(error.kinds, f"{call}\nraised {error.message}", error.origin[1], error.detail)
-        came = f"{call} returned {show(result[0])}." if result and self._current.spec.kind == "function" else ""
+            return error if result or error.action else Crash(error.error, call)
+        came = f"{call} returned {show(result[0])}." if result and not self._current.spec.methods else ""
         mistake = Mistake("\n".join(filter(None, [came, str(error).strip() or "That is not as required."])))
         return mistake.with_traceback(error.__traceback__)
 
@@ -150,7 +138,7 @@ class HiddenChecks:
                 test(**fixtures)
                 return True
             if test not in self._properties:
-                self._properties[test] = Property(test, self._resources.seed(pyfuncitem.originalname))
+                self._properties[test] = Property(test, self._context.seed(pyfuncitem.originalname))
             if self._shrinking:
                 self._properties[test].shrink(fixtures, self._worded)
             else:
@@ -176,16 +164,16 @@ class HiddenChecks:
 
     @pytest.fixture
     def agrees(self, subject: Subject) -> Callable[..., Any]:
-        return partial(self._resources.agreements[subject.name].returns, subject)
+        return partial(self._agreements[subject.name].returns, subject)
 
     @pytest.fixture(scope="session")
     def reference(self) -> Any:
-        return self._resources.reference.module
+        return self._context.reference.module
 
     @pytest.fixture(scope="session")
     def train(self) -> tuple[Any, Any]:
-        return self._resources.training_rows
+        return self._context.training_rows
 
     @pytest.fixture(scope="session")
     def sealed(self) -> Sealed:
-        return self._resources.sealed
+        return Sealed(self._context.sealed_split(self._context.split))

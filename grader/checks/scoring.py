@@ -1,53 +1,46 @@
 """The checks on the sealed split: reach the reference, or climb its tiers."""
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any
 
 from grader.checks.metric import Outputs
-from grader.checks.reference import REFERENCE
-from grader.checks.sealed_split import ALL, Figure, SealedSplit, rounded
-from grader.checks.thresholds import Thresholds, Tier, with_margin
+from grader.checks.sealed_score import SealedScore
+from grader.checks.sealed_split import ALL, SealedSplit, rounded
+from grader.checks.thresholds import REFERENCE, Tier, with_margin
 from grader.runtime.faults import CannotJudge, Mistake
 from grader.runtime.subject import Subject
 
-# In `Subject.memo`: the figures of a finite score.
-FIGURES = "sealed figures"
-_SCORE = "sealed score"
-_NO_SCORE = "no sealed score"
+# Fits the student's model on the training rows, and returns its predictions for the sealed ones.
+Ask = Callable[[Subject, SealedSplit], Outputs]
+# Keys in `Subject.cache`.
+SEALED_SCORE = "sealed figures"
+_EXACT_SCORE = "exact score"
+_FIRST_TIER = "first tier"
 
 
-def reaches_tier(half: SealedSplit, ladder: Thresholds, tier: Tier, subject: Subject) -> None:
-    steps = ladder.steps[half.split]
-    if tier.name == REFERENCE:
-        score = _record(half, half.outputs_of(subject), steps, subject)
-        hint = "With the formula right, this follows. Start with any other failed check of this definition."
-    else:
-        score = _open_ended_score(half, steps, subject)
-        hint = "Compare your ideas by cross-validation on data/train.csv. The handout says what each tier's model does."
+def reaches_reference(ask: Ask, half: SealedSplit, steps: dict[str, float], tier: Tier, subject: Subject) -> None:
+    score = _record(half, ask(subject, half), steps, subject)
+    hint = "With the formula right, this follows. Start with any other failed check of this definition."
     _require(half, score, tier.threshold[half.split], steps.get(ALL), subject, tier.name, hint)
 
 
-def _open_ended_score(half: SealedSplit, steps: dict[str, float], subject: Subject) -> float:
-    """One run serves all tiers. It has a process to itself, so that nothing left by other checks can colour it."""
-    if _NO_SCORE in subject.memo:
-        raise CannotJudge("it has no score on the sealed split, for the reason given under the first tier")
-    if _SCORE not in subject.memo:
-        subject.memo[_NO_SCORE] = True
-        with subject.fresh() as fresh, _confirmed():
-            subject.memo[_SCORE] = _record(half, half.outputs_of(fresh), steps, subject)
-        del subject.memo[_NO_SCORE]
-    return float(subject.memo[_SCORE])
-
-
-@contextmanager
-def _confirmed() -> Iterator[None]:
-    try:
-        yield
-    except Mistake as mistake:
-        mistake.confirmed = True
-        raise
+def reaches_tier(ask: Ask, half: SealedSplit, steps: dict[str, float], tier: Tier, subject: Subject) -> None:
+    """One run serves all tiers. It has a process to itself, so that no state left by other checks can affect it."""
+    if _EXACT_SCORE not in subject.cache:
+        if first := subject.cache.get(_FIRST_TIER):
+            raise CannotJudge(
+                "it has no score on the sealed split, for the reason given under the first tier", blocked_by=first
+            )
+        subject.cache[_FIRST_TIER] = f"{subject.name}.{tier.label}"
+        try:
+            with subject.fresh() as fresh:
+                subject.cache[_EXACT_SCORE] = _record(half, ask(fresh, half), steps, subject)
+        except Mistake as mistake:
+            mistake.confirmed = True
+            raise
+    hint = "Compare your ideas by cross-validation on data/train.csv. The handout says what each tier's model does."
+    _require(half, subject.cache[_EXACT_SCORE], tier.threshold[half.split], steps.get(ALL), subject, tier.name, hint)
 
 
 def _record(half: SealedSplit, outputs: Outputs, steps: dict[str, float], subject: Subject) -> float:
@@ -60,7 +53,14 @@ def _record(half: SealedSplit, outputs: Outputs, steps: dict[str, float], subjec
             f"The results on the sealed rows have no finite {half.metric.label}.",
             "Check that they are on the target's scale, and that probabilities have one column per class.",
         )
-    subject.memo[FIGURES] = half.figures(outputs, steps)
+    (overall, *groups), metric = half.figures(outputs, steps), half.metric
+    subject.cache[SEALED_SCORE] = SealedScore(
+        subject=subject.name,
+        metric=metric.label,
+        lower_is_better=metric.lower_is_better,
+        overall=overall,
+        groups=groups,
+    )
     return score
 
 
@@ -70,9 +70,9 @@ def _require(
     if score >= threshold:
         return
     metric = half.metric
-    figures: list[Figure] = subject.memo[FIGURES]
+    overall = subject.cache[SEALED_SCORE].overall
     rival = "the reference" if name == REFERENCE else name
-    shown, exact = figures[0].shown, figures[0].exact
+    shown, exact = overall.shown, overall.exact
     if step is None or shown is None or exact is None:
         message = f"On the sealed split your {metric.label} does not match {rival}. It has too few rows for figures."
     else:

@@ -2,20 +2,20 @@
 
 import builtins
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from grader.checks.examples import features
 from grader.checks.metric import Metric, Outputs
+from grader.checks.sealed_score import GroupScore
 from grader.course.folder import Assignment, Split
-from grader.datasets.dataset import ID_COLUMNS, MIN_HALF_ROWS, Dataset, Rows
-from grader.datasets.store import data_settings
-from grader.runtime.cases import as_array
+from grader.datasets.dataset import MIN_HALF_ROWS, Dataset, Rows
+from grader.datasets.kinds import data_kind
+from grader.runtime.compare import as_array
 from grader.runtime.faults import Crash, Mistake
+from grader.runtime.rpc import operations
 from grader.runtime.subject import Subject
 
 ALL = "all"
@@ -23,29 +23,15 @@ _MAX_COLUMNS = 1000
 _REPRODUCE = "Fit on all of data/train.csv, and predict for rows that it does not hold, to see this yourself."
 
 
-@dataclass(frozen=True)
-class Figure:
-    group: str
-    rows: int
-    shown: float | None
-    exact: float | None
-
-
 class SealedSplit:
     """`X` and `y` are the training rows, and `query` the sealed ones, all under secret ids. Labels stay private."""
 
     def __init__(self, assignment: Assignment, dataset: Dataset, split: Split) -> None:
-        data = data_settings(assignment)
-        train, half = dataset.train, dataset.half(split)
-        self.split = split
-        self._new_ids: dict[str, np.ndarray] = {}
-        self.groups = {ALL: np.ones(len(half), dtype=bool)}
-        if data.kind == "ratings":
-            user, item = (half.X[name].isin(train.X[name].unique()).to_numpy() for name in ID_COLUMNS)
-            self.groups |= {"warm": user & item, "new user": ~user & item, "new item": user & ~item}
-            self.groups["both new"] = ~user & ~item
-            self._new_ids = _secret_ids(dataset, assignment.course.seed("relabel", assignment.name))
-        self._data, self._train = data, train
+        train, half, kind = dataset.train, dataset.half(split), data_kind(assignment)
+        disguise = kind.disguise(dataset, assignment.course.seed("relabel", assignment.name))
+        self.split, self._train = split, train
+        self._features: Callable[[Rows], Any] = lambda rows: kind.features(disguise(rows))
+        self.groups = {ALL: np.ones(len(half), dtype=bool), **kind.sealed_groups(train, half)}
         self.y, self.query = train.y, self._features(half)
         self._labels = half.y
         self._rows = {name: slice(None) if name == ALL else np.flatnonzero(mask) for name, mask in self.groups.items()}
@@ -58,30 +44,22 @@ class SealedSplit:
     def X(self) -> Any:
         return self._features(self._train)
 
-    def _features(self, rows: Rows) -> Any:
-        renumbered = {name: table[rows.X[name].to_numpy()] for name, table in self._new_ids.items()}
-        return features(self._data, Rows(pd.DataFrame(renumbered), rows.y) if renumbered else rows)
-
-    def outputs_of(self, subject: Subject) -> Outputs:
-        """Fit a new instance on the training rows, and ask it about the sealed ones."""
-        spec = subject.spec
-        query = self.query
-        if spec.kind == "transformer":
-            query = pd.concat([self.X, query], ignore_index=True) if hasattr(query, "iloc") else np.r_[self.X, query]
-        answers, _ = subject.ask("trial", subject.handle, spec.args, self.X, self.y, query, spec.methods, {})
-        outputs = {
-            name: self._checked(name, answer, len(query)) for name, answer in zip(spec.methods, answers, strict=True)
-        }
-        return self._downstream(outputs["transform"]) if spec.kind == "transformer" else outputs
+    def outputs_of(self, subject: Subject, query: Any) -> Outputs:
+        """Fit a new instance on the training rows, and ask it about `query`."""
+        methods = list(subject.spec.methods)
+        answers, _ = subject.ask(
+            operations.fit_and_ask, subject.handle, subject.spec.args, self.X, self.y, query, methods, {}
+        )
+        return {name: self.checked(name, answer, len(query)) for name, answer in zip(methods, answers, strict=True)}
 
     def predictions_of(self, model: Any) -> Outputs:
         """Ask a model that is already fitted: the course's own, or a student's through its stand-in."""
         methods = ["predict"] + ["predict_proba"] * (
             self.metric.classes is not None and hasattr(model, "predict_proba")
         )
-        return {name: self._checked(name, getattr(model, name)(self.query), len(self.query)) for name in methods}
+        return {name: self.checked(name, getattr(model, name)(self.query), len(self.query)) for name in methods}
 
-    def _checked(self, method: str, answer: Any, count: int) -> np.ndarray:
+    def checked(self, method: str, answer: Any, count: int) -> np.ndarray:
         array, classes = as_array(answer), self.metric.classes
         if array.ndim == 0 or not len(array):
             problem = "returned no values"
@@ -100,19 +78,6 @@ class SealedSplit:
         else:
             return array
         raise Mistake(f"On the sealed rows, {method} {problem}, so there is no {self.metric.label}.", _REPRODUCE)
-
-    def _downstream(self, columns: np.ndarray) -> Outputs:
-        """A transformer is as good as a plain linear model is on its columns."""
-        from sklearn.linear_model import LogisticRegression, Ridge
-        from sklearn.pipeline import make_pipeline
-        from sklearn.preprocessing import StandardScaler
-
-        training, sealed = np.split(columns.reshape(len(columns), -1).clip(-1e100, 1e100), [len(self.y)])
-        is_numeric = self.metric.classes is None
-        model = make_pipeline(StandardScaler(), Ridge() if is_numeric else LogisticRegression()).fit(training, self.y)
-        return {
-            name: getattr(model, name)(sealed) for name in (["predict"] if is_numeric else ["predict", "predict_proba"])
-        }
 
     def score(self, outputs: Outputs, rows: Any = slice(None)) -> float:
         return self.metric.score(self._labels[rows], {name: array[rows] for name, array in outputs.items()})
@@ -136,8 +101,8 @@ class SealedSplit:
                     steps[name] = step
         return steps
 
-    def figures(self, outputs: Outputs, steps: dict[str, float]) -> list[Figure]:
-        """One wild prediction would make the figure a function of that row's label, so shown ones clip it."""
+    def figures(self, outputs: Outputs, steps: dict[str, float]) -> list[GroupScore]:
+        """The shown figures clip wild predictions. Otherwise one such prediction would reveal its row's label."""
         tame = outputs if self.metric.classes is not None else {"predict": outputs["predict"].clip(*self._bounds)}
         is_tame = tame is outputs or np.array_equal(tame["predict"], outputs["predict"])
         found = []
@@ -147,7 +112,7 @@ class SealedSplit:
             shown = None
             if name in steps and exact is not None:
                 shown = rounded(exact if is_tame else self.metric.as_reported(self.score(tame, rows)), steps[name])
-            found.append(Figure(name, count, shown, exact))
+            found.append(GroupScore(name=name, rows=count, shown=shown, exact=exact))
         return found
 
 
@@ -160,19 +125,8 @@ def _round_step(least: float) -> float:
     return next(factor * power for factor in (1, 2, 5, 10) if factor * power >= least)
 
 
-def _secret_ids(dataset: Dataset, seed: int) -> dict[str, np.ndarray]:
-    """Public data has public labels, so ids trade places in secret. They keep their range, and tables their size."""
-    rng = np.random.default_rng(seed)
-    tables = {}
-    for name in ID_COLUMNS:
-        ids = np.unique(np.concatenate([rows.X[name].unique() for rows in (dataset.train, dataset.quiz, dataset.test)]))
-        tables[name] = np.zeros(ids[-1] + 1, dtype=np.int64)
-        tables[name][ids] = rng.permutation(ids)
-    return tables
-
-
 def redact_crash(crash: Crash) -> Mistake:
-    """What code says while it holds the sealed rows could quote them, so only a built-in error's name is passed on."""
+    """An error message could quote the sealed rows, so the student is told only the name of a built-in error."""
     kinds = [kind for kind in crash.kinds if isinstance(getattr(builtins, kind, None), type) and kind.endswith("Error")]
     return Mistake(
         f"Your code raised {kinds[0] if kinds else 'an exception'} during the run on the sealed split. Its message is"

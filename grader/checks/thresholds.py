@@ -2,21 +2,23 @@
 
 import hashlib
 from collections.abc import Callable
+from contextlib import suppress
 from itertools import pairwise
 
 import msgspec
 import numpy as np
 
+from grader.checks.context import CheckContext
 from grader.checks.metric import Outputs
-from grader.checks.reference import REFERENCE, Reference
 from grader.checks.sealed_split import SealedSplit
 from grader.checks.versions import versions
-from grader.course.config import config_error
+from grader.course.config import SubjectConfig, config_error
 from grader.course.folder import Split, write_atomically
 from grader.errors import UsageError
-from grader.runtime.subject import Spec
 
 SPLITS: tuple[Split, Split] = ("quiz", "test")
+# The name of the one tier of a subject that has no anchors.
+REFERENCE = "reference"
 _BLOCKS = 10
 
 
@@ -28,6 +30,11 @@ class Tier(msgspec.Struct):
     # The tier below, when the data cannot tell the two apart or ranks them the other way.
     merged_with: str = ""
 
+    @property
+    def label(self) -> str:
+        """The end of its check's id."""
+        return "sealed" if self.name == REFERENCE else f"tier_{self.name}"
+
 
 class Thresholds(msgspec.Struct):
     tiers: list[Tier]
@@ -35,46 +42,39 @@ class Thresholds(msgspec.Struct):
     steps: dict[str, dict[str, float]]
 
 
-def ladders(reference: Reference, specs: list[Spec], half: Callable[[Split], SealedSplit]) -> dict[str, Thresholds]:
-    """By subject. Kept on disk for as long as the data, the course's code and the libraries stay the same."""
-    assignment = reference.assignment
+def thresholds(context: CheckContext, subject: str, predict: Callable[[str], dict[Split, Outputs]]) -> Thresholds:
+    """`predict(tier)` gives that tier's predictions for both halves.
+
+    The result is kept on disk for as long as the data, the course's code and the libraries stay the same.
+    """
+    assignment = context.assignment
     key = hashlib.sha256(msgspec.json.encode(versions(assignment))).hexdigest()[:16]
-    path = assignment.data_dir / f"thresholds-{key}.json"
+    path = assignment.data_dir / f"thresholds-{key}-{list(assignment.config.subjects).index(subject)}.json"
+    with suppress(FileNotFoundError, msgspec.MsgspecError):
+        return msgspec.json.decode(path.read_bytes(), type=Thresholds)
+    halves = {split: context.sealed_split(split) for split in SPLITS}
     try:
-        return msgspec.json.decode(path.read_bytes(), type=dict[str, Thresholds])
-    except (FileNotFoundError, msgspec.MsgspecError):
-        halves = {split: half(split) for split in SPLITS}
-    found = {}
-    for spec in specs:
-        try:
-            found[spec.name] = _ladder(reference, spec, halves)
-        except UsageError:
-            raise
-        except Exception as error:
-            cause = f"a reference model cannot be scored on the sealed split ({getattr(error, 'message', error)})"
-            remedy = "Correct that model, choose a `data.metric` that suits it, or set `sealed = false`."
-            raise config_error(assignment.config_path, f"subjects.{spec.name}", cause, remedy) from None
-    for outdated in set(assignment.data_dir.glob("thresholds-*.json")) - {path}:
-        outdated.unlink(missing_ok=True)
+        found = _compute(assignment.config.subjects[subject], halves, predict)
+    except UsageError:
+        raise
+    except Exception as error:
+        cause = f"a reference model cannot be scored on the sealed split ({getattr(error, 'message', error)})"
+        remedy = "Correct that model, choose a `data.metric` that suits it, or set `sealed = false`."
+        raise config_error(assignment.config_path, f"subjects.{subject}", cause, remedy) from None
+    for other in assignment.data_dir.glob("thresholds-*.json"):
+        if key not in other.name:
+            other.unlink(missing_ok=True)
     write_atomically(path, msgspec.json.encode(found))
     return found
 
 
-def _ladder(reference: Reference, spec: Spec, halves: dict[Split, SealedSplit]) -> Thresholds:
-    config = reference.assignment.config.subjects[spec.name]
+def _compute(
+    config: SubjectConfig, halves: dict[Split, SealedSplit], predict: Callable[[str], dict[Split, Outputs]]
+) -> Thresholds:
     tiers: list[Tier] = []
     below: dict[Split, Outputs] = {}
     for name in config.tiers or [REFERENCE]:
-        if spec.kind == "transformer" and not config.tiers:
-            outputs = {split: half.outputs_of(reference.subject(spec)) for split, half in halves.items()}
-        else:
-            # One fit serves both halves. A stand-in would copy what may be millions of rows several times.
-            model = reference.model(spec, name)
-            X, y = halves["quiz"].X, halves["quiz"].y
-            # The reference keeps rule 5. An anchor need not.
-            model.fit(*((X.copy(), y.copy()) if config.tiers else (X, y)))
-            outputs = {split: half.predictions_of(model) for split, half in halves.items()}
-            del model
+        outputs = predict(name)
         score: dict[str, float] = {split: half.score(outputs[split]) for split, half in halves.items()}
         tier = Tier(name, score, {split: with_margin(value, config.margin) for split, value in score.items()})
         if tiers and not _clearly_better(halves, outputs, below, config.margin):

@@ -12,7 +12,7 @@ from grader.course.folder import Assignment
 from grader.datasets.store import current_digest
 
 _LIBRARIES = ("estimator-grader", "numpy", "scipy", "pandas", "scikit-learn", "pytest", "hypothesis")
-_JUDGING_PACKAGES = ("runtime", "sandbox", "checks", "grading")
+_JUDGING_PACKAGES = ("runtime", "sandbox", "datasets/kinds", "checks", "tasks", "grading")
 # These say how the checks are tested, not what they do.
 _NOT_JUDGING = {"pinned", "equivalent.toml", "__pycache__"}
 

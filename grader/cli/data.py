@@ -47,7 +47,8 @@ def data(
     from grader.course.folder import Course
     from grader.datasets import store, traces
     from grader.datasets.generate import generate as generated
-    from grader.datasets.reading import Options, read_dataset
+    from grader.datasets.reading import read_dataset
+    from grader.datasets.source import Options
 
     assignment = Course.find().assignment(name)
     store.data_settings(assignment)

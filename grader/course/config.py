@@ -4,6 +4,7 @@ import difflib
 import re
 import tomllib
 import typing
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -25,27 +26,20 @@ Positive = Annotated[float, msgspec.Meta(gt=0, le=1e6)]
 Amount = Annotated[float, msgspec.Meta(ge=0, le=1e6)]
 
 
-class _Table(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class ConfigTable(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     pass
 
 
-class Data(_Table, frozen=True):
-    kind: Literal["ratings", "regression", "classification"]
+class Data(ConfigTable, frozen=True):
+    # A name in `datasets.kinds.DATA_KINDS`.
+    kind: str
     frame: bool = False
     split: SplitKind = "pair"
     metric: str = ""
     min_rows: Annotated[int, msgspec.Meta(ge=1, le=100_000)] = 1
 
-    @property
-    def scorer(self) -> str:
-        return self.metric or ("accuracy" if self.kind == "classification" else RMSE)
 
-    @property
-    def metric_label(self) -> str:
-        return "RMSE" if self.scorer == RMSE else self.scorer.removeprefix("neg_").replace("_", " ")
-
-
-class Limits(_Table, frozen=True):
+class Limits(ConfigTable, frozen=True):
     seconds: Positive = 10.0
     load_seconds: Positive = 20.0
     memory_mb: Annotated[int, msgspec.Meta(ge=64, le=1_000_000)] = 2048
@@ -56,7 +50,7 @@ class Limits(_Table, frozen=True):
         return 6 * self.seconds
 
 
-class Weights(_Table, frozen=True):
+class Weights(ConfigTable, frozen=True):
     """How a subject's points are shared between the categories that apply to it."""
 
     contract: Amount = 3.0
@@ -68,7 +62,11 @@ class Weights(_Table, frozen=True):
 EARNING_CATEGORIES = Weights.__struct_fields__
 
 
-class SubjectConfig(_Table, frozen=True):
+class SubjectConfig(ConfigTable, frozen=True):
+    """The keys that any [subjects.NAME] may have. A kind of task adds its own in a subclass."""
+
+    # A name in `tasks.TASKS`. By default the reference decides.
+    kind: str = ""
     points: Amount = 0.0
     args: dict[str, Any] = {}
     settings: list[dict[str, Any]] = []
@@ -82,7 +80,7 @@ class SubjectConfig(_Table, frozen=True):
     tiers: list[str] = []
 
 
-class Config(_Table, frozen=True):
+class Config(ConfigTable, frozen=True, dict=True):
     title: str
     subjects: Annotated[dict[str, SubjectConfig], msgspec.Meta(min_length=1)]
     data: Data | None = None
@@ -92,19 +90,25 @@ class Config(_Table, frozen=True):
     forbidden: list[str] = []
     release: list[str] = []
 
+    @cached_property
+    def own_keys(self) -> dict[str, dict[str, Any]]:
+        """By subject, the keys beyond SubjectConfig's. The task that its `kind` names checks them."""
+        return {}
+
 
 def read_config(path: Path) -> Config:
     try:
         document = tomllib.loads(path.read_text("utf-8-sig"))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise UsageError(f"{path} is not valid TOML: {error}. Correct it and save it as UTF-8.") from None
-    subjects = document.get("subjects")
+    subjects, own_keys = document.get("subjects"), {}
     # One by one first, because msgspec's message would leave out which subject is meant.
     for name, table in subjects.items() if isinstance(subjects, dict) else ():
-        _convert(table, SubjectConfig, path, f"subjects.{name}")
-    config = _convert(document, Config, path, "")
-    if config.data and config.data.split in ("user", "item") and config.data.kind != "ratings":
-        raise config_error(path, "data.split", "only ratings have users and items", 'For a table, use "group".')
+        if isinstance(table, dict) and "kind" in table:
+            own_keys[name] = {key: table.pop(key) for key in table.keys() - SubjectConfig.__struct_fields__}
+        convert_table(table, SubjectConfig, path, f"subjects.{name}")
+    config = convert_table(document, Config, path, "")
+    config.own_keys.update(own_keys)
     return config
 
 
@@ -112,7 +116,7 @@ def config_error(path: Path, key: str, cause: str, remedy: str) -> UsageError:
     return UsageError(f"{path}, key `{key}`: {cause}. {remedy}")
 
 
-_T = typing.TypeVar("_T", bound=_Table)
+_T = typing.TypeVar("_T", bound=ConfigTable)
 _IN_WORDS = {
     "float": "a number",
     "int": "a whole number",
@@ -121,10 +125,10 @@ _IN_WORDS = {
     "array": "a list in [brackets]",
     "object": "a table",
 }
-_SECTIONS: dict[str, type[_Table]] = {"data": Data, "limits": Limits, "weights": Weights}
+_SECTIONS: dict[str, type[ConfigTable]] = {"data": Data, "limits": Limits, "weights": Weights}
 
 
-def _convert(table: object, kind: type[_T], path: Path, prefix: str) -> _T:
+def convert_table(table: object, kind: type[_T], path: Path, prefix: str) -> _T:
     try:
         return msgspec.convert(table, kind)
     except msgspec.ValidationError as error:

@@ -7,6 +7,8 @@ from typing import TypeVar
 from unittest.mock import patch
 
 import hypothesis
+import numpy as np
+from hypothesis import strategies as st
 from hypothesis.configuration import set_hypothesis_home_dir
 from hypothesis.internal.conjecture import providers
 from hypothesis.internal.constants_ast import Constants
@@ -58,3 +60,8 @@ def draw(strategy: SearchStrategy[_T], seed: int) -> _T:
     with repeatable():
         collect()
     return drawn[-1]
+
+
+def generators() -> SearchStrategy[np.random.Generator]:
+    # Bytes, because Hypothesis favours small and repeated integers, which would make courses share examples.
+    return st.binary(min_size=8, max_size=8).map(lambda seed: np.random.default_rng(list(seed)))

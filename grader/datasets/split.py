@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from grader.course.config import SplitKind
 from grader.course.folder import Assignment, Course
 from grader.datasets.archive import digest_of
-from grader.datasets.dataset import ID_COLUMNS, ID_LIMIT, MIN_HALF_ROWS, Dataset, Rows
+from grader.datasets.dataset import MIN_HALF_ROWS, Dataset, Rows
+from grader.datasets.kinds import data_kind
 from grader.errors import UsageError
 
 _MAX_STRATA = 20
@@ -27,16 +28,10 @@ def choose_sealed(
     assignment: Assignment, rows: Rows, by: SplitKind, fraction: float, key: NDArray[Any] | None = None
 ) -> NDArray[np.bool_]:
     """A mask of the rows to seal. `key` holds each row's group or time, for the splits that need one."""
-    course, data = assignment.course, assignment.config.data
-    assert data is not None
+    course, kind = assignment.course, data_kind(assignment)
     if by == "stratified":
-        return _stratified(course, rows.y, fraction, labels=data.kind == "classification")
-    if by in ("user", "item"):
-        key = rows.X[f"{by}_id"].to_numpy()
-    elif by == "pair" and data.kind == "ratings":
-        user, item = (rows.X[name].to_numpy() for name in ID_COLUMNS)
-        key = user * ID_LIMIT + item
-    elif key is None:
+        return _stratified(course, rows.y, fraction, labels=kind.has_classes)
+    if key is None and (key := kind.split_key(rows, by)) is None:
         key = np.arange(len(rows))
     # Rows with one key stay together: a repeated pair, a user, a group, a moment.
     units = np.unique(key, return_inverse=True)[1]

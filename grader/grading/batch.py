@@ -79,9 +79,8 @@ def ask(pool: Workers, function: Callable[..., _T], job: Job, *args: Any, copies
 def _grade(job: Job, work: Work) -> Result:
     """A submission may write files, so a full disk could pass for its own mistake."""
     result = worker.grade(job, work)
-    words = [os.strerror(code) for code in (errno.ENOSPC, errno.EDQUOT)]
-    if any(word in check.message + check.detail for check in result.checks for word in words):
+    if result.disk_was_full:
         folder = tempfile.gettempdir()
         if result.score is None or shutil.disk_usage(folder).free < MAX_SCRATCH_MB << 20:
-            raise OSError(errno.ENOSPC, words[0], os.path.dirname(folder))
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), os.path.dirname(folder))
     return result

@@ -5,12 +5,11 @@ from collections.abc import Callable
 from typing import Any
 
 from grader.checks.check import Check
-from grader.checks.scoring import FIGURES
+from grader.checks.scoring import SEALED_SCORE
 from grader.checks.sealed_split import redact_crash
-from grader.grading.result import CheckResult, GroupScore, Outcome, Result, SealedScore
+from grader.grading.result import CheckResult, Outcome, Result
 from grader.grading.suite import Suite
-from grader.runtime.contract.loading import LoadPlan, forbidden_import
-from grader.runtime.faults import CannotJudge, Crash, Mistake, Stopped
+from grader.runtime.faults import CannotJudge, Crash, ForbiddenImport, Mistake, Stopped, is_full_disk, origin
 from grader.runtime.rpc.proxy import DeferredCallFailed
 from grader.runtime.subject import Subject
 from grader.sandbox.fork_client import SandboxFailure
@@ -20,64 +19,75 @@ _CRASH_HINT = "Run this example yourself, and start from the line shown."
 _STOPPED_HINT = "Look for an endless loop, a sleep, runaway memory, or a call that exits. The handout gives the limits."
 _FILE_RULES = "It imports nothing forbidden, used or not"
 
-_STUDENTS = (Mistake, Stopped, CannotJudge)
-
-Fault = BaseException | None
+_STUDENT_FAULTS = (Mistake, Stopped, CannotJudge)
 
 
 class Examination:
-    def __init__(self, suite: Suite, processes: SandboxProcessSet, is_sound: Callable[[Check], bool]) -> None:
-        """`is_sound` says whether the reference passes a check."""
-        self._suite, self._processes, self._is_sound = suite, processes, is_sound
+    def __init__(self, suite: Suite, processes: SandboxProcessSet, reference_passes: Callable[[Check], bool]) -> None:
+        self._suite, self._processes, self._reference_passes = suite, processes, reference_passes
         self._subjects = {name: Subject(spec, processes) for name, spec in suite.specs.items()}
+        self._checks = {check.id: check for check in suite.checks}
         self._results: dict[str, CheckResult] = {}
-        # By subject: why nothing more of it can be judged.
-        self._halted: dict[str, str] = {}
+        # By subject: the check during which it passed a limit. Nothing more of that subject is run.
+        self._over_limit: dict[str, CheckResult] = {}
         # The check that first reported a crash, by subject, category and origin.
         self._reported: dict[tuple[str, str, object], Check] = {}
+        self._faults: list[BaseException] = []
 
     def run(self, mode: str, *, fail_fast: bool = False) -> Result:
         try:
-            reading = self._processes.reading
+            plan = self._processes.plan
         except Stopped as stopped:
-            return unloadable(self._suite, f"The file could not be loaded: {stopped}.", mode)
-        # A process that has seen the sealed rows says nothing more that a student reads verbatim.
-        for check in sorted(self._suite.checks, key=lambda check: check.category == "rmse"):
+            return unloadable(self._suite, f"The file could not be loaded: {stopped}.", mode, was_killed=stopped.killed)
+        # Sealed rows come last, so that no text that the student is shown can come from a process that has seen them.
+        for check in sorted(self._suite.checks, key=lambda check: check.sees_sealed_rows):
             self._processes.charge(check.subject)
-            self._results[check.id] = result = self._judge(check, reading)
+            self._results[check.id] = result = self._results.get(check.id) or self._blocked(check) or self._judge(check)
             if fail_fast and result.outcome != "passed":
                 return Result(checks=[result])
+        # Asked again, because a computed forbidden import fails its check only when a later check runs into it.
+        results = [self._unmet_need(check) or self._results[check.id] for check in self._suite.checks]
         return Result(
-            checks=[*(self._results[check.id] for check in self._suite.checks), *_file_rules(self._suite, reading)],
-            sealed=[score for subject in self._subjects.values() if (score := self._sealed_score(subject))],
-            notes=reading.notes,
+            checks=[*results, *_file_rules(self._suite, plan.forbidden.get("", ""))],
+            sealed=[score for subject in self._subjects.values() if (score := subject.cache.get(SEALED_SCORE))],
+            notes=plan.notes,
             sandbox=mode,
             student_seconds=self._processes.student_seconds,
+            was_killed=any(isinstance(fault, Stopped) and fault.killed for fault in self._faults),
+            disk_was_full=self._processes.met_full_disk or any(map(is_full_disk, self._faults)),
         )
 
-    def _judge(self, check: Check, reading: LoadPlan) -> CheckResult:
-        name, subject = check.subject, self._subjects[check.subject]
-        if check.category == "rules" and (use := reading.forbidden.get(name)):
-            return self._break_rules(name, use)
-        if name in self._halted:
-            return verdict(check, "blocked", self._halted[name])
-        fault = attempt(lambda _: self._run_in_haste(check, subject), subject)
-        first_try = ""
-        if self._needs_confirming(check, fault):
+    def _unmet_need(self, check: Check) -> CheckResult | None:
+        for needed in (self._results[name] for name in check.needs):
+            if needed.outcome == "failed":
+                message = f"{check.subject} must first pass “{needed.title}”."
+                return verdict(check, "blocked", message, blocked_by=needed.id)
+        return None
+
+    def _blocked(self, check: Check) -> CheckResult | None:
+        if cause := self._over_limit.get(check.subject):
+            return verdict(check, "blocked", f"{cause.message} See “{cause.title}”.", blocked_by=cause.id)
+        return self._unmet_need(check)
+
+    def _judge(self, check: Check) -> CheckResult:
+        subject = self._subjects[check.subject]
+        fault, first_try = attempt(lambda _: self._run_deferring(check, subject), subject), ""
+        if fault and self._needs_confirming(check, fault):
             first_try = f"It failed in the shared process, and passed in a fresh one: {fault}"
             fault = attempt(lambda _: self._confirm(check, subject), subject)
         if fault is None:
             return verdict(check, "passed", detail=first_try)
-        use = getattr(fault, "message", "").partition("ForbiddenImport: ")[2]
-        if use and self._suite.assignment.config.forbidden and check.category != "rmse":
-            self._break_rules(name, use)
-            return verdict(check, "blocked", self._halted[name])
+        if isinstance(fault, ForbiddenImport) and (imports := self._checks.get(f"{check.subject}.imports")):
+            message = "It uses a forbidden import." if check.sees_sealed_rows else fault.message
+            self._results[imports.id] = result = verdict(imports, "failed", message, fault.hint)
+            return result if check is imports else verdict(check, "blocked", message, blocked_by=imports.id)
         result = self._describe(check, fault)
-        if check.category == "load" and result.outcome == "failed":
-            self._halted[name] = f"{name} could not be loaded; see “{check.title}”."
+        self._faults.append(fault)
+        if isinstance(fault, Stopped) and fault.over_limit and result.outcome != "grader_error":
+            self._over_limit[check.subject] = result
         return result
 
-    def _run_in_haste(self, check: Check, subject: Subject) -> None:
+    def _run_deferring(self, check: Check, subject: Subject) -> None:
         process = self._processes.shared("main")
         process.defers = True
         try:
@@ -93,15 +103,14 @@ class Examination:
             try:
                 (check.confirm or check.run)(fresh)
             finally:
-                subject.memo.pop(FIGURES, None)
-                subject.memo.update({key: value for key, value in fresh.memo.items() if key == FIGURES})
+                subject.cache[SEALED_SCORE] = fresh.cache.get(SEALED_SCORE)
 
-    def _needs_confirming(self, check: Check, fault: Fault) -> bool:
-        if fault is None or isinstance(fault, (SandboxFailure, OSError)) or getattr(fault, "confirmed", False):
+    def _needs_confirming(self, check: Check, fault: BaseException) -> bool:
+        if isinstance(fault, (SandboxFailure, OSError)) or (isinstance(fault, Mistake) and fault.confirmed):
             return False
         if isinstance(fault, Stopped) and fault.over_limit:
             return False
-        return (check.subject, check.category, _origin(fault)) not in self._reported
+        return (check.subject, check.category, origin(fault)) not in self._reported
 
     def _describe(self, check: Check, fault: BaseException) -> CheckResult:
         # Where a built-in check raised its Mistake is of no interest; the student's own frames are in `detail`.
@@ -109,74 +118,50 @@ class Examination:
             [] if isinstance(fault, Mistake) and not check.is_custom else traceback.format_exception(fault, limit=-6)
         )
         detail = "".join([getattr(fault, "detail", ""), "\n", *frames]).strip()
-        # The reference has loaded, and thresholds come from models of its kind. All else it must pass itself.
-        must_vouch = check.is_custom or check.category not in ("rmse", "load") or not isinstance(fault, _STUDENTS)
-        if isinstance(fault, (SandboxFailure, OSError)) or (must_vouch and not self._is_sound(check)):
-            if isinstance(fault, _STUDENTS):
+        try_on_reference = check.try_on_reference or not isinstance(fault, _STUDENT_FAULTS)
+        if isinstance(fault, (SandboxFailure, OSError)) or (try_on_reference and not self._reference_passes(check)):
+            if isinstance(fault, _STUDENT_FAULTS):
                 detail += f"\n{fault}\nThe reference does not pass this check either."
             return verdict(check, "grader_error", "The grader failed here. This is not your fault.", detail=detail)
         if isinstance(fault, CannotJudge):
-            return verdict(check, "blocked", f"This cannot be judged: {fault}.", detail=detail)
+            message = f"This cannot be judged: {fault}."
+            return verdict(check, "blocked", message, detail=detail, blocked_by=fault.blocked_by)
         if isinstance(fault, Stopped):
-            return self._describe_stop(check, fault)
+            message = f"{check.subject} was stopped: {fault.reason if check.sees_sealed_rows else fault}."
+            return self._report_once(check, fault, message, _STOPPED_HINT)
         if not isinstance(fault, Mistake):
             # The check works on the reference, so what broke it is what the student's code returned.
             message = "Your code returned something of the wrong type or shape, so its values could not be examined."
-            outcome: Outcome = "blocked" if check.category == "leakage" else "failed"
-            return verdict(check, outcome, message, check.hint or "Compare it with the handout.", detail)
+            outcome: Outcome = "failed" if check.fails_on_crash else "blocked"
+            return verdict(check, outcome, message, check.hint or "Compare it with the handout.", detail=detail)
         if not isinstance(fault, Crash):
-            return verdict(check, "failed", fault.message, fault.hint or check.hint or _CRASH_HINT, detail)
-        if check.category == "rmse":
-            guarded = redact_crash(fault)
-            return verdict(check, "failed", guarded.message, guarded.hint, guarded.detail)
-        message = fault.message if "raised " in fault.message else f"Your code raised {fault.message}"
-        return self._once(check, fault, message, fault.hint or _CRASH_HINT, detail)
+            return verdict(check, "failed", fault.message, fault.hint or check.hint or _CRASH_HINT, detail=detail)
+        if check.sees_sealed_rows:
+            redacted = redact_crash(fault)
+            return verdict(check, "failed", redacted.message, redacted.hint, detail=redacted.detail)
+        fields = {"detail": detail, "exception": fault.kinds[0], "place": fault.error.place}
+        return self._report_once(check, fault, fault.message, fault.hint or _CRASH_HINT, **fields)
 
-    def _describe_stop(self, check: Check, stopped: Stopped) -> CheckResult:
-        message = f"{check.subject} was stopped: {stopped.reason if check.category == 'rmse' else stopped}."
-        if stopped.over_limit:
-            self._halted[check.subject] = f"{message} See “{check.title}”."
-        return self._once(check, stopped, message, _STOPPED_HINT, "")
-
-    def _once(self, check: Check, fault: BaseException, message: str, hint: str, detail: str) -> CheckResult:
-        """A crash fails the first check of a category that meets it, and blocks the rest. It is never a leak."""
-        first = self._reported.setdefault((check.subject, check.category, _origin(fault)), check)
-        if check.category == "leakage":
-            return verdict(
-                check, "blocked", f"No leak was seen, but the experiment could not finish. {message}", detail=detail
+    def _report_once(self, check: Check, fault: BaseException, message: str, hint: str, **fields: str) -> CheckResult:
+        """A crash fails the first check of a category that meets it, and blocks the others."""
+        first = self._reported.setdefault((check.subject, check.category, origin(fault)), check)
+        if not check.fails_on_crash:
+            same = (
+                one
+                for (name, _, cause), one in self._reported.items()
+                if (name, cause) == (check.subject, origin(fault))
             )
+            cause = next((one.id for one in same if one.fails_on_crash), "")
+            message = f"No leak was seen, but the experiment could not finish. {message}"
+            return verdict(check, "blocked", message, blocked_by=cause, **fields)
         if first is not check:
-            return verdict(check, "blocked", f"It meets the same fault as “{first.title}”.", detail=detail)
-        return verdict(check, "failed", message, hint, detail)
-
-    def _break_rules(self, name: str, use: str) -> CheckResult:
-        """The whole definition loses its marks, also those that it has earned so far."""
-        mistake = forbidden_import(name, use)
-        self._halted[name] = f"{name} uses a forbidden import."
-        for check in self._suite.checks:
-            if check.subject == name and check.category == "rules":
-                self._results[check.id] = result = verdict(check, "failed", mistake.message, mistake.hint)
-            elif check.subject == name and check.points and check.id in self._results:
-                self._results[check.id] = verdict(check, "blocked", self._halted[name])
-        return result
-
-    def _sealed_score(self, subject: Subject) -> SealedScore | None:
-        if FIGURES not in subject.memo:
-            return None
-        metric = self._suite.half(self._suite.split).metric
-        overall, *groups = (
-            GroupScore(name=f.group, rows=f.rows, shown=f.shown, exact=f.exact) for f in subject.memo[FIGURES]
-        )
-        return SealedScore(
-            subject=subject.name,
-            metric=metric.label,
-            lower_is_better=metric.lower_is_better,
-            overall=overall,
-            groups=groups,
-        )
+            message = f"It meets the same fault as “{first.title}”."
+            return verdict(check, "blocked", message, blocked_by=first.id, **fields)
+        return verdict(check, "failed", message, hint, **fields)
 
 
-def attempt(run: Callable[[Subject], Any], subject: Subject) -> Fault:
+def attempt(run: Callable[[Subject], Any], subject: Subject) -> BaseException | None:
+    """Run a check, and return what it raised."""
     try:
         run(subject)
     except (Exception, Stopped) as fault:
@@ -184,11 +169,9 @@ def attempt(run: Callable[[Subject], Any], subject: Subject) -> Fault:
     return None
 
 
-def _origin(fault: BaseException) -> object:
-    return fault.reason if isinstance(fault, Stopped) else getattr(fault, "origin", id(fault))
-
-
-def verdict(check: Check, outcome: Outcome, message: str = "", hint: str = "", detail: str = "") -> CheckResult:
+def verdict(
+    check: Check, outcome: Outcome, message: str = "", hint: str = "", detail: str = "", **fields: str
+) -> CheckResult:
     return CheckResult(
         id=check.id,
         subject=check.subject,
@@ -200,13 +183,13 @@ def verdict(check: Check, outcome: Outcome, message: str = "", hint: str = "", d
         message=message[:6000],
         hint=hint,
         detail=detail[:60_000],
+        **fields,
     )
 
 
-def _file_rules(suite: Suite, reading: LoadPlan) -> list[CheckResult]:
+def _file_rules(suite: Suite, use: str = "") -> list[CheckResult]:
     if not suite.assignment.config.forbidden:
         return []
-    use = reading.forbidden.get("")
     return [
         CheckResult(
             id="file.imports",
@@ -222,18 +205,20 @@ def _file_rules(suite: Suite, reading: LoadPlan) -> list[CheckResult]:
     ]
 
 
-def unloadable(suite: Suite, problem: str, mode: str = "") -> Result:
+def unloadable(suite: Suite, problem: str, mode: str = "", *, was_killed: bool = False) -> Result:
     hint = f"Hand in {suite.assignment.module_file}, or one notebook that defines the same names."
     checks = [
-        verdict(check, "failed", problem, hint) if check.category == "load" else verdict(check, "blocked", problem)
+        verdict(check, "blocked", problem, blocked_by=check.needs[0])
+        if check.needs
+        else verdict(check, "failed", problem, hint)
         for check in suite.checks
     ]
-    return Result(checks=[*checks, *_file_rules(suite, LoadPlan())], sandbox=mode)
+    return Result(checks=[*checks, *_file_rules(suite)], sandbox=mode, was_killed=was_killed)
 
 
-def grader_failure(suite: Suite, cause: str) -> Result:
+def grader_failure(suite: Suite, cause: str, *, disk_was_full: bool = False) -> Result:
     checks = [
         verdict(check, "grader_error", "The grader failed. This is not your fault.", detail=cause)
         for check in suite.checks
     ]
-    return Result(checks=[*checks, *_file_rules(suite, LoadPlan())])
+    return Result(checks=[*checks, *_file_rules(suite)], disk_was_full=disk_was_full)

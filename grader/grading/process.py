@@ -158,7 +158,7 @@ def _move_in(folder: Path) -> None:
 
 
 def _remove(folder: Path) -> None:
-    # The warm parent of a killed worker is removing its own part at the same moment.
+    # The fork server of a killed worker is removing its own part at the same moment.
     for _ in range(5):
         if folder.exists():
             remove_tree(folder)

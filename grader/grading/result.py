@@ -5,6 +5,7 @@ from typing import Literal
 
 import msgspec
 
+from grader.checks.sealed_score import SealedScore
 from grader.course.config import Category
 
 Outcome = Literal["passed", "failed", "blocked", "grader_error"]
@@ -28,25 +29,11 @@ class CheckResult(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     hint: str = ""
     # Staff only: the full example and traceback, which may quote hidden source or sealed rows.
     detail: str = ""
-
-
-class GroupScore(msgspec.Struct, frozen=True, kw_only=True):
-    name: str
-    rows: int
-    # Rounded so that no one label shows. None for a group too small to show at all.
-    shown: float | None
-    # Staff only.
-    exact: float | None
-
-
-class SealedScore(msgspec.Struct, frozen=True, kw_only=True):
-    """One subject's finite score on one half of the sealed split."""
-
-    subject: str
-    metric: str
-    lower_is_better: bool
-    overall: GroupScore
-    groups: list[GroupScore] = []
+    # For a blocked check: the id of the check that reports the cause, if there is one.
+    blocked_by: str = ""
+    # For a crash: the name of the exception, and the student's line.
+    exception: str = ""
+    place: str = ""
 
 
 class Result(msgspec.Struct, frozen=True, kw_only=True):
@@ -58,6 +45,10 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
     sandbox: str = ""
     # CPU time in the student's own code, as reported from inside. For benchmarks, never for marks.
     student_seconds: float = 0.0
+    # Whether a check was lost because something outside the grader killed the student's process.
+    was_killed: bool = False
+    # Whether the grader or the student's code met a full disk.
+    disk_was_full: bool = False
 
     @property
     def score(self) -> float | None:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from grader.grading.job import Job
 from grader.grading.result import Result
 from grader.intake.submission import Work
+from grader.runtime.faults import is_full_disk
 from grader.sandbox.fork_client import ForkClient, SandboxFailure
 
 if TYPE_CHECKING:
@@ -25,7 +26,7 @@ _graders: dict[Job, "Grader"] = {}
 
 
 class Grader:
-    """Imports the heavy packages only once its warm parent is starting, so that the two load side by side."""
+    """Imports the heavy packages only once its fork server is starting, so that the two load side by side."""
 
     def __init__(self, job: Job, parent: ForkClient) -> None:
         from grader.grading.suite import Suite
@@ -33,7 +34,7 @@ class Grader:
         self.parent, self._job = parent, job
         self._assignment = job.open_assignment()
         self.suite = Suite(self._assignment, job.split, job.salt)
-        self._soundness: dict[str, bool] = {}
+        self._passed_by_reference: dict[str, bool] = {}
         _ = self.suite.checks, self._training
         if job.confine:
             self._self_test()
@@ -62,17 +63,17 @@ class Grader:
             self.parent, work, list(config.subjects), config.limits, config.forbidden, self._training
         )
         with closing(processes):
-            return Examination(self.suite, processes, self._is_sound).run(
+            return Examination(self.suite, processes, self._reference_passes).run(
                 self.parent.mode, fail_fast=self._job.fail_fast
             )
 
-    def _is_sound(self, check: "Check") -> bool:
+    def _reference_passes(self, check: "Check") -> bool:
         from grader.grading.examination import attempt
 
-        if check.id not in self._soundness:
+        if check.id not in self._passed_by_reference:
             reference = self.suite.reference.subject(self.suite.specs[check.subject])
-            self._soundness[check.id] = attempt(check.run, reference) is None
-        return self._soundness[check.id]
+            self._passed_by_reference[check.id] = attempt(check.run, reference) is None
+        return self._passed_by_reference[check.id]
 
 
 def grader_for(job: Job) -> Grader:
@@ -117,25 +118,25 @@ def grade(job: Job, work: Work) -> Result:
             grader = grader_for(job)
             try:
                 result = grader.grade(work)
-            except (SandboxFailure, OSError):
-                result = grader_failure(grader.suite, traceback.format_exc())
+            except (SandboxFailure, OSError) as error:
+                result = grader_failure(grader.suite, traceback.format_exc(), disk_was_full=is_full_disk(error))
         if grader.parent.is_alive:
             break
     return result
 
 
 def anchors(job: Job) -> dict[str, float]:
-    from grader.checks.reference import REFERENCE
     from grader.checks.sealed_split import ALL, rounded
+    from grader.checks.thresholds import REFERENCE
 
     suite = grader_for(job).suite
     return {
         tier.name: rounded(
-            suite.half(job.split).metric.as_reported(tier.score[job.split]), ladder.steps[job.split][ALL]
+            suite.sealed_split(job.split).metric.as_reported(tier.score[job.split]), thresholds.steps[job.split][ALL]
         )
-        for ladder in suite.ladders.values()
-        for tier in ladder.tiers
-        if tier.name != REFERENCE and ALL in ladder.steps[job.split]
+        for thresholds in suite.thresholds.values()
+        for tier in thresholds.tiers
+        if tier.name != REFERENCE and ALL in thresholds.steps[job.split]
     }
 
 

@@ -14,7 +14,7 @@ SEALED_NOTE = "SEALED.md"
 
 _CONFTEST = '''"""Connects pytest to the public checks. Run `pytest` in this folder."""
 
-from selfcheck.public import *  # noqa: F403
+from selfcheck.pytest_plugin import *  # noqa: F403
 '''
 _CONTRACT_TEST = '''"""Each definition loads, and each class keeps the estimator contract, as in the hidden checks."""
 

@@ -3,11 +3,9 @@
 import shutil
 import tempfile
 from collections import defaultdict
-from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
-from grader.checks.examples import choose_examples
 from grader.course.config import TRAINING_FILE
 from grader.course.files import Files, under, write_files, zipped
 from grader.course.folder import Assignment
@@ -30,13 +28,11 @@ def makes_notebooks() -> bool:
 def build_release(suite: Suite) -> Files:
     """The release's files. Nothing is written, and nothing has been scanned."""
     assignment, data = suite.assignment, suite.assignment.config.data
-    # Students' examples come from a fixed seed, never from the secret, and from the mild kinds alone.
-    examples = replace(choose_examples(data, suite.dataset.train, 0), edges=[]) if data else None
-    specs = [suite.reference.spec(name, examples) for name in suite.specs]
+    specs = [task.public_spec for task in suite.tasks.values()]
     points: dict[str, dict[str, float]] = {name: defaultdict(float) for name in suite.specs}
     for check in suite.checks:
         points[check.subject][check.category] = add_points([points[check.subject][check.category], check.points])
-    handout = complete_handout(assignment, specs, points)
+    handout = complete_handout(suite, points)
     files = release_files(assignment, handout, Manifest(assignment.name, assignment.config.forbidden, specs))
     if makes_notebooks():
         from grader.release.notebook import release_notebook

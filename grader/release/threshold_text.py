@@ -1,7 +1,7 @@
 """Put an assignment's thresholds into words."""
 
-from grader.checks.reference import REFERENCE
 from grader.checks.sealed_split import ALL, rounded
+from grader.checks.thresholds import REFERENCE
 from grader.course.folder import Assignment
 from grader.grading.suite import Suite
 
@@ -13,9 +13,9 @@ def describe(assignment: Assignment) -> list[str]:
 def threshold_lines(suite: Suite) -> list[str]:
     """On the quiz half, and rounded, so that students may read them too."""
     lines = []
-    for name, ladder in suite.ladders.items():
-        metric, step = suite.half("quiz").metric, ladder.steps["quiz"].get(ALL)
-        for tier in ladder.tiers:
+    for name, thresholds in suite.thresholds.items():
+        metric, step = suite.sealed_split("quiz").metric, thresholds.steps["quiz"].get(ALL)
+        for tier in thresholds.tiers:
             line = f"{name}: {'the reference' if tier.name == REFERENCE else f'tier {tier.name}'}"
             if step is None:
                 line += f" sets the threshold. There are too few sealed rows to show its {metric.label}."

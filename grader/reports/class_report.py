@@ -5,9 +5,10 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from grader.checks.sealed_score import GroupScore, SealedScore
 from grader.course.folder import Assignment, Split
 from grader.gradebook.marks import Mark
-from grader.grading.result import CheckResult, GroupScore, Result, SealedScore
+from grader.grading.result import CheckResult, Result
 from grader.reports.faults import faults
 from grader.reports.pages import environment
 
@@ -62,7 +63,7 @@ class ClassReport:
             if check.outcome != "failed":
                 continue
             # The hint is the diagnosis: two wrong formulas can fail one check, and one mistake several subjects.
-            kind = check.id.removeprefix(f"{check.subject}."), check.hint, fault.exception
+            kind = check.id.removeprefix(f"{check.subject}."), check.hint, check.exception
             cause = self._causes.setdefault(kind, Cause(check))
             cause.example = min(cause.example, check, key=lambda example: len(example.message))
             cause.students[student] = None

@@ -11,8 +11,8 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
 
+from grader.checks.sealed_score import GroupScore
 from grader.gradebook.times import show_time
-from grader.grading.result import GroupScore
 from grader.reports.faults import faults, subject_totals
 
 TEMPLATES = Path(__file__).with_name("templates")

@@ -1,5 +1,8 @@
 """The ways in which a check can end other than by passing."""
 
+import errno
+from typing import NamedTuple
+
 
 class Mistake(AssertionError):
     """Raise this in a check to fail it. The student sees `message` and `hint`.
@@ -16,27 +19,67 @@ class Mistake(AssertionError):
         return f"{self.message}\nHint: {self.hint}" if self.hint else self.message
 
 
+class ErrorReport(NamedTuple):
+    """An exception in the student's process, as that process describes it."""
+
+    # The names of its class and of that class's bases.
+    kinds: list[str]
+    text: str
+    # The innermost line of the student's own code that it passed through.
+    place: str
+    frames: str
+    # The module and line, if the cause is a forbidden import whose name was only computed while running.
+    forbidden_import: str = ""
+    filled_memory: bool = False
+    disk_is_full: bool = False
+
+
 class Crash(Mistake):
     """The student's code raised an exception. `kinds` names its class and that class's bases."""
 
-    def __init__(self, kinds: list[str], message: str, place: str, detail: str) -> None:
-        super().__init__(message, detail=detail)
-        self.kinds = kinds
-        # Crashes with one origin are one mistake.
-        self.origin = (kinds[0], place)
+    def __init__(self, error: ErrorReport, action: str = "") -> None:
+        super().__init__(f"{action or 'Your code'} raised {error.text}", detail=error.frames)
+        self.error, self.action, self.kinds = error, action, error.kinds
+
+
+class ForbiddenImport(Mistake):
+    """A definition uses a module that the assignment forbids. `use` names the module and the line."""
+
+    def __init__(self, use: str, subject: str = "Your code") -> None:
+        hint = "This assignment asks you to compute that yourself. Remove the import, and write the formula with NumPy."
+        super().__init__(f"{subject} uses a forbidden import: {use}", hint, confirmed=True)
 
 
 class CannotJudge(Exception):
-    """Raise this in a check when another fault, which the message names, keeps it from judging."""
+    """Raise this in a check when another fault, which the message names, keeps it from judging.
+
+    `blocked_by` is the id of the check that reports that fault, if it is known.
+    """
+
+    def __init__(self, reason: str, *, blocked_by: str = "") -> None:
+        super().__init__(reason)
+        self.blocked_by = blocked_by
 
 
 class Stopped(BaseException):
-    """The student's process is gone. Not an Exception, so that no check can catch it and carry on.
+    """The student's process is gone. This is not an Exception, so that no check can catch it and carry on.
 
-    `over_limit` says that it used up a limit, and so would be costly to try again.
+    `over_limit` says that it used up a limit, and so would be costly to try again. `killed` says that something other
+    than the grader or the code itself ended it.
     """
 
-    def __init__(self, reason: str, *, over_limit: bool = False, place: str = "") -> None:
+    def __init__(self, reason: str, *, over_limit: bool = False, killed: bool = False, place: str = "") -> None:
         super().__init__(f"{reason}, at {place}" if place else reason)
         # Unlike `place`, the reason holds no text of the student's.
-        self.reason, self.over_limit = reason, over_limit
+        self.reason, self.over_limit, self.killed, self.place = reason, over_limit, killed, place
+
+
+def origin(fault: BaseException) -> tuple[str, str] | None:
+    """What went wrong and where. Crashes or stops with the same origin are one mistake."""
+    if isinstance(fault, Crash):
+        return fault.kinds[0], fault.error.place
+    return (fault.reason, "") if isinstance(fault, Stopped) else None
+
+
+def is_full_disk(error: BaseException) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)

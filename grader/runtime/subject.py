@@ -5,32 +5,47 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, Protocol, TypeVar, TypeVarTuple
 
 from .cases import Case
+from .rpc import operations
 from .rpc.proxy import Process
 from .rpc.server import Handle
+from .rpc.submission import LoadPlan
 
-Kind = Literal["regressor", "classifier", "transformer", "function"]
+_Args = TypeVarTuple("_Args")
+_T = TypeVar("_T")
+# What a method returns for each row: one number, one of the training labels, or several numbers.
+Returns = Literal["number", "label", "numbers"]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Spec:
-    """What an assignment asks of one class or function."""
+    """What an assignment asks of one class or function, as data that a release can carry."""
 
     name: str
-    kind: Kind
-    # How results are asked for; the last one is the most informative.
-    methods: tuple[str, ...] = ()
+    # For an estimator: scikit-learn's word for its kind, and the mixin that declares it.
+    estimator_type: str = ""
+    mixin: str = ""
+    # The methods that take X. The last one is the most informative. A function has none.
+    methods: dict[str, Returns] = field(default_factory=dict)
     args: dict[str, Any] = field(default_factory=dict)
     settings: tuple[dict[str, Any], ...] = ()
-    fitted: tuple[str, ...] = ()
+    # Each fitted attribute, with the column of X whose ids index it, if any.
+    fitted: dict[str, int | None] = field(default_factory=dict)
     tolerance: float = 1e-4
     cases: tuple[Case, ...] = ()
+
+    @property
+    def main_method(self) -> str:
+        return list(self.methods)[-1]
 
 
 class ProcessSet(Protocol):
     """The source of processes for one submission."""
+
+    @property
+    def plan(self) -> LoadPlan: ...
 
     def fresh(self, *, swapped_data: bool = False, load_seed: int = 0) -> AbstractContextManager[Process]: ...
 
@@ -43,7 +58,10 @@ class Subject:
     def __init__(self, spec: Spec, processes: ProcessSet, process: Callable[[], Process] | None = None) -> None:
         self.spec, self.name, self.processes = spec, spec.name, processes
         self.handle = Handle(spec.name)
-        self.memo: dict[object, Any] = {}
+        # Results that several checks share, each under a key of the module that stores it.
+        self.cache: dict[object, Any] = {}
+        # An example that went wrong only after other fits in the same process.
+        self.state_dependent_case: Case | None = None
         # The latest call and its result, for feedback on a bare `assert`.
         self.last_call: deque[list[Any]] = deque(maxlen=1)
         self._process = process or partial(processes.shared, "main")
@@ -58,14 +76,14 @@ class Subject:
         """Call it with the global random generators in another state, which seeded code does not notice."""
         self.last_call.append(call := [args, kwargs])
         kwargs = kwargs if args else self.spec.args | kwargs
-        if self.spec.kind == "function":
-            call.append(self.ask("call", self.handle, args, kwargs, seed=seed))
+        if not self.spec.methods:
+            call.append(self.ask(operations.call, self.handle, args, kwargs, seed=seed))
         else:
             call.append(self._process().build(self.name, args, kwargs, seed))
         return call[-1]
 
-    def ask(self, action: str, *args: Any, seed: int = 0) -> Any:
-        return self._process().ask(action, *args, seed=seed)
+    def ask(self, operation: Callable[[*_Args], _T], *args: *_Args, seed: int = 0) -> _T:
+        return self._process().ask(operation, *args, seed=seed)
 
     @contextmanager
     def fresh(self, *, swapped_data: bool = False, load_seed: int = 0) -> Iterator["Subject"]:
@@ -77,6 +95,7 @@ class Subject:
     def control(self) -> "Subject":
         """The subject in a second, shared process with another history, other seeds and swapped data.
 
-        Agreement with it clears many suspicions at once. Disagreement proves nothing until `fresh` confirms it.
+        If the two processes agree, none of those things affects the result. If they disagree, use `fresh` to find
+        out which one does.
         """
         return Subject(self.spec, self.processes, partial(self.processes.shared, "control"))

@@ -1,4 +1,4 @@
-"""Start the warm parent, and ask it for processes."""
+"""Start the fork server, and ask it for processes."""
 
 import itertools
 import os
@@ -110,14 +110,14 @@ class ForkClient:
         try:
             socket.send_fds(self._control, [msgspec.msgpack.encode(request)], descriptors)
         except OSError as error:
-            raise SandboxFailure(f"the warm parent cannot be reached: {error}") from None
+            raise SandboxFailure(f"the fork server cannot be reached: {error}") from None
         return msgspec.convert(self._receive(), int)
 
     def _receive(self) -> object:
         try:
             return msgspec.msgpack.decode(self._control.recv(MAX_CONTROL_BYTES))
         except (OSError, msgspec.DecodeError):
-            raise SandboxFailure("the warm parent has ended") from None
+            raise SandboxFailure("the fork server has ended") from None
 
     def close(self) -> None:
         self._control.close()

@@ -9,9 +9,10 @@ from pathlib import Path
 
 from grader.course.config import TRAINING_FILE, Limits
 from grader.intake.submission import Work
-from grader.runtime.contract.loading import LoadPlan
 from grader.runtime.faults import Crash, Stopped
 from grader.runtime.rpc.proxy import Process
+from grader.runtime.rpc.server import LOADED_FILE
+from grader.runtime.rpc.submission import LoadedFile, LoadPlan
 from grader.sandbox.fork_client import ForkClient
 from grader.sandbox.inside.scratch import remove_tree
 from grader.sandbox.supervisor import SupervisedProcess, TimeBudget
@@ -53,17 +54,21 @@ class SandboxProcessSet:
         self._started: list[SupervisedProcess] = []
         self._shared: dict[str, SupervisedProcess] = {}
         self._skipped: dict[int, str] = {}
-        self._reading: LoadPlan | None = None
+        self._plan: LoadPlan | None = None
 
     @property
-    def reading(self) -> LoadPlan:
+    def plan(self) -> LoadPlan:
         self.shared("main")
-        assert self._reading
-        return self._reading
+        assert self._plan
+        return self._plan
 
     @property
     def student_seconds(self) -> float:
         return sum(process.student_seconds for process in self._started)
+
+    @property
+    def met_full_disk(self) -> bool:
+        return any(process.met_full_disk for process in self._started)
 
     def charge(self, subject: str) -> None:
         """From now on, time counts against this subject."""
@@ -94,15 +99,15 @@ class SandboxProcessSet:
             process.budget = TimeBudget(seconds, seconds)
             step = None
             try:
-                reading = LoadPlan(**process.ask("open", *self._opening, seed=seed))
-                self._reading = self._reading or reading
-                for step in reading.steps:
-                    action = ("skip_step", step, self._skipped[step]) if step in self._skipped else ("run_step", step)
-                    process.ask(*action, seed=None)
+                plan = LoadPlan(*process.ask(LoadedFile.open, LOADED_FILE, *self._opening, seed=seed))
+                self._plan = self._plan or plan
+                for step in plan.steps:
+                    process.ask(LoadedFile.run_step, LOADED_FILE, step, self._skipped.get(step, ""), seed=None)
             except (Stopped, Crash) as fault:
                 process.close()
                 if not is_first or step is None or len(self._skipped) >= _MAX_STOPPED_STATEMENTS:
-                    raise Stopped(f"loading failed: {fault}", over_limit=True) from None
+                    killed = isinstance(fault, Stopped) and fault.killed
+                    raise Stopped(f"loading failed: {fault}", over_limit=True, killed=killed) from None
                 self._skipped[step] = f"While the file was loading, {fault}"
                 continue
             process.budget = self._budget

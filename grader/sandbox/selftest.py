@@ -9,6 +9,7 @@ from pathlib import Path
 from grader.course.config import Limits
 from grader.errors import NoConfinement
 from grader.intake.submission import Work
+from grader.runtime.rpc import operations
 from grader.runtime.rpc.server import Handle
 from grader.sandbox.fork_client import WAYS_OUT, ForkClient, SandboxFailure
 from grader.sandbox.process_set import SandboxProcessSet
@@ -56,7 +57,7 @@ def breaches(parent: ForkClient, secrets: Sequence[str]) -> list[str]:
         except OSError:
             pass  # No loopback here, so there is nothing to connect to.
         arguments = (list(secrets), marker.name, listener.getsockname()[1])
-        return list(processes.shared("main").ask("call", Handle("attempts"), arguments, {}))
+        return list(processes.shared("main").ask(operations.call, Handle("attempts"), arguments, {}))
 
 
 def require_confinement(parent: ForkClient, secrets: Sequence[str]) -> None:

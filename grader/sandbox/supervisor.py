@@ -11,7 +11,7 @@ from typing import Any
 
 import psutil
 
-from grader.runtime.faults import Crash, Stopped
+from grader.runtime.faults import ErrorReport, Stopped
 from grader.runtime.rpc.proxy import GARBLED, Process
 from grader.sandbox import replies, usage
 from grader.sandbox.fork_client import ForkClient, SandboxFailure
@@ -135,17 +135,17 @@ class SupervisedProcess(Process):
             reason = "its Python process was killed, or cut off from the grader"
         else:
             reason = f"it crashed the Python process ({signal.strsignal(-code)})"
-        self.ended = Stopped(reason)
+        self.ended = Stopped(reason, killed=code == -signal.SIGKILL)
         return self.ended
 
     def garbled(self) -> Stopped:
         return self._end(super().garbled())
 
-    def crashed(self, crash: Crash) -> BaseException:
-        if "MemoryFilled" in crash.kinds:
+    def crashed(self, error: ErrorReport) -> BaseException:
+        if error.filled_memory:
             reason = f"it used up the memory limit of {self._memory_mb} MB"
-            return self._end(Stopped(reason, over_limit=True, place=crash.origin[1]))
-        return crash
+            return self._end(Stopped(reason, over_limit=True, place=error.place))
+        return super().crashed(error)
 
     def _end(self, stopped: Stopped) -> Stopped:
         if not self.ended:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from grader.grading.suite import Suite
+from grader.tasks.estimator import EstimatorTask
 from grader.verify.finding import Finding
 
 _SEED_SETTINGS = ("random_state", "seed")
@@ -11,13 +12,12 @@ _SEEDS = range(1, 5)
 
 
 def margins(suite: Suite) -> Iterator[Finding]:
-    for name, ladder in suite.ladders.items():
-        half, spec = suite.half(suite.split), suite.specs[name]
-        for tier in ladder.tiers:
-            scores = [tier.score[suite.split]]
-            for seed in _SEEDS if spec.kind != "transformer" else ():
-                model = suite.reference.model(spec, tier.name)
-                if not (settings := _seed_settings(model)):
+    for name, task in suite.tasks.items():
+        for tier in task.thresholds.tiers if task.thresholds else ():
+            half, scores = suite.sealed_split(suite.split), [tier.score[suite.split]]
+            for seed in _SEEDS if isinstance(task, EstimatorTask) else ():
+                model = task.model(tier.name)  # type: ignore[attr-defined]
+                if not (hasattr(model, "predict") and (settings := _seed_settings(model))):
                     break
                 model.set_params(**dict.fromkeys(settings, seed)).fit(half.X, half.y)
                 scores.append(half.score(half.predictions_of(model)))

@@ -118,7 +118,7 @@ def _grade(assignment: Assignment, split: Split, work: Work, crowded: threading.
             f"The grader failed on {errors[0].id}, so no mark was given. Correct the assignment, export it again "
             f"and regrade.\n{errors[0].detail}"
         )
-    if crowded.is_set() and any("was killed" in check.message for check in result.checks):
+    if crowded.is_set() and result.was_killed:
         raise UsageError(
             f"This work keeps to its memory limit, but its processes together do not fit in {container_mb()} MB, so "
             "no mark was given. Give the autograder more memory in its settings, and regrade."

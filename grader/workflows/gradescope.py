@@ -123,7 +123,7 @@ def _seeds(assignment: Assignment, split: Split) -> dict[str, str]:
     for half in {"quiz", split}:
         suite = Suite(replace(assignment, course=course), half)
         if assignment.config.data:
-            suite.half(half)
+            suite.sealed_split(half)
         for check in suite.checks:
             if check.is_custom:
                 attempt(check.run, suite.reference.subject(suite.specs[check.subject]))

@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from grader import folds, ratings, regression_tables
-from grader.checks.examples import choose_examples
 from grader.course.folder import Course
 from grader.datasets import store
 from grader.datasets.hypothesis_setup import draw
+from grader.datasets.kinds import data_kind
 from grader.grading.result import add_points
 from grader.grading.suite import Suite, apportion
 from grader.workflows.setup import init_course
@@ -43,7 +43,7 @@ def test_examples_do_not_depend_on_the_modules_that_are_loaded(tmp_path, monkeyp
 @pytest.mark.parametrize("seed", range(12))
 def test_every_secret_reaches_the_edges_of_ratings(course, seed):
     assignment = course.assignment("baselines")
-    examples = choose_examples(assignment.config.data, store.load(assignment).train, seed)
+    examples = data_kind(assignment).examples(store.load(assignment).train, seed)
     cases = [*examples.usual, *examples.edges]
     edges = {
         "one row": lambda c: len(c.y) == 1,
@@ -58,7 +58,7 @@ def test_every_secret_reaches_the_edges_of_ratings(course, seed):
         "one query row": lambda c: len(c.query) == 1,
     }
     assert [name for name, reached in edges.items() if not any(map(reached, cases))] == []
-    assert len({len(case.y) for case in examples.leak_probes}) == len(examples.leak_probes)
+    assert len({len(case.y) for case in examples.for_leaks}) == len(examples.for_leaks)
 
 
 @quick

@@ -30,14 +30,14 @@ def with_label(suite, row, label):
 @pytest.mark.parametrize("probe", [1.0, 5.0, 160.0, -1e6, 1e150])
 def test_no_prediction_makes_a_shown_figure_spell_out_a_label(suite, group, probe):
     """Across the whole scale of one label, a figure moves by one rounding step at most."""
-    half, steps = suite.half("quiz"), suite.ladders["YourRS"].steps["quiz"]
+    half, steps = suite.sealed_split("quiz"), suite.thresholds["YourRS"].steps["quiz"]
     row = np.flatnonzero(half.groups[group])[0]
     predictions = np.full(len(half.query), half.y.mean())
     predictions[row] = probe
     seen = [with_label(suite, row, label).figures({"predict": predictions}, steps) for label in (1, 2, 3, 4, 5)]
     assert len({figures[0].exact for figures in seen}) > 1 or abs(probe) > 1e100
     for figures in zip(*seen, strict=True):
-        if (name := figures[0].group) in steps:
+        if (name := figures[0].name) in steps:
             assert np.ptp([figure.shown for figure in figures]) <= steps[name] * 1.0001
 
 
@@ -52,21 +52,21 @@ def test_a_small_group_has_no_figure(suite, pool):
 
 def test_feedback_quotes_only_rounded_figures(suite, pool):
     constant = reference_with(suite.assignment, ("self.spread_ * affinity", "0 * affinity"))
-    result, step = graded(suite.assignment, pool, constant), suite.ladders["YourRS"].steps["quiz"][ALL]
+    result, step = graded(suite.assignment, pool, constant), suite.thresholds["YourRS"].steps["quiz"][ALL]
     figures = [float(number) for check in lost(result).values() for number in re.findall(r"\d+\.\d+", check.message)]
     assert len(figures) >= 6
     assert np.allclose(np.array(figures) / step, np.round(np.array(figures) / step))
 
 
 def test_the_sealed_run_renumbers_ids_and_keeps_their_structure(suite):
-    half, released = suite.half("quiz"), suite.dataset.train.X.to_numpy()
+    half, released = suite.sealed_split("quiz"), suite.dataset.train.X.to_numpy()
     assert (released == half.X).mean() < 0.05
     for ours, theirs in zip(half.X.T, released.T, strict=True):
         assert len(set(zip(ours, theirs, strict=True))) == len(set(ours)) == len(set(theirs))
 
 
 def test_tiers_on_generated_data_are_apart(suite):
-    tiers = suite.ladders["YourRS"].tiers
+    tiers = suite.thresholds["YourRS"].tiers
     assert [tier.merged_with for tier in tiers] == [""] * 4
     assert all(tier.threshold["test"] < tier.score["test"] for tier in tiers)
 
@@ -77,7 +77,7 @@ def test_equal_and_inverted_tiers_are_merged(course):
     with (course.root / "solutions/your_rs/anchors.py").open("a") as anchors:
         anchors.write("\nTwin = GlobalMean\n")
     assignment = course.assignment("your_rs")
-    tiers = Suite(assignment, "quiz").ladders["YourRS"].tiers
+    tiers = Suite(assignment, "quiz").thresholds["YourRS"].tiers
     assert [tier.merged_with for tier in tiers] == ["", "ThreeMean", "GlobalMean"]
     assert len({tier.threshold["quiz"] for tier in tiers}) == 1
     assert tiers[0].threshold["quiz"] < tiers[1].score["quiz"]

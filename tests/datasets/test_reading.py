@@ -4,7 +4,8 @@ import pytest
 
 from grader.datasets import store
 from grader.datasets.overlap import find_leaks
-from grader.datasets.reading import Options, read_dataset
+from grader.datasets.reading import read_dataset
+from grader.datasets.source import Options
 from grader.errors import UsageError
 from tests.datasets.courses import assignment_in, houses, ratings, row_set, saved, table_of
 

@@ -141,8 +141,8 @@ def test_it_draws_the_same_examples_without_the_secret(assignment, root):
     exported = ExportedCourse(root / "source/course").assignment("your_rs")
     ours, theirs = Suite(assignment, "test"), Suite(exported, "test")
     assert ours.seed("") == theirs.seed("")
-    assert (ours.half("test").X == theirs.half("test").X).all()
-    assert ours.ladders == theirs.ladders
+    assert (ours.sealed_split("test").X == theirs.sealed_split("test").X).all()
+    assert ours.thresholds == theirs.thresholds
     assert exported.course.seed("generated data", "baselines") != assignment.course.seed("generated data", "baselines")
 
 

@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from grader.grading.result import CheckResult, GroupScore, Result, SealedScore
+from grader.checks.sealed_score import GroupScore, SealedScore
+from grader.grading.result import CheckResult, Result
 from grader.reports.exports.gradescope import results_json
 
 

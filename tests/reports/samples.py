@@ -1,7 +1,8 @@
 """A small course and made-up results, for testing pages without grading anything."""
 
+from grader.checks.sealed_score import GroupScore, SealedScore
 from grader.course.folder import Course
-from grader.grading.result import CheckResult, GroupScore, Result, SealedScore
+from grader.grading.result import CheckResult, Result
 from grader.intake.submission import Submission, Work
 
 # Planted in the staff-only fields of every result.
@@ -17,7 +18,7 @@ def small_course(root):
     return Course(root)
 
 
-def check(name, outcome="passed", category="contract", subject="Model", message="", hint=""):
+def check(name, outcome="passed", category="contract", subject="Model", message="", hint="", **fields):
     return CheckResult(
         id=f"{subject}.{name}",
         subject=subject,
@@ -29,6 +30,7 @@ def check(name, outcome="passed", category="contract", subject="Model", message=
         message=message,
         hint=hint,
         detail=DETAIL,
+        **fields,
     )
 
 

@@ -64,7 +64,7 @@ def test_faults_are_merged_ordered_and_carry_what_they_block():
             check("score", "failed", "rmse", message="Too high."),
             check("clone", "failed", message="Cannot be cloned."),
             check("fit", "failed", message="Crashed."),
-            check("leak", "blocked", "leakage", message="See “Title of fit”."),
+            check("leak", "blocked", "leakage", blocked_by="Model.fit"),
             check("lone", "blocked", message="Out of time."),
             *(check("load", "failed", "load", subject, "No file.") for subject in "AB"),
             check("fit", "blocked", subject="B", message="B was not loaded."),
@@ -83,7 +83,7 @@ def test_one_crash_met_by_several_definitions_is_one_fault():
     crashes = [("A", "KeyError: 5", 15), ("B", "KeyError: 7", 15), ("C", "KeyError: 5", 16), ("D", "TypeError: x", 15)]
     checks = [
         check(
-            "fit", "failed", subject=name, message=f"We fitted {name}. Your code raised {error}, at m.py, line {line}:"
+            "fit", "failed", subject=name, message=error, exception=error.partition(":")[0], place=f"m.py, line {line}"
         )
         for name, error, line in crashes
     ]

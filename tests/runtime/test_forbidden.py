@@ -21,7 +21,7 @@ def uses(folder, source, files=HELPERS):
     entry = folder / ("work.py" if isinstance(source, str) else "work.ipynb")
     entry.write_bytes((source + HONEST).encode() if isinstance(source, str) else notebook(*source, HONEST))
     with LocalProcessSet(entry, ["suspect", "honest"], BANNED).fresh() as process:
-        return {name: use for name, use in process.reading.forbidden.items() if use}
+        return {name: use for name, use in process.plan.forbidden.items() if use}
 
 
 @pytest.mark.parametrize(

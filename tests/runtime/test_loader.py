@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import pytest
 
 from grader.runtime.faults import Crash
+from grader.runtime.rpc import operations
 from grader.runtime.rpc.local import LocalProcessSet
 from grader.runtime.rpc.server import Handle
 from tests.runtime.notebooks import notebook
@@ -33,8 +34,8 @@ def load(tmp_path):
 
 
 def call(process):
-    assert process.ask("inspect_definition", "answer", []) == ("", "")
-    return process.ask("call", Handle("answer"), (), {})
+    assert process.file.obstacle("answer", []) is None
+    return process.ask(operations.call, Handle("answer"), (), {})
 
 
 MAGICS = {
@@ -63,8 +64,8 @@ MAGICS = {
 def test_magics_are_skipped_and_the_feedback_says_so(load, work):
     with load(work) as process:
         assert call(process) == 42
-        assert not any("does not parse" in note for note in process.reading.notes)
-        assert "Shell and magic lines were skipped" in process.reading.notes[0]
+        assert not any("does not parse" in note for note in process.plan.notes)
+        assert "Shell and magic lines were skipped" in process.plan.notes[0]
 
 
 NEEDED = {
@@ -214,7 +215,7 @@ def test_a_library_installed_in_the_folder_is_imported_whole(load, tmp_path, mon
 def test_the_last_definition_counts_and_the_feedback_says_so(load):
     with load(["def answer(): return 1", "def answer(): return 1", ANSWER]) as process:
         assert call(process) == 42
-        assert process.reading.notes == [
+        assert process.plan.notes == [
             "answer is defined 3 times. The last one counts (work.ipynb, code cell 3, line 1)."
         ]
 
@@ -239,11 +240,11 @@ def test_a_global_that_could_not_be_loaded_is_named(load, work, cause):
         (["def answer():\n    raise NotImplementedError", "def answer():\n    return (42"], "broken", "cell 2, line 2"),
         (f"{ANSWER}\ndef answer(:\n    pass", "broken", "line 3"),
         (["\x0c# \u2028\ndef answer():\n    ..."], "stub", "line 3"),
-        (["def anwser(): return 42"], "missing", "anwser"),
+        (["def anwser(): return 42"], "misnamed", "anwser"),
         (b"# coding: nonsense\n", "broken", "cannot be read"),
     ],
 )
 def test_what_cannot_be_graded_is_explained(load, work, kind, text):
     with load(work) as process:
-        found, particulars = process.ask("inspect_definition", "answer", [])
+        found, particulars = process.file.obstacle("answer", [])
     assert (found, text in particulars) == (kind, True)

@@ -14,6 +14,7 @@ from grader.course.config import Limits
 from grader.errors import UsageError
 from grader.intake.submission import Work
 from grader.runtime.faults import Stopped
+from grader.runtime.rpc import operations
 from grader.runtime.rpc.server import Handle
 from grader.sandbox import selftest, supervisor, usage
 from grader.sandbox.fork_client import ForkClient, SandboxFailure
@@ -72,7 +73,7 @@ def process(parent):
 
 
 def call(process, name, *args):
-    return process.ask("call", Handle(name), args, {})
+    return process.ask(operations.call, Handle(name), args, {})
 
 
 @pytest.fixture

@@ -6,8 +6,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
+from grader.checks.sealed_score import SealedScore
 from grader.course.folder import Assignment
-from grader.grading.result import CheckResult, Result, SealedScore, add_points
+from grader.grading.result import CheckResult, Result, add_points
 
 Entry = dict[str, Any]
 

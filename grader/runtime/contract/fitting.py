@@ -3,20 +3,20 @@
 import pickle
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ..cases import ROUNDING, Case, as_rows, first_difference, show_fit, show_in_full, show_row, take
-from ..faults import Crash, Mistake
+from ..cases import Case, take
+from ..compare import ROUNDING, as_rows, first_difference
+from ..display import show_fit, show_in_full, show_row
+from ..faults import Crash, Mistake, origin
+from ..rpc import operations
 from ..subject import Spec, Subject
 
-_ID_COLUMNS = {"user": 0, "item": 1}
 _MAX_KEYS = 24
-_SHRINK_TRIALS = 120
-# In `Subject.memo`: a case that went wrong only after other fits in the same process.
-SWAYED_BY_STATE = "swayed by state"
+_MAX_SHRINK_FITS = 120
 
 Experiment = Callable[[Subject], np.ndarray]
 
@@ -31,17 +31,11 @@ class FitResult:
 Judge = Callable[[Case, Callable[[Case], FitResult]], None]
 
 
-@cache
-def split_attribute(entry: str) -> tuple[str, int | None]:
-    """`user_means_[user]` is the attribute `user_means_`, to be read at the ids in column 0."""
-    name, _, column = entry.rstrip("]").partition("[")
-    return name, _ID_COLUMNS[column] if column else None
-
-
-def lookups(fitted: Iterable[str], case: Case) -> dict[str, list[int] | None]:
+def lookups(fitted: dict[str, int | None], case: Case) -> dict[str, list[int] | None]:
+    """For each fitted attribute, the ids at which to read it, or None to read all of it."""
     return {
         name: None if column is None else list(dict.fromkeys(np.asarray(case.X)[:100, column].tolist()))[:_MAX_KEYS]
-        for name, column in map(split_attribute, fitted)
+        for name, column in fitted.items()
     }
 
 
@@ -50,7 +44,15 @@ def fit_and_ask(subject: Subject, case: Case, seed: int = 0) -> FitResult:
     settings, read = spec.args | case.settings, lookups(spec.fitted, case)
     try:
         outputs, attributes = subject.ask(
-            "trial", subject.handle, settings, case.X, case.y, case.query, spec.methods, read, seed=seed
+            operations.fit_and_ask,
+            subject.handle,
+            settings,
+            case.X,
+            case.y,
+            case.query,
+            list(spec.methods),
+            read,
+            seed=seed,
         )
     except Crash as crash:
         return FitResult(crash=crash)
@@ -61,21 +63,29 @@ def results(subject: Subject, case: Case, seed: int = 0) -> np.ndarray:
     """What a new instance, fitted on the case, says about its query."""
     spec = subject.spec
     (output,), _ = subject.ask(
-        "trial", subject.handle, spec.args | case.settings, case.X, case.y, case.query, spec.methods[-1:], {}, seed=seed
+        operations.fit_and_ask,
+        subject.handle,
+        spec.args | case.settings,
+        case.X,
+        case.y,
+        case.query,
+        [spec.main_method],
+        {},
+        seed=seed,
     )
     return as_rows(output)
 
 
 def output_of(subject: Subject, model: Any, query: Any) -> np.ndarray:
-    return as_rows(getattr(model, subject.spec.methods[-1])(query))
+    return as_rows(getattr(model, subject.spec.main_method)(query))
 
 
 def cached_fit(subject: Subject, case: Case) -> FitResult:
-    """One trial serves every check that looks at the case."""
-    if case not in subject.memo:
-        subject.memo[case] = fit_and_ask(subject, case)
-    trial: FitResult = subject.memo[case]
-    return trial
+    """Fit on the case once, however many checks look at the result."""
+    if case not in subject.cache:
+        subject.cache[case] = fit_and_ask(subject, case)
+    fit: FitResult = subject.cache[case]
+    return fit
 
 
 def usable(subject: Subject, case: Case) -> Case:
@@ -84,6 +94,7 @@ def usable(subject: Subject, case: Case) -> Case:
 
 
 def alone(subject: Subject, experiment: Experiment) -> np.ndarray:
+    """Run the experiment in a fresh process."""
     with subject.fresh() as fresh:
         return experiment(fresh)
 
@@ -101,13 +112,12 @@ def confirmed_difference(
     return row, first, second
 
 
-def finished(spec: Spec, case: Case, trial: FitResult) -> FitResult:
-    """The trial, if it ran to its end."""
-    if not (crash := trial.crash):
-        return trial
+def finished(spec: Spec, case: Case, fit: FitResult) -> FitResult:
+    """Return the result, or raise its crash with a description of the example."""
+    if not (crash := fit.crash):
+        return fit
     asked = show_row(case.query, 0) if len(case.query) == 1 else f"{len(case.query)} rows"
-    message = f"{show_fit(spec.name, spec.args, case)}\nThen we asked about {asked}. Your code raised {crash.message}"
-    raise Crash(crash.kinds, message, crash.origin[1], crash.detail)
+    raise Crash(crash.error, f"{show_fit(spec.name, spec.args, case)}\nThen we asked about {asked}. Your code")
 
 
 def judge_each(subject: Subject, cases: Iterable[Case], judge: Judge) -> None:
@@ -116,17 +126,17 @@ def judge_each(subject: Subject, cases: Iterable[Case], judge: Judge) -> None:
     def isolated(case: Case) -> FitResult:
         # Cases cut from one example are equal by content only, and several checks cut the same ones.
         key = ("alone", pickle.dumps(case))
-        if key not in subject.memo:
+        if key not in subject.cache:
             with subject.fresh() as fresh:
-                subject.memo[key] = fit_and_ask(fresh, case)
-        trial: FitResult = subject.memo[key]
-        return trial
+                subject.cache[key] = fit_and_ask(fresh, case)
+        fit: FitResult = subject.cache[key]
+        return fit
 
     for case in cases:
         if not _verdict(judge, case, partial(cached_fit, subject)):
             continue
         if not (found := _verdict(judge, case, isolated)):
-            subject.memo.setdefault(SWAYED_BY_STATE, case)
+            subject.state_dependent_case = subject.state_dependent_case or case
             continue
         small = _shrink(case, partial(_fails_alike, subject, judge, found))
         if small is not case and (smaller := _verdict(judge, small, isolated)):
@@ -145,18 +155,18 @@ def _verdict(judge: Judge, case: Case, run: Callable[[Case], FitResult]) -> Mist
 
 def _fails_alike(subject: Subject, judge: Judge, original: Mistake, case: Case) -> bool:
     mistake = _verdict(judge, case, partial(fit_and_ask, subject))
-    return mistake is not None and getattr(mistake, "origin", None) == getattr(original, "origin", None)
+    return mistake is not None and origin(mistake) == origin(original)
 
 
 def _shrink(case: Case, still_fails: Callable[[Case], bool]) -> Case:
     """Drop query rows, then training rows, in ever smaller blocks."""
-    trials_left = _SHRINK_TRIALS
+    fits_left = _MAX_SHRINK_FITS
     for part, fewest in (("query", 1), ("y", case.min_rows)):
         block, start = len(getattr(case, part)) // 2, 0
-        while block and trials_left and (count := len(getattr(case, part))) > fewest:
+        while block and fits_left and (count := len(getattr(case, part))) > fewest:
             kept = np.r_[:start, start + block : count]
             if len(kept) >= fewest:
-                trials_left -= 1
+                fits_left -= 1
                 smaller = case.with_rows(kept) if part == "y" else replace(case, query=take(case.query, kept))
                 if still_fails(smaller):
                     case, block = smaller, min(block, max(len(kept) // 2, 1))

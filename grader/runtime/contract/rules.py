@@ -1,6 +1,7 @@
 """The eight rules of the estimator contract. The hidden and the public checks are these same functions.
 
-A check's docstring is its title. Each tolerates the faults that the others charge for.
+A check's docstring is its title. Each check overlooks the faults that another one reports, so that one mistake
+costs points once.
 """
 
 from collections.abc import Callable
@@ -10,9 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from ..cases import Case, as_array, first_difference, show, show_at, show_call, show_fit, show_row, take
+from ..cases import Case, take
+from ..compare import as_array, first_difference
+from ..display import show, show_at, show_call, show_fit, show_row
 from ..faults import Crash, Mistake
-from ..subject import Subject
+from ..rpc import operations
+from ..subject import Returns, Subject
 from .fitting import (
     FitResult,
     alone,
@@ -21,14 +25,12 @@ from .fitting import (
     judge_each,
     output_of,
     results,
-    split_attribute,
     usable,
 )
 
 # Single precision gives slightly other sums in a batch than for one row.
 _BATCH_ROUNDING = 2e-5
 _LARGE = 1000
-_MIXINS = {"regressor": "RegressorMixin", "classifier": "ClassifierMixin", "transformer": "TransformerMixin"}
 _STORAGE_FAULTS = {
     "starred": "__init__ takes *{name}, so get_params cannot list the hyperparameters.",
     "missing": "__init__ takes `{name}`, but the new object has no attribute of that name.",
@@ -44,9 +46,9 @@ def stores_settings(subject: Subject) -> None:
     hint = "Inherit from BaseEstimator, write only `self.name = name` in __init__, and do the rest in fit."
     for settings in ({}, *spec.settings[:2]):
         try:
-            faults = subject.ask("storage_faults", subject.handle, spec.args | settings)
+            faults = subject.ask(operations.storage_faults, subject.handle, spec.args | settings)
         except Crash as crash:
-            raise Mistake(f"Building, cloning and setting {spec.name} raised {crash.message}", hint) from None
+            raise Mistake(f"Building, cloning and setting {spec.name} raised {crash.error.text}", hint) from None
         for fault, name, given, stored in faults:
             raise Mistake(_STORAGE_FAULTS[fault].format(name=name, given=given, stored=stored), hint)
     case = usable(subject, spec.cases[0])
@@ -57,7 +59,7 @@ def stores_settings(subject: Subject) -> None:
 def _other_settings(subject: Subject, case: Case) -> list[dict[str, Any]]:
     """For a model of the student's own design: a nearby value for each numeric setting that allows one."""
     nearby: dict[type, Callable[[Any], Any]] = {bool: lambda v: not v, int: lambda v: v + 1, float: lambda v: v / 2}
-    defaults = subject.ask("plain_settings", subject.handle, subject.spec.args)
+    defaults = subject.ask(operations.plain_settings, subject.handle, subject.spec.args)
     changed = {name: nearby[type(value)](value) for name, value in defaults.items() if type(value) in nearby}
 
     def is_accepted(settings: dict[str, Any]) -> bool:
@@ -97,8 +99,8 @@ def _setting_takes_effect(subject: Subject, case: Case) -> None:
 def fit_returns_self(subject: Subject) -> None:
     """Rule 2: fit returns self"""
     for case in _varied_cases(subject):
-        if (returned := subject.ask("fit", subject(**case.settings), case.X, case.y)) != "self":
-            chain = f"{subject.name}().fit(X, y).{subject.spec.methods[0]}(X)"
+        if returned := subject.ask(operations.fit, subject(**case.settings), case.X, case.y):
+            chain = f"{subject.name}().fit(X, y).{next(iter(subject.spec.methods))}(X)"
             raise Mistake(f"fit returned {returned}, so {chain} cannot work.", "End fit with `return self`.")
 
 
@@ -112,13 +114,13 @@ def refuses_before_fit(subject: Subject) -> None:
     """Rule 3: an unfitted model raises NotFittedError"""
     for method in subject.spec.methods:
         model = subject()
-        subject.ask("drop_fitted_attributes", model)  # Rule 4 charges for those.
+        subject.ask(operations.drop_fitted_attributes, model)  # Rule 4 charges for those.
         try:
             what = f"returned {show(getattr(model, method)(subject.spec.cases[0].query))}"
         except Crash as crash:
             if "NotFittedError" in crash.kinds:
                 continue
-            what = f"raised {crash.message}"
+            what = f"raised {crash.error.text}"
         raise Mistake(
             f"We called {method} before fit, and expected scikit-learn's NotFittedError. It {what}",
             f"Start {method} with `check_is_fitted(self)`, from sklearn.utils.validation.",
@@ -129,19 +131,19 @@ def fitted_attributes(subject: Subject) -> None:
     """Rule 4: what fit learns ends in _, and exists only after fit"""
     for case in _varied_cases(subject)[1:]:
         model = subject(**case.settings)
-        before = subject.ask("public_attributes", model)
+        before = subject.ask(operations.public_attributes, model)
         if early := [name for name in before if name.endswith("_")]:
             raise Mistake(
                 f"`{early[0]}` exists before fit, so scikit-learn takes a new {subject.name} for a fitted one.",
                 "Create attributes that end in _ inside fit only, not in __init__ or the class body.",
             )
-        after = subject.ask("public_attributes", model.fit(case.X, case.y))
+        after = subject.ask(operations.public_attributes, model.fit(case.X, case.y))
         if unmarked := [name for name in after if name not in before and not name.endswith("_")]:
             raise Mistake(
                 f"fit creates the public attribute `{unmarked[0]}`, whose name does not end in _.",
                 f"Call it `{unmarked[0]}_`, or `_{unmarked[0]}` if it is private.",
             )
-        for name, _ in map(split_attribute, subject.spec.fitted):
+        for name in subject.spec.fitted:
             if name not in after and not hasattr(model, name):
                 raise Mistake(f"`{name}` does not exist after fit.", f"Set `self.{name}` in fit, for every setting.")
         if not subject.spec.fitted and not any(name.endswith("_") for name in after):
@@ -154,7 +156,13 @@ def leaves_inputs_alone(subject: Subject) -> None:
     for case in _varied_cases(subject):
         case = replace(usable(subject, case), settings=case.settings)
         changed, after_fit, after_use = subject.ask(
-            "arguments_after_use", subject.handle, spec.args | case.settings, case.X, case.y, case.query, spec.methods
+            operations.arguments_after_use,
+            subject.handle,
+            spec.args | case.settings,
+            case.X,
+            case.y,
+            case.query,
+            list(spec.methods),
         )
         for name, now in changed:
             raise Mistake(
@@ -162,7 +170,7 @@ def leaves_inputs_alone(subject: Subject) -> None:
                 f"Leave `self.{name}` alone. Keep the derived value in a local variable or in `self.{name}_`.",
             )
         given = {"X": case.X, "y": case.y, "the X it was asked about": case.query}
-        for method, arrays in (("fit", after_fit), (spec.methods[0], after_use)):
+        for method, arrays in (("fit", after_fit), (next(iter(spec.methods)), after_use)):
             for (name, original), array in zip(given.items(), arrays, strict=False):
                 was, now = as_array(original), np.atleast_1d(as_array(array))
                 if (row := first_difference(now, was, 0.0)) is not None:
@@ -178,22 +186,22 @@ def output_shape(subject: Subject) -> None:
 
     def judge(case: Case, run: Callable[[Case], FitResult]) -> None:
         for method, output in finished(subject.spec, case, run(case)).outputs.items():
-            if problem := _output_problem(subject.spec.kind, method, output, case):
+            if problem := _output_problem(subject.spec.methods[method], method, output, case):
                 raise Mistake(f"{show_fit(subject.name, subject.spec.args, case)}\n{problem[0]}", problem[1])
 
     judge_each(subject, subject.spec.cases, judge)
 
 
-def _output_problem(kind: str, method: str, output: Any, case: Case) -> tuple[str, str] | None:
+def _output_problem(returns: Returns, method: str, output: Any, case: Case) -> tuple[str, str] | None:
     """What is wrong with the form of a result, and a hint."""
     array, count = as_array(output), len(case.query)
-    dimensions = 1 if method == "predict" else 2
+    dimensions = 2 if returns == "numbers" else 1
     if array.ndim != dimensions or len(array) != count:
         came = f"shape {array.shape}" if array.ndim else show(output)
         wanted = f"({count},)" if dimensions == 1 else f"({count}, k)"
         hint = "Return one value per row of X, in a flat array." if dimensions == 1 else "Return one row per row of X."
         return f"For {count} row{'s' * (count > 1)}, {method} should return shape {wanted}. It returned {came}.", hint
-    if kind == "classifier" and method == "predict":
+    if returns == "label":
         if strangers := [label for label in array.tolist() if label not in case.y.tolist()]:
             return f"predict returned {show(strangers[0])}, which is not in y.", "Return labels, not their positions."
         return None
@@ -255,27 +263,27 @@ def rows_independent(subject: Subject) -> None:
 
 def declares_kind(subject: Subject) -> None:
     """Rule 7: scikit-learn recognises what kind of estimator it is"""
-    kind, bases = subject.ask("estimator_kind", subject())
-    if kind != (wanted := subject.spec.kind):
+    kind, bases = subject.ask(operations.estimator_kind, subject())
+    if kind != (wanted := subject.spec.estimator_type):
         raise Mistake(
             f"scikit-learn does not see a {wanted}. The base classes are: {', '.join(bases) or 'none'}.",
-            f"Write `class {subject.name}({_MIXINS[wanted]}, BaseEstimator)`, with the mixin on the left.",
+            f"Write `class {subject.name}({subject.spec.mixin}, BaseEstimator)`, with the mixin on the left.",
         )
 
 
 def reproducible(subject: Subject) -> None:
     """Rule 8: the same rows and settings give the same results"""
     case, last = usable(subject, subject.spec.cases[1]), subject.spec.cases[-1]
-    usual = _ignores_chance(subject, case)
+    usual = _require_seeded(subject, case)
     if len(last.y) > _LARGE:  # On a small example, regularisation can shrink a random start away.
-        _ignores_chance(subject, usable(subject, last))
+        _require_seeded(subject, usable(subject, last))
     for same_object in (True, False):
         repeated = partial(after_earlier_fit, case, case, same_object)
         if first_difference(repeated(subject), usual) is None:
             continue
         once, twice = alone(subject, partial(results, case=case)), alone(subject, repeated)
         # If it matters what the earlier fit saw, this is a leak, and is charged there.
-        other_past = alone(subject, partial(after_earlier_fit, case.disturbed(), case, same_object))
+        other_past = alone(subject, partial(after_earlier_fit, case.with_other_values(), case, same_object))
         if (row := first_difference(once, twice)) is not None and first_difference(twice, other_past) is None:
             raise Mistake(
                 f"The first fit gave {show_at(once, row, twice)} for {show_row(case.query, row)}."
@@ -285,7 +293,7 @@ def reproducible(subject: Subject) -> None:
             )
 
 
-def _ignores_chance(subject: Subject, case: Case) -> np.ndarray:
+def _require_seeded(subject: Subject, case: Case) -> np.ndarray:
     first, reseeded = partial(results, case=case, seed=1), partial(results, case=case, seed=2)
     usual = first(subject)
     if first_difference(usual, reseeded(subject.control)) is None:

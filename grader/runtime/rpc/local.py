@@ -5,26 +5,26 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from ..contract.loading import LoadPlan
 from ..loader.forbidden import used_by
 from ..loader.parsing import cell_units
 from ..loader.slicer import Slicer
 from .proxy import Process
-from .server import Server
+from .server import LOADED_FILE, Server
+from .submission import LoadedFile, LoadPlan
 
 
 class LocalProcess(Process):
-    def __init__(self, server: Server) -> None:
+    def __init__(self, file: LoadedFile) -> None:
         super().__init__()
-        self.server = server
-        self.reading = LoadPlan()
+        self.file, self._server = file, Server(file)
+        self.plan = LoadPlan([], [], {})
 
     def exchange(self, request: bytes) -> tuple[Any, Sequence[bytes]]:
-        return self.server.answer(request)
+        return self._server.answer(request)
 
 
 class LocalProcessSet:
-    """Loading the file again stands in for a fresh process. Given a `namespace`, it uses the objects in that."""
+    """Imitates a fresh process by loading the file again. Given a `namespace`, it uses the objects in that instead."""
 
     def __init__(
         self,
@@ -41,21 +41,21 @@ class LocalProcessSet:
 
     @contextmanager
     def fresh(self, *, swapped_data: bool = False, load_seed: int = 0) -> Iterator[LocalProcess]:
-        process = LocalProcess(Server(self._path.parent))
-        process.server.loader.libraries = self._libraries
+        process = LocalProcess(LoadedFile(self._path.parent))
+        process.file.loader.libraries = self._libraries
         try:
             if self._namespace is None:
-                process.reading = LoadPlan(**process.ask("open", self._path.name, self._subjects, self._forbidden))
-                for number, step in enumerate(process.reading.steps):
-                    process.ask("run_step", step, seed=None if number else load_seed)
+                process.plan = process.file.open(self._path.name, list(self._subjects), list(self._forbidden))
+                for number, step in enumerate(process.plan.steps):
+                    process.ask(LoadedFile.run_step, LOADED_FILE, step, seed=None if number else load_seed)
             else:
-                vars(process.server.module).update(
+                vars(process.file.module).update(
                     {n: self._namespace[n] for n in self._subjects if n in self._namespace}
                 )
-                process.reading = LoadPlan(forbidden=self._forbidden_in(self._namespace.get("In", [])[1:]))
+                process.plan = LoadPlan([], [], self._forbidden_in(self._namespace.get("In", [])[1:]))
             yield process
         finally:
-            process.server.close()
+            process.file.close()
 
     def _forbidden_in(self, cells: list[str]) -> dict[str, str]:
         """Judged from the cells that a notebook has run so far."""
@@ -68,6 +68,10 @@ class LocalProcessSet:
         if self._main is None:
             self._main = self._stack.enter_context(self.fresh())
         return self._main
+
+    @property
+    def plan(self) -> LoadPlan:
+        return self.shared().plan
 
     def close(self) -> None:
         self._main = None

@@ -1,11 +1,11 @@
-"""Small experiments that run beside the student's objects. They report what they saw and judge nothing."""
+"""The operations that the grader runs in a student's process. They report what they saw and judge nothing."""
 
 import inspect
 from collections.abc import Sequence
 from copy import deepcopy
-from typing import Any
+from typing import Any, Literal
 
-# Bound before any submission loads, so that patching these libraries does not reach the probes.
+# Bound before any submission loads, so that patching these libraries does not reach these operations.
 from joblib import hash as content_hash
 from numpy import float64, int64
 from sklearn.base import clone
@@ -14,6 +14,7 @@ from sklearn.utils import get_tags
 from ..recording import RecordingRegressor
 
 Settings = dict[str, Any]
+StorageFault = Literal["starred", "missing", "changed", "extra", "hidden"]
 _SCALARS = (type(None), bool, int, float, str)
 
 
@@ -25,21 +26,19 @@ def call_method(target: Any, name: str, args: Sequence[Any], kwargs: Settings) -
     return getattr(target, name)(*args, **kwargs)
 
 
-def listed(iterable: Any) -> Any:
-    return iter(iterable)
-
-
 def get(target: Any, name: str) -> tuple[bool, Any]:
     return (True, getattr(target, name)) if _exists(target, name) else (False, None)
 
 
-def fit(model: Any, *args: Any) -> str:
-    """What fit returned: "self", or the name of its type."""
+def fit(model: Any, *args: Any) -> str | None:
+    """None if fit returned the model. Otherwise what it returned, in words."""
     returned = model.fit(*args)
-    return "self" if returned is model else "None" if returned is None else f"a {type(returned).__name__} object"
+    return None if returned is model else "None" if returned is None else f"a {type(returned).__name__} object"
 
 
-def trial(cls: Any, settings: Settings, X: Any, y: Any, query: Any, methods: Sequence[str], read: Settings) -> Any:
+def fit_and_ask(
+    cls: Any, settings: Settings, X: Any, y: Any, query: Any, methods: Sequence[str], read: Settings
+) -> Any:
     """Build, fit and predict. `read` maps attributes to the keys to look up in them, or to None for the whole."""
     model = cls(**settings)
     model.fit(X, y)
@@ -113,7 +112,7 @@ def plain_settings(cls: Any, settings: Settings) -> Settings:
     }
 
 
-def storage_faults(cls: Any, settings: Settings) -> list[tuple[str, str, str, str]]:
+def storage_faults(cls: Any, settings: Settings) -> list[tuple[StorageFault, str, str, str]]:
     """How __init__ strays from storing its arguments, each as (fault, name, given, stored)."""
     parameters = _parameters(cls)
     if starred := [name for name, p in parameters.items() if p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]:
@@ -122,7 +121,7 @@ def storage_faults(cls: Any, settings: Settings) -> list[tuple[str, str, str, st
     # Equal values of the types that a grid search hands over, which `int(k)` or `tuple(w)` would replace.
     other_types: dict[type, Any] = {int: int64, float: float64, tuple: list}
     unusual = {name: other_types.get(type(value), lambda same: same)(value) for name, value in usual.items()}
-    faults = []
+    faults: list[tuple[StorageFault, str, str, str]] = []
     for given in (usual, unusual):
         model = cls(**given)
         for name, value in given.items():

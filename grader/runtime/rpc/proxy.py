@@ -1,24 +1,27 @@
-"""Send requests to a Server, and stand in for the objects that stay with it."""
+"""Send operations to a student's process, and stand in for the objects that stay there."""
 
 import io
 import itertools
 import pickle
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar, TypeVarTuple
 
 import numpy as np
 
-from ..faults import Crash, Stopped
+from ..faults import Crash, ErrorReport, ForbiddenImport, Stopped
+from . import operations
 from .codec import Decoder
-from .server import Handle
+from .server import Handle, Status
 
 GARBLED = "it sent the grader a reply that makes no sense"
 _METHODS = {"predict", "predict_proba", "transform", "fit_transform", "get_params", "score"}
 _MAX_DEFERRED = 4
 # Deferring copies a call once more, which for arrays this large costs more than it saves.
 _LARGE_BYTES = 1 << 16
+_Args = TypeVarTuple("_Args")
+_T = TypeVar("_T")
 
 
 class DeferredCallFailed(BaseException):
@@ -49,7 +52,14 @@ def _serialise(request: object) -> bytes:
 
 @cache
 def _plain_build(name: str, seed: int) -> bytes:
-    return _serialise(("call", (Handle(name), (), {}), seed))
+    return _serialise((operations.call, (Handle(name), (), {}), seed))
+
+
+def _checked_report(value: Any) -> ErrorReport:
+    (kind, *bases), *texts, filled_memory, disk_is_full = value
+    text, place, frames, forbidden_import = (str(part)[:4000] for part in texts)
+    kinds = [str(name)[:100] for name in (kind, *bases[:20])]
+    return ErrorReport(kinds, text, place, frames, forbidden_import, bool(filled_memory), bool(disk_is_full))
 
 
 class Process(ABC):
@@ -65,40 +75,48 @@ class Process(ABC):
         self._own_numbers = itertools.count(-1, -1)
         self.released: list[int] = []
         self.student_seconds = 0.0
+        self.met_full_disk = False
 
     @abstractmethod
     def exchange(self, request: bytes) -> tuple[Any, Sequence[bytes | memoryview]]: ...
 
-    def ask(self, action: str, *args: Any, seed: int | None = 0) -> Any:
-        """Run a probe or a Server method. The global random generators are first set to `seed`, unless it is None."""
+    def ask(self, operation: Callable[[*_Args], _T], *args: *_Args, seed: int | None = 0) -> _T:
+        """Run `operation(*args)` there. The global random generators are first set to `seed`, unless it is None.
+
+        The result is whatever that process says it is. Its type says what an honest process sends.
+        """
         released, self.released, deferred, self._deferred = self.released, [], self._deferred, []
-        reply, buffers = self.exchange(_serialise((deferred, (action, args, seed), released)))
+        reply, buffers = self.exchange(_serialise((deferred, (operation, args, seed), released)))
         try:
             status, seconds, tree = reply
-            value = Decoder(buffers, self._stand_in).decode(tree)
-            if action not in ("open", "inspect_definition") and 0 <= seconds < 1e6:
+            value: _T = Decoder(buffers, self._stand_in).decode(tree)
+            if 0 <= seconds < 1e6:
                 self.student_seconds += seconds
-            if status == "ok":
+            if status == Status.RETURNED:
                 return value
-            if status == "deferred" and deferred:
+            if status == Status.DEFERRED_RAISED and deferred:
                 raise DeferredCallFailed
-            kinds, message, place, detail = value
-            crash = Crash([str(kind)[:100] for kind in kinds[:20]], str(message)[:3000], str(place), str(detail)[:5000])
+            error = _checked_report(value)
         except (ValueError, TypeError, LookupError):
             raise self.garbled() from None
-        raise self.crashed(crash)
+        self.met_full_disk |= error.disk_is_full
+        raise self.crashed(error)
 
-    def tell(self, action: str, *args: Any) -> None:
+    def tell(self, operation: Callable[[*_Args], object], *args: *_Args) -> None:
         """Like `ask`, where the answer is of no interest."""
         if self._may_defer() and not any(type(arg) is np.ndarray and arg.nbytes > _LARGE_BYTES for arg in args):
-            self._deferred.append((_serialise((action, args, 0)), None))
+            self._deferred.append((_serialise((operation, args, 0)), None))
         else:
-            self.ask(action, *args)
+            self.ask(operation, *args)
 
     def build(self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any], seed: int) -> Any:
         if not self._may_defer():
-            return self.ask("call", Handle(name), args, kwargs, seed=seed)
-        call = _serialise(("call", (Handle(name), args, kwargs), seed)) if args or kwargs else _plain_build(name, seed)
+            return self.ask(operations.call, Handle(name), args, kwargs, seed=seed)
+        call = (
+            _serialise((operations.call, (Handle(name), args, kwargs), seed))
+            if args or kwargs
+            else _plain_build(name, seed)
+        )
         self._deferred.append((call, number := next(self._own_numbers)))
         return Proxy(self, number, name)
 
@@ -108,13 +126,13 @@ class Process(ABC):
     def settle(self) -> None:
         self.defers = False
         if self._deferred:
-            self.ask("call", int, (), {})
+            self.ask(int)
 
     def garbled(self) -> Stopped:
         return Stopped(GARBLED)
 
-    def crashed(self, crash: Crash) -> BaseException:
-        return crash
+    def crashed(self, error: ErrorReport) -> BaseException:
+        return ForbiddenImport(error.forbidden_import) if error.forbidden_import else Crash(error)
 
     def _stand_in(self, number: int, type_name: str, plain: Any) -> object:
         remote = Proxy(self, number, type_name)
@@ -145,27 +163,27 @@ class Proxy:
             raise AttributeError(name)
         if name in _METHODS:
             return partial(self._call_method, name)
-        exists, value = self._process.ask("get", self, name)
+        exists, value = self._process.ask(operations.get, self, name)
         if not exists:
             raise AttributeError(f"the {self._type_name} object has no attribute {name!r}")
         return value
 
     def __iter__(self) -> Iterator[Any]:
-        yield from self._process.ask("listed", self)
+        yield from self._process.ask(iter, self)
 
     def _call_method(self, name: str, /, *args: Any, **kwargs: Any) -> Any:
-        return self._process.ask("call_method", self, name, args, kwargs)
+        return self._process.ask(operations.call_method, self, name, args, kwargs)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return self._process.ask("call", self, args, kwargs)
+        return self._process.ask(operations.call, self, args, kwargs)
 
     def fit(self, *args: Any) -> "Proxy":
         """Returns the stand-in whatever the student's fit returns, so a missing `return self` costs only once."""
-        self._process.tell("fit", self, *args)
+        self._process.tell(operations.fit, self, *args)
         return self
 
     def set_params(self, **settings: Any) -> "Proxy":
-        self._process.tell("call_method", self, "set_params", (), settings)
+        self._process.tell(operations.call_method, self, "set_params", (), settings)
         return self
 
 

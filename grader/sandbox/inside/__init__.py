@@ -1,1 +1,1 @@
-"""The untrusted side: the warm parent and the processes it forks. Imports nothing that knows a secret."""
+"""The untrusted side: the fork server and the processes it forks. Imports nothing that knows a secret."""

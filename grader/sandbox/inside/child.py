@@ -5,43 +5,45 @@ import resource
 import sys
 import tempfile
 from pathlib import Path
-from typing import Any
 
 from msgspec.json import encode
 
+from grader.runtime.faults import ErrorReport
 from grader.runtime.rpc.server import Server
+from grader.runtime.rpc.submission import LoadedFile
 
 from .confine import Unconfined
-from .interpreter_patches import Output, SeededRandomness, watch_computed_imports
+from .interpreter_patches import Output, SeededRandomness, refuse_computed_imports
 from .wire import CONFINED, REPLY_HEADER, REQUEST_HEADER, Start
 
 _MAX_OPEN_FILES = 32
 _CHANNEL = 3
 
 
-class ChildServer(Server):
-    def __init__(self, folder: Path, chance: SeededRandomness, memory_mb: int) -> None:
-        super().__init__(folder, chance.reseed)
+class ConfinedFile(LoadedFile):
+    """Adds to each error report what only the sandbox knows: the output, and whether memory filled up."""
+
+    def __init__(self, folder: Path, memory_mb: int) -> None:
+        super().__init__(folder)
         self.output = sys.stdout = sys.stderr = Output()
         self._memory_mb = memory_mb
 
-    def open(self, entry: str, subjects: list[str], banned: list[str]) -> dict[str, Any]:
-        reading = super().open(entry, subjects, banned)
-        if banned:
-            watch_computed_imports(banned, self.loader.units)
-        return reading
+    def ban(self, modules: list[str]) -> None:
+        refuse_computed_imports(self, modules)
 
-    def report(self, error: BaseException) -> list[Any]:
-        kinds, message, place, frames = super().report(error)
-        # Memory that filled up, unlike one absurd request, takes seconds each time it is tried.
-        if "MemoryError" in kinds and resource.getrusage(resource.RUSAGE_SELF).ru_maxrss > 512 * self._memory_mb:
-            kinds.append("MemoryFilled")
+    def report(self, error: BaseException) -> ErrorReport:
+        report = super().report(error)
+        text = report.text
         if printed := self.output.tail.strip():
-            message += "\nThe last it printed:\n" + "\n".join(f"    {line}" for line in printed.split("\n")[-5:])
-        return [kinds, message, place, frames]
+            text += "\nThe last it printed:\n" + "\n".join(f"    {line}" for line in printed.split("\n")[-5:])
+        # Memory that filled up, unlike one absurd request, takes seconds each time it is tried.
+        is_half_full = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss > 512 * self._memory_mb
+        return report._replace(text=text, filled_memory=isinstance(error, MemoryError) and is_half_full)
 
 
-def live(start: Start, channel: int, confinement: Unconfined, chance: SeededRandomness, own_bytes: int) -> None:
+def run_child(
+    start: Start, channel: int, confinement: Unconfined, randomness: SeededRandomness, own_bytes: int
+) -> None:
     os.setsid()
     _limit(resource.RLIMIT_CORE, 0)
     _limit(resource.RLIMIT_FSIZE, start.file_mb << 20)
@@ -58,7 +60,7 @@ def live(start: Start, channel: int, confinement: Unconfined, chance: SeededRand
     os.closerange(_CHANNEL + 1, 4096)
     os.chdir(folder)
     tempfile.tempdir = os.environ["HOME"] = os.environ["TMPDIR"] = str(folder)
-    _serve(ChildServer(folder, chance, start.memory_mb))
+    _serve(ConfinedFile(folder, start.memory_mb), randomness)
 
 
 def _limit(kind: int, most: int) -> None:
@@ -67,12 +69,13 @@ def _limit(kind: int, most: int) -> None:
     resource.setrlimit(kind, (most, most))
 
 
-def _serve(server: ChildServer) -> None:
+def _serve(file: ConfinedFile, randomness: SeededRandomness) -> None:
+    server = Server(file, randomness.reseed)
     with open(_CHANNEL, "rb") as requests, open(_CHANNEL, "wb", closefd=False) as replies:
         replies.write(CONFINED)
         replies.flush()
         while header := requests.read(REQUEST_HEADER.size):
-            server.output.tail = ""
+            file.output.tail = ""
             value, buffers = server.answer(requests.read(*REQUEST_HEADER.unpack(header)))
             sizes = [len(buffer) for buffer in buffers]
             tree = encode([value, sizes])

@@ -1,4 +1,4 @@
-"""Shut a forked process in. The costly preparation happens once, in the warm parent."""
+"""Shut a forked process in. The costly preparation happens once, in the fork server."""
 
 import ctypes
 import os

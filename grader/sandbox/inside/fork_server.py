@@ -1,4 +1,4 @@
-"""The warm parent: import the libraries once, then fork a process on each request.
+"""The fork server: import the libraries once, then fork a process on each request.
 
 A fork copies memory, so this process is started afresh and is never told a label, a check or a submission.
 """
@@ -45,7 +45,7 @@ def _serve(control: socket.socket, setup: Setup, children: set[int]) -> None:
         control.send(msgspec.msgpack.encode(Ready("", f"{type(error).__name__}: {error}")))
         control.recv(1)  # The grader is using our folder until it has read this and hung up.
         return
-    chance = interpreter_patches.SeededRandomness()
+    randomness = interpreter_patches.SeededRandomness()
     interpreter_patches.run_pools_in_threads()
     sys.path[:] = map(str, libraries.standard_library())
     sys.dont_write_bytecode = True
@@ -68,7 +68,7 @@ def _serve(control: socket.socket, setup: Setup, children: set[int]) -> None:
         if not (pid := os.fork()):
             try:
                 os.close(control.detach())
-                child.live(request, descriptors[0], confinement, chance, own_bytes)
+                child.run_child(request, descriptors[0], confinement, randomness, own_bytes)
             finally:
                 os._exit(1)
         os.close(descriptors[0])

@@ -1,5 +1,6 @@
 """Make the interpreter that a submission meets repeatable and forgiving. None of this is a defence."""
 
+import builtins
 import concurrent.futures
 import importlib
 import io
@@ -10,11 +11,12 @@ import random
 import sys
 import threading
 import time
-from collections.abc import Callable, Container
+from collections.abc import Callable
 from typing import Any
 
 from grader.runtime.loader.forbidden import is_forbidden
 from grader.runtime.rpc.server import seed_generators
+from grader.runtime.rpc.submission import LoadedFile
 
 _KEPT_OUTPUT = 500
 _EPOCH = 1_900_000_000
@@ -66,19 +68,17 @@ def run_pools_in_threads() -> None:
     os.cpu_count = lambda: 2
 
 
-class ForbiddenImport(ImportError):
-    pass
-
-
-def watch_computed_imports(banned: list[str], own_files: Container[str]) -> None:
-    """The loader sees import statements. This sees a forbidden name that is only put together at run time."""
-    import builtins
+def refuse_computed_imports(file: LoadedFile, banned: list[str]) -> None:
+    """The loader sees import statements. This catches a forbidden name that is only put together at run time."""
 
     def guarded(importer: Callable[..., Any]) -> Callable[..., Any]:
         def load(name: str, *args: Any, **kwargs: Any) -> Any:
             # An import statement passes all five arguments.
-            if len(args) < 4 and is_forbidden(name, banned) and sys._getframe(1).f_code.co_filename in own_files:
-                raise ForbiddenImport(name)
+            if len(args) < 4 and is_forbidden(name, banned):
+                caller = sys._getframe(1)
+                if unit := file.loader.units.get(caller.f_code.co_filename):
+                    file.refused_import = f"{name} at {unit.quote(caller.f_lineno)}"
+                    raise ImportError(f"{name} is forbidden in this assignment")
             return importer(name, *args, **kwargs)
 
         return load

@@ -32,7 +32,7 @@ _FCNTL_COMMANDS = (fcntl.F_DUPFD, fcntl.F_DUPFD_CLOEXEC, fcntl.F_GETFD, fcntl.F_
 
 
 class Filter:
-    """Compiled once, in the warm parent: libseccomp would compile it again on every load."""
+    """Compiled once, in the fork server: libseccomp would compile it again on every load."""
 
     def __init__(self) -> None:
         with tempfile.TemporaryFile() as file:

@@ -14,7 +14,7 @@ CONFINED = b"!"
 
 
 class Setup(msgspec.Struct, frozen=True):
-    """All that the warm parent is ever told, apart from each `Start`."""
+    """All that the fork server is ever told, apart from each `Start`."""
 
     base: str
     libraries: list[str]

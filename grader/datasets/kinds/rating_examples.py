@@ -1,15 +1,13 @@
-"""Hypothesis strategies for ratings, tables and folds. Hypothesis draws the shape; NumPy fills in the bulk."""
+"""A Hypothesis strategy for small sets of ratings. Hypothesis draws the shape, and NumPy fills in the rows."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from hypothesis import strategies as st
 
 from grader.datasets.dataset import ID_LIMIT
-from grader.runtime.cases import Case, take
-
-Folds = list[tuple[np.ndarray, np.ndarray]]
+from grader.datasets.hypothesis_setup import generators
+from grader.runtime.cases import Case
 
 SCALES: dict[str, np.ndarray] = {
     "stars": np.arange(1, 6),
@@ -24,13 +22,7 @@ SCALES: dict[str, np.ndarray] = {
 }
 # How far apart ids may lie. Few examples use the whole range: a table indexed by id is legal, and then large.
 ID_RANGES = {"dense": 1, "gaps": 4, "wide": 150, "edge": ID_LIMIT}
-_MAX_CONDITION = 30
 _ROUND_STRIDES = (1000, 10_000, 2**16, 100_000, 500_000, 2**19, 999_999)
-
-
-def _generators() -> st.SearchStrategy[np.random.Generator]:
-    # Bytes, because Hypothesis favours small and repeated integers, which would make courses share examples.
-    return st.binary(min_size=8, max_size=8).map(lambda seed: np.random.default_rng(list(seed)))
 
 
 @st.composite
@@ -45,7 +37,7 @@ def ratings(
     min_ids: int = 1,
 ) -> Case:
     """Unsorted (user, item) rows with their ratings, and a query whose last rows have new ids."""
-    count, rng = draw(st.integers(min_rows, max_rows)), draw(_generators())
+    count, rng = draw(st.integers(min_rows, max_rows)), draw(generators())
     scale, spread = SCALES[draw(st.sampled_from(scales))], ID_RANGES[draw(st.sampled_from(ids))]
     fewest = max(min_ids, int(count**0.5) + (not repeats))
     users, items = (_ids(rng, min(count, fewest + int(rng.integers(fewest + 1))), spread) for _ in range(2))
@@ -111,56 +103,3 @@ def _new_ids(seen: np.ndarray) -> list[int]:
     gaps = seen[:-1][np.diff(seen) > 1] + 1
     candidates = [*gaps[-1:].tolist(), int(seen[-1]) + 1, 0, int(seen[-1]) + 2, ID_LIMIT - 1]
     return [new for new in dict.fromkeys(candidates) if new < ID_LIMIT and new not in seen]
-
-
-@st.composite
-def regression_tables(
-    draw: st.DrawFn,
-    min_rows: int = 1,
-    max_rows: int = 60,
-    *,
-    min_columns: int = 1,
-    max_columns: int = 6,
-    integer_target: bool | None = None,
-) -> Case:
-    """Correlated columns on unlike scales, away from zero, and of full rank together with a column of ones."""
-    width = draw(st.integers(min_columns, max_columns))
-    count = draw(st.integers(max(min_rows, width + 2), max(max_rows, width + 2)))
-    rng = draw(_generators())
-    while True:
-        mixed = rng.normal(size=(count + 12, width)) + rng.uniform(0, 3) * rng.normal(size=(count + 12, 1))
-        mixed /= mixed[:count].std(axis=0)
-        if np.linalg.cond(mixed[:count] - mixed[:count].mean(axis=0)) < _MAX_CONDITION:
-            break
-    scales = 10 ** rng.permutation(np.linspace(-1, 2, width) if width > 1 else rng.uniform(-1, 2, 1))
-    X = ((mixed + rng.uniform(-3, 3, width)) * scales).round(4)
-    y = 4 * (mixed @ rng.normal(size=width) + rng.normal(size=len(X)) + rng.choice([-5, 3, 8]))[:count]
-    whole = draw(st.booleans()) if integer_target is None else integer_target
-    query = np.concatenate([X[:3], X[count:], np.zeros((1, width)), 20 * X[-1:]])
-    return Case(X[:count], y.round().astype(np.int64) if whole else y.round(3), query, min_rows=width + 2)
-
-
-@st.composite
-def samples(draw: st.DrawFn, X: Any, y: np.ndarray, min_rows: int, max_rows: int, *, labels: bool = False) -> Case:
-    """Rows of a real table, for inputs of any schema. With `labels`, every class is among them."""
-    count, rng = min(draw(st.integers(min_rows, max_rows)), len(y) - 1), draw(_generators())
-    order = rng.choice(len(y), min(len(y), count + 20), replace=False)
-    rows, asked = order[:count], np.r_[order[:3], order[count:]]
-    if labels:
-        examples = np.unique(y, return_index=True)[1]
-        absent = examples[~np.isin(y[examples], y[rows])][: count // 2]
-        rows = np.r_[rows[len(absent) :], absent]
-    return Case(take(X, rows), y[rows], take(X, asked))
-
-
-@st.composite
-def folds(draw: st.DrawFn, rows: int, min_folds: int = 2, max_folds: int = 5, *, shuffled: bool | None = None) -> Folds:
-    """Folds of unequal size that validate every row once. None holds much over half of the rows."""
-    count, rng = draw(st.integers(min(min_folds, rows), min(max_folds, rows))), draw(_generators())
-    shares = rng.permutation(np.linspace(1, 1.5 if count == 2 else 2.5, count))
-    sizes = 1 + (shares / shares.sum() * (rows - count)).astype(int)
-    sizes[sizes.argmax()] += rows - sizes.sum()
-    mixed = draw(st.booleans()) if shuffled is None else shuffled
-    order = rng.permutation(rows) if mixed else np.arange(rows)
-    parts = np.split(order, np.cumsum(sizes)[:-1])
-    return [(np.concatenate(parts[:turn] + parts[turn + 1 :]), part) for turn, part in enumerate(parts)]

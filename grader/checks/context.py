@@ -1,0 +1,41 @@
+"""What all the checks of one assignment can draw on: its reference, its data, its examples and its seeds."""
+
+from functools import cache, cached_property
+from typing import Any
+
+from grader.checks.reference import Reference
+from grader.checks.sealed_split import SealedSplit
+from grader.course.folder import Assignment, Split
+from grader.datasets import store
+from grader.datasets.dataset import Dataset
+from grader.datasets.kinds import data_kind
+from grader.datasets.kinds.kind import DataKind, Examples
+
+
+class CheckContext:
+    """`salt` gives another set of examples from the same secret, to see whether marks depend on them."""
+
+    def __init__(self, assignment: Assignment, split: Split, salt: str = "") -> None:
+        self.assignment, self.split, self._salt = assignment, split, salt
+        self.reference = Reference(assignment)
+        self.sealed_split = cache(lambda split: SealedSplit(assignment, self.dataset, split))
+
+    def seed(self, purpose: str) -> int:
+        return self.assignment.course.seed("examples", self.assignment.name, self.split, self._salt, purpose)
+
+    @cached_property
+    def dataset(self) -> Dataset:
+        return store.load(self.assignment)
+
+    @cached_property
+    def data_kind(self) -> DataKind:
+        return data_kind(self.assignment)
+
+    @cached_property
+    def examples(self) -> Examples:
+        return self.data_kind.examples(self.dataset.train, self.seed(""))
+
+    @property
+    def training_rows(self) -> tuple[Any, Any]:
+        train = self.dataset.train
+        return self.data_kind.features(train), train.y

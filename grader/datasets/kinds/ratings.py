@@ -1,0 +1,165 @@
+"""Ratings: each row of X is a user id and an item id, and the target is a number."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from grader.course.config import SplitKind
+from grader.datasets import column_values
+from grader.datasets.dataset import ID_COLUMNS, ID_LIMIT, Dataset, Rows
+from grader.datasets.kinds.kind import MANY_ROWS, DataKind, Examples, Strategies, asked_about_all, map_examples
+from grader.datasets.kinds.rating_examples import ratings
+from grader.datasets.source import Source
+from grader.errors import UsageError
+from grader.runtime.cases import Case
+
+_RATINGS, _USERS, _ITEMS, _FACTORS, _ID_RANGE = 50_000, 900, 600, 3, 20_000
+_COLD_ROWS = 600  # Of new users, and again of new items.
+_USUAL_SCALES = ("float stars", "stars", "binary", "half stars")
+
+
+class Ratings(DataKind):
+    target = "rating"
+    id_columns: ClassVar[dict[str, int]] = {"user": 0, "item": 1}
+    query_parts: ClassVar[dict[str, tuple[str, str]]] = {
+        "seen_ids": ("Right values for known users and items", ""),
+        "unseen_ids": (
+            "Right values for new users and items",
+            "Re-read what the handout says about an id that fit never saw. It may lie in a gap, or past the largest.",
+        ),
+    }
+
+    def generate(self, rng: np.random.Generator, seal: Callable[[Rows, SplitKind, float], Any]) -> tuple[Rows, Any]:
+        rows = _generated(rng)
+        if self.data.split in self.id_columns:
+            return rows, seal(rows, self.data.split, 0.4)
+        sealed = seal(rows, "stratified" if self.data.split == "stratified" else "pair", 0.4 - 0.015)
+        return rows, sealed | _newcomers(rng, rows.X["user_id"].to_numpy()) | _newcomers(
+            rng, rows.X["item_id"].to_numpy()
+        )
+
+    def read(self, source: Source) -> tuple[Rows, str]:
+        users, items = source.take("user", source.options.user), source.take("item", source.options.item)
+        y = column_values.whole_if_possible(column_values.read_numbers(source.take("rating", source.options.target)))
+        X = {}
+        for name, columns in zip(ID_COLUMNS, (users, items), strict=True):
+            X[name], originals = column_values.read_ids(columns)
+            if originals is None:
+                continue
+            if len(originals) > ID_LIMIT:
+                raise UsageError(
+                    f"Column {columns[0].name!r} has {len(originals):,} different ids, and students are promised ids "
+                    f"below {ID_LIMIT:,}. Use a part of the data."
+                )
+            source.original_ids[name] = originals
+            source.notes.append(
+                f"The ids in column {columns[0].name!r} are not all plain integers below {ID_LIMIT:,}, "
+                f"so they were mapped to 0 to {len(originals) - 1:,}."
+            )
+        return Rows(pd.DataFrame(X, copy=False), y), "rating"
+
+    def split_key(self, rows: Rows, by: SplitKind) -> NDArray[Any] | None:
+        user, item = (rows.X[name].to_numpy() for name in ID_COLUMNS)
+        return user * ID_LIMIT + item if by == "pair" else {"user": user, "item": item}.get(by)
+
+    def sealed_groups(self, train: Rows, sealed: Rows) -> dict[str, NDArray[np.bool_]]:
+        user, item = (sealed.X[name].isin(train.X[name].unique()).to_numpy() for name in ID_COLUMNS)
+        return {"warm": user & item, "new user": ~user & item, "new item": user & ~item, "both new": ~user & ~item}
+
+    def disguise(self, dataset: Dataset, seed: int) -> Callable[[Rows], Rows]:
+        """Public data has public labels, so the ids are permuted. They keep their range, so tables keep their size."""
+        rng, tables = np.random.default_rng(seed), {}
+        for name in ID_COLUMNS:
+            ids = np.unique(
+                np.concatenate([rows.X[name].unique() for rows in (dataset.train, dataset.quiz, dataset.test)])
+            )
+            tables[name] = np.zeros(ids[-1] + 1, dtype=np.int64)
+            tables[name][ids] = rng.permutation(ids)
+        return lambda rows: Rows(pd.DataFrame({name: tables[name][rows.X[name].to_numpy()] for name in tables}), rows.y)
+
+    def query_rows(self, part: str, case: Case) -> NDArray[np.bool_]:
+        X, query = np.asarray(case.X), np.asarray(case.query)
+        return np.asarray((np.isin(query[:, 0], X[:, 0]) & np.isin(query[:, 1], X[:, 1])) == (part == "seen_ids"))
+
+    def strategies(self, train: Rows, low: int, sizes: list[int]) -> tuple[Strategies, Strategies, Strategies]:
+        fewest = self.data.min_rows
+        # With hundreds of rows promised, a model may count on dozens of users and items.
+        ordinary = partial(ratings, min_ids=low // 5 if fewest > 1 else 1)
+        usual = [
+            ordinary(low, low + 30, scales=[scale], ids=[ids])
+            for scale, ids in zip(_USUAL_SCALES, ("gaps", "gaps", "dense", "edge"), strict=True)
+        ]
+        edges = [
+            *(
+                ratings(fewest, fewest, scales=[scale], ids=[ids])
+                for scale, ids in (("stars", "wide"), ("binary", "dense"))
+            ),
+            ratings(fewest + 1, fewest + 3, scales=["half stars"]),
+            ratings(fewest + 3, fewest + 7, scales=["stars"], repeats=False),
+            *(ratings(fewest + 11, fewest + 29, scales=[scale]) for scale in ("float binary", "centred", "constant")),
+            *(ratings(low, low + 30, scales=[scale], ids=["wide"]) for scale in ("percent", "continuous")),
+            ratings(low + 70, low + 200, scales=["stars"], ids=["dense"], repeats=False),
+            ordinary(low + MANY_ROWS, low + MANY_ROWS + 300, scales=["stars"], ids=["gaps"]).map(asked_about_all),
+        ]
+        return usual, edges, [ordinary(size, size, scales=["float stars"], ids=["gaps"]) for size in sizes]
+
+    def finish(self, examples: Examples, train: Rows) -> Examples:
+        for_data_file = _with_released_ids(_polarised(examples.for_data_file), train)
+        examples = replace(examples, for_leaks=list(map(_polarised, examples.for_leaks)), for_data_file=for_data_file)
+        return map_examples(_as_frames, examples) if self.data.frame else examples
+
+
+def _as_frames(case: Case) -> Case:
+    return replace(case, X=pd.DataFrame(case.X, columns=ID_COLUMNS), query=pd.DataFrame(case.query, columns=ID_COLUMNS))
+
+
+def _polarised(case: Case) -> Case:
+    """The busiest ids get the ends of the scale, so that their effects add up beyond it and a model's bounds matter."""
+    busiest = np.column_stack([np.argsort(-np.bincount(ids), kind="stable")[:2] for ids in case.X.T])
+    y = case.y.copy()
+    for pair, rating in zip(busiest[::-1], (y.min(), y.max()), strict=True):
+        y[(pair == case.X).any(axis=1)] = rating
+    return replace(case, y=y, query=np.concatenate([busiest, case.query]))
+
+
+def _with_released_ids(case: Case, train: Rows) -> Case:
+    """Every id, new ones included, becomes one that the released file knows much about."""
+    X, query = case.X.copy(), case.query.copy()
+    for column, name in enumerate(ID_COLUMNS):
+        popular = train.X[name].value_counts().sort_index().sort_values(ascending=False, kind="stable").index.to_numpy()
+        ours = np.unique(np.r_[X[:, column], query[:, column]])
+        for array in (X, query):
+            array[:, column] = popular[np.searchsorted(ours, array[:, column]) % len(popular)]
+    return replace(case, X=X, query=query)
+
+
+def _generated(rng: np.random.Generator) -> Rows:
+    activity, popularity = _long_tail(rng, _USERS, 1.0), _long_tail(rng, _ITEMS, 1.2)
+    # The earliest arrivals of a race are a weighted sample of pairs in which none repeats.
+    arrival = rng.exponential(size=(_USERS, _ITEMS)) / np.exp(activity[:, None] + popularity)
+    user, item = np.divmod(rng.permutation(np.sort(np.argpartition(arrival.ravel(), _RATINGS)[:_RATINGS])), _ITEMS)
+    generosity = rng.normal(0, 0.42, _USERS)
+    quality = rng.normal(0, 0.42, _ITEMS) + 0.1 * popularity
+    tastes, traits = rng.normal(size=(_USERS, _FACTORS)), rng.normal(size=(_ITEMS, _FACTORS))
+    affinity = (tastes[user] * traits[item]).sum(axis=1)
+    liking = generosity[user] + quality[item] + 0.65 * affinity / affinity.std() + rng.normal(0, 0.55, _RATINGS)
+    user_ids, item_ids = (rng.choice(_ID_RANGE, count, replace=False) for count in (_USERS, _ITEMS))
+    X = pd.DataFrame({"user_id": user_ids[user], "item_id": item_ids[item]}, dtype=np.int64)
+    return Rows(X, np.clip(np.rint(3.55 + liking - liking.mean()), 1, 5).astype(np.int64))
+
+
+def _long_tail(rng: np.random.Generator, count: int, spread: float) -> NDArray[np.float64]:
+    """Log weights, capped so that no one id swamps the rest."""
+    return spread * np.minimum(rng.normal(size=count), 2.5)
+
+
+def _newcomers(rng: np.random.Generator, ids: NDArray[Any]) -> NDArray[np.bool_]:
+    """All the rows of some of the less active ids."""
+    distinct, counts = np.unique(ids, return_counts=True)
+    quiet = rng.permutation(np.flatnonzero(counts <= np.quantile(counts, 0.3)))
+    return np.isin(ids, distinct[quiet[np.cumsum(counts[quiet]) <= _COLD_ROWS]])

@@ -1,0 +1,69 @@
+"""A release's pytest plugin: the `student` fixture, and the contract rules as tests. It needs no grader."""
+
+import os
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from .contract.loading import imports, loads
+from .contract.rules import RULES
+from .faults import Mistake
+from .public import RELEASE, load_work, manifest, work_file
+from .rpc.local import LocalProcessSet
+from .subject import Subject
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--file", type=Path, help="the module or notebook to check")
+
+
+def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:
+    if not config.pluginmanager.has_plugin("in_memory"):
+        with suppress(pytest.exit.Exception):
+            checked = config.getoption("file", None) or work_file().name
+            terminalreporter.write_line(f"Checked {checked}. For another file, add --file=PATH.")
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    if "rule" in metafunc.fixturenames:
+        pairs = [(s.name, rule) for s in manifest().specs for rule in (loads, *(RULES if s.methods else ()))]
+        metafunc.parametrize(("name", "rule"), pairs, ids=[f"{name}.{rule.__name__}" for name, rule in pairs])
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_pyfunc_call() -> Generator[None, object, object]:
+    try:
+        return (yield)
+    except Mistake as mistake:
+        message = str(mistake)
+    pytest.fail(message, pytrace=False)
+
+
+@pytest.fixture
+def own_processes(pytestconfig: pytest.Config) -> Iterator[LocalProcessSet]:
+    in_memory, chosen = pytestconfig.pluginmanager.get_plugin("in_memory"), pytestconfig.getoption("file", None)
+    if chosen and not chosen.is_file():
+        pytest.exit(f"{chosen} does not exist", 2)
+    with closing(load_work(chosen, getattr(in_memory, "namespace", None))) as processes:
+        before = os.getcwd()
+        os.chdir(RELEASE)
+        try:
+            yield processes
+        finally:
+            os.chdir(before)
+
+
+@pytest.fixture
+def student(own_processes: LocalProcessSet) -> Callable[[str], Subject]:
+    """`student("Name")` is your class or function, freshly loaded as the grader would load it."""
+
+    def subject(name: str) -> Subject:
+        found = Subject(next(spec for spec in manifest().specs if spec.name == name), own_processes)
+        loads(found)
+        imports(found)
+        return found
+
+    return subject

@@ -1,0 +1,124 @@
+"""A student's file inside its own process: plan the load, run it statement by statement, and describe failures."""
+
+import difflib
+import inspect
+import sys
+import traceback
+from contextlib import suppress
+from pathlib import Path
+from types import ModuleType
+from typing import Literal, NamedTuple
+
+from sklearn.exceptions import NotFittedError
+
+from ..faults import ErrorReport, is_full_disk
+from ..loader import forbidden
+from ..loader.loader import Loader, describe_error, reading_notes, stub_line
+from ..loader.slicer import Slicer
+
+Obstacle = Literal["broken", "missing", "misnamed", "wrong_kind", "no_method", "stub", "forbidden"]
+
+
+class LoadPlan(NamedTuple):
+    """What the loader found before any of the student's code ran."""
+
+    # The numbers of the statements to run.
+    steps: list[int]
+    notes: list[str]
+    # By subject, the forbidden import that it uses. Under "" is the first one anywhere in the file.
+    forbidden: dict[str, str]
+
+
+class LoadedFile:
+    def __init__(self, folder: Path) -> None:
+        self.loader = Loader(folder)
+        self.module = ModuleType("submission")
+        # Set by the sandbox when it refuses a forbidden module whose name was computed: the module and the line.
+        self.refused_import = ""
+        self._slicer: Slicer | None = None
+        self._is_open = False
+
+    def open(self, entry: str, subjects: list[str], banned: list[str]) -> LoadPlan:
+        """Read the file and plan the load. None of the student's code has run when this returns."""
+        path = self.loader.folder / entry
+        self.module = ModuleType(
+            path.stem if path.stem.isidentifier() and path.stem not in sys.modules else "submission"
+        )
+        self.module.__file__ = str(path)
+        sys.modules[self.module.__name__] = self.module
+        self.loader.install()
+        self._is_open = True
+        try:
+            slicer = self._slicer = self.loader.slicer(path)
+        except (ValueError, SyntaxError, LookupError) as error:
+            self.loader.failures.update(dict.fromkeys(subjects, f"{entry} cannot be read: {describe_error(error)}"))
+            return LoadPlan([], [], {})
+        uses = {}
+        if banned:
+            self.ban(banned)
+            anywhere = (forbidden.used_in(slicer, [s], banned) for s in (*slicer.statements, *slicer.guarded))
+            uses[""] = next(filter(None, anywhere), "")
+            with suppress(ValueError, SyntaxError):  # An unreadable helper fails when it is imported.
+                if uses[""] or set(path.parent.glob("*.py")) - {path}:
+                    uses.update({name: forbidden.used_by(slicer, [name], banned) for name in subjects})
+        return LoadPlan(slicer.needed(subjects), reading_notes(slicer, subjects), uses)
+
+    def ban(self, modules: list[str]) -> None:
+        """The sandbox overrides this to refuse these modules while the code runs."""
+
+    def run_step(self, index: int, skip_reason: str = "") -> None:
+        """Run one statement, or with `skip_reason`, record it as failed without running it."""
+        assert self._slicer
+        statement = self._slicer.statements[index]
+        if skip_reason:
+            place = statement.unit.quote(statement.node.lineno)
+            self.loader.fail(statement, self.module, f"{skip_reason}, at {place}")
+        else:
+            self.loader.run(statement, self.module)
+
+    def obstacle(self, name: str, methods: list[str]) -> tuple[Obstacle, str] | None:
+        """What keeps a definition from being graded, with the particulars."""
+        if not hasattr(self.module, name):
+            if name in self.loader.failures:
+                return (
+                    ("forbidden", self.refused_import)
+                    if self.refused_import
+                    else ("broken", self.loader.failures[name])
+                )
+            defined = [bound for s in self._slicer.statements for bound in s.names.binds] if self._slicer else []
+            close = difflib.get_close_matches(name, set(defined) - {name}, 1, 0.8)
+            return ("misnamed", close[0]) if close else ("missing", "")
+        value = getattr(self.module, name)
+        if not callable(value) or (methods and not inspect.isclass(value)):
+            return "wrong_kind", type(value).__name__
+        if absent := [method for method in methods if not hasattr(value, method)]:
+            return "no_method", absent[0]
+        for function in [getattr(value, method) for method in ("__init__", *methods)] if methods else [value]:
+            if line := stub_line(function):
+                code = inspect.unwrap(function).__code__
+                unit = self.loader.units.get(code.co_filename)
+                return "stub", f"{code.co_name}, {unit.quote(line) if unit else f'line {line}'}"
+        return None
+
+    def report(self, error: BaseException) -> ErrorReport:
+        frames = "".join(traceback.format_tb(error.__traceback__, limit=-12))
+        kinds = [kind.__name__ for kind in type(error).__mro__]
+        if not isinstance(error, NotFittedError):  # scikit-learn's tools catch their own class, not a namesake.
+            kinds = [f"{name} of its own" if name == "NotFittedError" else name for name in kinds]
+        # A name is missing if the statement that would have bound it was refused its import.
+        lacks_import = isinstance(error, ImportError) or getattr(error, "name", None) in self.loader.failures
+        refused = self.refused_import if lacks_import else ""
+        return ErrorReport(
+            kinds,
+            self.loader.explain(error),
+            self.loader.place_of(error),
+            frames[-4000:],
+            refused,
+            disk_is_full=is_full_disk(error),
+        )
+
+    def close(self) -> None:
+        if self._is_open and sys.meta_path:  # It is None once Python is shutting down.
+            self._is_open = False
+            self.loader.uninstall()
+            sys.modules.pop(self.module.__name__, None)

@@ -1,0 +1,31 @@
+"""The kinds of thing that can be marked. Each has one file here, and one line in the table below."""
+
+from grader.checks.context import CheckContext
+from grader.course.config import config_error
+from grader.tasks import classifier, function, regressor, transformer
+from grader.tasks.task import Task
+
+# By the name that `kind` under [subjects.NAME] takes. Without `kind`, the first that recognises the reference is used.
+TASKS: dict[str, type[Task]] = {
+    "function": function.FunctionTask,
+    "regressor": regressor.RegressorTask,
+    "classifier": classifier.ClassifierTask,
+    "transformer": transformer.TransformerTask,
+}
+
+
+def make_task(context: CheckContext, name: str) -> Task:
+    assignment = context.assignment
+    path, kind = assignment.config_path, assignment.config.subjects[name].kind
+    if kind and kind not in TASKS:
+        raise config_error(path, f"subjects.{name}.kind", f"unknown value {kind!r}", f"Use one of: {', '.join(TASKS)}.")
+    if kind:
+        return TASKS[kind](context, name)
+    if not callable(getattr(context.reference.module, name, None)):
+        cause = f"{assignment.reference_path} does not define {name}"
+        raise config_error(path, f"subjects.{name}", cause, "Check the spelling.")
+    for task in (task_class(context, name) for task_class in TASKS.values()):
+        if task.recognises_reference():
+            return task
+    remedy = "In the reference, put one of scikit-learn's mixins, such as RegressorMixin, to the left of BaseEstimator."
+    raise config_error(path, f"subjects.{name}", f"{name} is no scikit-learn estimator", remedy)

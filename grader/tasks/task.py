@@ -1,0 +1,81 @@
+"""What every kind of task provides: its keys, its checks, and its paragraph of the handout."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import Any
+
+import msgspec
+
+from grader.checks.agreement import Agreement
+from grader.checks.check import Check
+from grader.checks.context import CheckContext
+from grader.checks.thresholds import Thresholds
+from grader.course.config import Category, SubjectConfig, config_error, convert_table
+from grader.errors import UsageError
+from grader.runtime.contract.loading import imports, loads
+from grader.runtime.subject import Spec, Subject
+
+
+class Task(ABC):
+    """One subject of an assignment, and how it is marked."""
+
+    # The keys that it takes under [subjects.NAME].
+    Config: type[SubjectConfig] = SubjectConfig
+
+    def __init__(self, context: CheckContext, name: str) -> None:
+        self.context, self.name = context, name
+        config, path = context.assignment.config, context.assignment.config_path
+        keys = msgspec.structs.asdict(config.subjects[name]) | config.own_keys.get(name, {})
+        self.config = convert_table(keys, self.Config, path, f"subjects.{name}")
+        self.definition: Any = getattr(context.reference.module, name, None)
+
+    def recognises_reference(self) -> bool:
+        """Whether a subject that states no `kind` is of this kind."""
+        return False
+
+    @abstractmethod
+    def checks(self) -> Iterator[Check]:
+        """The checks that the configuration asks for, apart from `prerequisites`."""
+
+    @abstractmethod
+    def handout(self) -> str:
+        """Markdown that tells students what the checks will do with this subject."""
+
+    @cached_property
+    def spec(self) -> Spec:
+        return Spec(name=self.name, tolerance=self.config.tolerance)
+
+    @property
+    def public_spec(self) -> Spec:
+        """The same for a release, so with nothing that is drawn from the secret."""
+        return self.spec
+
+    @cached_property
+    def thresholds(self) -> Thresholds | None:
+        """None unless it is scored on the sealed split."""
+        return None
+
+    @cached_property
+    def agreement(self) -> Agreement:
+        return Agreement(self.context.reference, self.spec)
+
+    def prerequisites(self) -> list[Check]:
+        """The checks that all others need, hidden ones included."""
+        load = self.check("load", "load", loads, try_on_reference=False)
+        if not self.context.assignment.config.forbidden:
+            return [load]
+        return [load, self.check("imports", "rules", imports, needs=(load.id,), try_on_reference=False)]
+
+    def check(
+        self, label: str, category: Category, run: Callable[[Subject], None], title: str = "", **fields: Any
+    ) -> Check:
+        """A check of this subject. By default its title is the docstring of `run`."""
+        title = title or str(getattr(run, "func", run).__doc__)
+        return Check(id=f"{self.name}.{label}", subject=self.name, category=category, title=title, run=run, **fields)
+
+    def error(self, key: str, cause: str, remedy: str) -> UsageError:
+        """An authoring mistake under one of this subject's keys."""
+        return config_error(
+            self.context.assignment.config_path, f"subjects.{self.name}.{key}".rstrip("."), cause, remedy
+        )
