@@ -20,7 +20,8 @@ from typing import Any
 
 import httpx
 
-from grader.gradebook.marks import attempt_marks, class_marks, set_due
+from grader.gradebook.lateness import set_due
+from grader.gradebook.marks import attempt_marks, class_marks
 from grader.gradebook.store import Gradebook
 from grader.gradebook.uploads import Receipt, accept_upload, close_assignment, ungraded
 from grader.intake.submission import Work

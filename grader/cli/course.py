@@ -1,12 +1,19 @@
-"""Commands that make a course, an assignment and a release."""
+"""Commands that set up a course: its folder, its assignments and its class list."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from grader.cli.console import say
-from grader.cli.options import SomeAssignment
+from grader.cli.console import say, show_table, warn
+from grader.course.folder import Course
+from grader.errors import UsageError
+from grader.gradebook.directory import Directory
+from grader.gradebook.roster import import_roster
+from grader.gradebook.store import Gradebook
+from grader.workflows.feedback import refresh_pages
+from grader.workflows.setup import init_course, new_assignment
 
 commands = typer.Typer()
 
@@ -14,8 +21,6 @@ commands = typer.Typer()
 @commands.command()
 def init(directory: Annotated[Path, typer.Argument(metavar="DIR", help="Where the new course goes.")]) -> None:
     """Make a course, with four assignments and its own secret."""
-    from grader.workflows.setup import init_course
-
     course = init_course(directory)
     say(f"Made a course in {course.root}, with {', '.join(course.assignment_names())}.")
     say("Its secret, data and gradebook live in .private/. Back that folder up, and keep it from students.")
@@ -23,24 +28,46 @@ def init(directory: Annotated[Path, typer.Argument(metavar="DIR", help="Where th
 
 
 @commands.command()
-def release(assignment: SomeAssignment = None) -> None:
-    """Build what students receive, as a folder and a zip."""
-    from grader.course.folder import Course
-    from grader.release.publish import makes_notebooks, publish
-
-    for chosen in Course.find().assignments(assignment):
-        say(f"Released {publish(chosen)}")
-    if not makes_notebooks():
-        say("For a notebook form as well, install the grader with its `nbgrader` extra and release again.")
-
-
-@commands.command()
 def new(name: Annotated[str, typer.Argument(metavar="NAME", help="Students will hand in NAME.py.")]) -> None:
     """Add a small working assignment, for you to rewrite."""
-    from grader.course.folder import Course
-    from grader.workflows.setup import new_assignment
-
     course = Course.find()
     for path in new_assignment(course, name):
         say(f"Wrote {path.relative_to(course.root)}")
     say(f"Rewrite these, then run: grader verify {name}")
+
+
+@commands.command()
+def roster(
+    file: Annotated[Path | None, typer.Argument(help="A roster, or the gradebook that a platform exports.")] = None,
+    assignment: Annotated[str, typer.Option(help="The assignment that the file's groups or worksheet are for.")] = "",
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Take everyone else off the roster. Work is kept.")
+    ] = False,
+) -> None:
+    """Import the class list, or with no file, show it."""
+    course = Course.find()
+    if assignment:
+        course.assignment(assignment)
+    if replace and not file:
+        raise UsageError("--replace needs a file to replace the roster with.")
+    with Gradebook(course) as book:
+        imported = import_roster(book, file, assignment, replace=replace) if file else None
+        for name in course.assignment_names() if imported else ():
+            with suppress(UsageError):  # An assignment that is being edited must not fail the import.
+                refresh_pages(book, course.assignment(name))
+        directory = Directory(book, assignment)
+        with_work = set(book.students_with_work())
+    listed = [directory.person(student) for student in sorted(directory.listed)]
+    if imported:
+        for remark in imported.remarks:
+            warn(remark)
+        read = len(set(filter(None, imported.students)))
+        say(f"People in {file}: {read}, of whom {imported.added} new. On the roster: {len(listed)}.")
+    elif listed:
+        parts = ("student", "name", "email", "sid", "login", "canvas", "moodle", "group")
+        shown = [part for part in parts if any(getattr(person, part) for person in listed)]
+        show_table(shown, [[getattr(person, part) for part in shown] for person in listed])
+    else:
+        say("The roster is empty. Import one with `grader roster FILE`.")
+    if listed and (strangers := sorted(with_work - directory.listed)):
+        warn(f"Not on the roster, but with work in the gradebook: {', '.join(strangers)}.")

@@ -2,17 +2,22 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, cast, get_args
+from typing import Annotated, cast, get_args
 
 import typer
 
 from grader.cli.console import say, warn
 from grader.cli.options import AssignmentName
+from grader.course.config import SplitKind
+from grader.course.folder import Course
+from grader.database.data_usage import data_usage
+from grader.datasets import store
+from grader.datasets.generate import generate as generated
+from grader.datasets.reading import read_dataset
+from grader.datasets.source import Options
 from grader.errors import UsageError
-
-if TYPE_CHECKING:
-    from grader.course.folder import Assignment
-    from grader.datasets.dataset import Dataset
+from grader.release.threshold_text import describe
+from grader.workflows.sealing import replace_data
 
 commands = typer.Typer()
 
@@ -43,13 +48,6 @@ def data(
 
     The thresholds are computed again.
     """
-    from grader.course.config import SplitKind
-    from grader.course.folder import Course
-    from grader.datasets import store, traces
-    from grader.datasets.generate import generate as generated
-    from grader.datasets.reading import read_dataset
-    from grader.datasets.source import Options
-
     assignment = Course.find().assignment(name)
     store.data_settings(assignment)
     if by is not None and by not in get_args(SplitKind):
@@ -66,7 +64,8 @@ def data(
         text=tuple(text or ()),
         sealed_fraction=sealed_fraction,
     )
-    if (file is not None) + generate + (restore is not None) > 1:
+    sources = (file is not None) + generate + (restore is not None)
+    if sources > 1:
         raise UsageError("Give only one of FILE, --generate and --restore.")
     if file is not None:
         dataset, notes = read_dataset(assignment, file, options)
@@ -78,7 +77,7 @@ def data(
     else:
         dataset = store.load(assignment) if restore is None else store.load_earlier(assignment, restore)
 
-    changed = (file is not None or generate or restore is not None) and _replace(assignment, dataset, yes=yes)
+    changed = sources and replace_data(assignment, dataset, lambda risks: _confirm(risks, yes))
     say(
         f"{name} uses data set {dataset.digest[:12]} ({dataset.source}): {len(dataset.train):,} training rows, "
         f"{len(dataset.quiz):,} sealed for the quiz and {len(dataset.test):,} for the test."
@@ -86,40 +85,15 @@ def data(
     for digest, source in store.stored(assignment).items():
         if digest != dataset.digest:
             say(f"Also kept: {digest[:12]} ({source}). `grader data {name} --restore {digest[:12]}` goes back to it.")
-    if changed and traces.released_at(assignment):
+    if changed and store.released_at(assignment):
         say(f"The release holds the earlier data. Run `grader release {name}` again, and hand out the new zip.")
-    if changed and traces.graded_count(assignment):
+    if changed and data_usage(assignment).graded_students:
         say(f"Recorded grades rest on the earlier data until you run `grader grade {name}` again.")
     del dataset  # The thresholds load their own copy.
-
-    from grader.release.threshold_text import describe
-
     say("\n".join(describe(assignment)))
 
 
-def _replace(assignment: "Assignment", dataset: "Dataset", *, yes: bool) -> bool:
-    """Seal `dataset`, once the instructor has accepted any risk. True if it differs from the data before."""
-    from grader.datasets import store, traces
-    from grader.datasets.overlap import find_leaks
-    from grader.gradebook.store import Gradebook
-
-    before = store.last_digest(assignment)
-    risks = find_leaks(assignment, dataset) if before != dataset.digest else []
-    if risks:
-        risks.append("Students could look sealed labels up. Splitting one file with the same options avoids that.")
-    if before != dataset.digest and (graded := traces.graded_count(assignment)):
-        risks.append(
-            f"The grades of {graded:,} student{'s' * (graded > 1)} rest on the present data of {assignment.name}. "
-            "They and that data are kept, but marks may move at the next grading."
-        )
-    if risks:
-        warn("\n".join(risks))
-        if not yes and not (sys.stdin.isatty() and typer.confirm("Go ahead?", err=True)):
-            raise UsageError("Nothing was changed. To go ahead all the same, run the command again with --yes.")
-    detail = f"{dataset.digest} ({dataset.source})" + (
-        f" replaces {before}" if before not in ("", dataset.digest) else ""
-    )
-    with Gradebook(assignment.course) as book, book.transaction():
-        book.log(assignment.name, traces.DATA_SEALED, " ".join([detail, *(["Confirmed:", *risks] if risks else [])]))
-        store.seal(assignment, dataset)
-    return before != dataset.digest
+def _confirm(risks: list[str], yes: bool) -> None:
+    warn("\n".join(risks))
+    if not yes and not (sys.stdin.isatty() and typer.confirm("Go ahead?", err=True)):
+        raise UsageError("Nothing was changed. To go ahead all the same, run the command again with --yes.")

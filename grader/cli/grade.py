@@ -1,21 +1,23 @@
-"""`grader grade`: from a download to marks, feedback pages and a summary."""
+"""`grader grade`, and `grader demo`, which runs it on a sample class."""
 
+import statistics
+import tempfile
 from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from textwrap import indent
+from typing import Annotated
 
 import typer
 
-from grader.cli.console import say, show_table, warn
-from grader.cli.options import AssignmentName, Final, Jobs, NoSandbox, Scheduler, open_pool
+from grader.cli.console import say, show_table, tracked, warn
+from grader.cli.options import AssignmentName, Final, Jobs, NoSandbox, Scheduler
 from grader.cli.output import spare_private_files
-from grader.cli.progress import tracked
-from grader.errors import UsageError
-
-if TYPE_CHECKING:
-    from grader.course.folder import Assignment
-    from grader.gradebook.marks import Mark
-    from grader.grading.result import Result
+from grader.course.folder import Assignment, Course, Split
+from grader.errors import NoConfinement, UsageError
+from grader.gradebook.store import Gradebook
+from grader.workflows.demo import write_sample_class
+from grader.workflows.grading import GradedClass, grade_class, release_has_other_data
+from grader.workflows.setup import init_course
 
 commands = typer.Typer()
 _MAX_LISTED = 40
@@ -34,92 +36,77 @@ def grade(
     scheduler: Scheduler = None,
 ) -> None:
     """Grade submissions, record marks and write feedback pages."""
-    from grader.course.folder import Course
-
     if json and (json.is_dir() or not json.absolute().parent.is_dir()):
         raise UsageError(f"--json {json} cannot be written. Name a file in a folder that exists.")
     chosen = Course.find().assignment(assignment)
     spare_private_files(chosen.course, json)
-    grade_class(chosen, path, jobs, final, json, roster, zone, not no_sandbox, scheduler)
-
-
-def grade_class(
-    assignment: "Assignment",
-    path: Path,
-    jobs: int | None = None,
-    final: bool = False,
-    json: Path | None = None,
-    roster: Path | None = None,
-    zone: str | None = None,
-    sandbox: bool = True,
-    scheduler: str | None = None,
-) -> None:
-    from grader.course.folder import Split
-    from grader.gradebook.marks import attempt_marks
-    from grader.gradebook.store import Gradebook
-    from grader.reports.exports.plain import results_json
-    from grader.reports.similarity import flag_reference_copies
-    from grader.workflows.collect import collect
-    from grader.workflows.feedback import refresh_pages, write_pages
-    from grader.workflows.marking import Marker
-
     split: Split = "test" if final else "quiz"
-    faults: Counter[tuple[str, str]] = Counter()
-    losses: dict[str, str] = {}
-    errors: list[str] = []
-    with Gradebook(assignment.course) as book:
-        found = collect(assignment, path, book, roster=roster, zone=zone)
-        with open_pool(jobs, scheduler) as pool:
-            marking = Marker(assignment, split, pool, sandbox).mark(book, found.attempts)
-            for attempt, result in tracked(marking, len(found.attempts), "Grading"):
-                failed = [check for check in result.checks if check.outcome == "failed"]
-                faults.update((check.subject or "", check.title) for check in failed if not attempt.problem)
-                losses[attempt.student] = ", ".join(check.id for check in failed[:2]) + ", ..." * (len(failed) > 2)
-                if result.score is None:
-                    errors.append(f"{attempt.student}: {_cause(result)}")
-        copies = flag_reference_copies(book, assignment, found.attempts)
-        marks = attempt_marks(book, assignment.name, split, found.attempts)
-        folder = write_pages(assignment, split, marks)
-        if book.db.total_changes:
-            refresh_pages(book, assignment)
-        if json:
-            json.write_bytes(results_json(assignment.name, split, marks))
-    _summarise(marks, losses, faults)
-    for line in found.remarks:
+    graded = grade_class(
+        chosen,
+        path,
+        split,
+        tracked,
+        jobs=jobs,
+        scheduler=scheduler,
+        sandbox=not no_sandbox,
+        roster=roster,
+        zone=zone,
+        json=json,
+    )
+    _show_outcome(chosen, split, graded)
+
+
+@commands.command()
+def demo(
+    directory: Annotated[Path | None, typer.Argument(metavar="[DIR]", help="[default: a temporary folder]")] = None,
+) -> None:
+    """Make a course and a small class, and grade it."""
+    course = init_course(directory or Path(tempfile.mkdtemp(prefix="demo-course-")))
+    assignment, inbox = course.assignment("baselines"), course.root / "submissions"
+    write_sample_class(assignment, inbox)
+    say(f"Made a course in {course.root}. Grading its sample class, as `grader grade baselines submissions` does.\n")
+    try:
+        graded = grade_class(assignment, inbox, "quiz", tracked)
+    except NoConfinement:
+        say("This machine has no sandbox. The sample class is the course's own code, so it runs without one.\n")
+        graded = grade_class(assignment, inbox, "quiz", tracked, sandbox=False)
+    _show_outcome(assignment, "quiz", graded)
+    with Gradebook(course) as book:
+        for student in ("s04", "s05"):
+            result = book.result(book.counting(assignment.name)[student], "quiz")
+            for check in [check for check in result.checks if check.outcome == "failed"][:1] if result else []:
+                say(f"\nFrom the feedback for {student}, on {check.id}:")
+                say(indent(f"{check.message}\nHint: {check.hint}", "    "))
+
+
+def _show_outcome(assignment: Assignment, split: Split, graded: GradedClass) -> None:
+    _summarise(graded)
+    for line in graded.download.remarks:
         say(line)
-    if _released_other_data(assignment):
+    if release_has_other_data(assignment):
         say(
             f"The release of {assignment.name} was built from other data than these marks rest on. "
             f"Run `grader release {assignment.name}` and hand it out again, or go back with `grader data`."
         )
-    if found.missing:
-        say(f"Not submitted ({len(found.missing)}): {', '.join(person.student for person in found.missing)}")
-    if copies:
-        say(f"Copies of the reference solution, marked as usual: {', '.join(attempt.student for attempt in copies)}")
-    for line in errors:
-        warn(f"Grader error, recorded without a mark; any earlier mark stands. {line}")
+    if missing := [person.student for person in graded.download.missing]:
+        say(f"Not submitted ({len(missing)}): {', '.join(missing)}")
+    if copies := [mark.student for mark in graded.marks if mark.reference_copy]:
+        say(f"Copies of the reference solution, marked as usual: {', '.join(copies)}")
+    for student, check in graded.errors.items():
+        # A built-in check leaves no traceback, and is a grader error only if the reference fails it too.
+        lines = check.detail.strip().splitlines() or ["the reference fails this check too. Run `grader verify`."]
+        warn(
+            f"Grader error, recorded without a mark; any earlier mark stands. {student}: {check.id}: {lines[-1][:300]}"
+        )
+    final = split == "test"
     say("These are final marks, on the test half." if final else "These marks are provisional, on the quiz half.")
-    say(f"Feedback pages: {folder}")
+    say(f"Feedback pages: {assignment.feedback_dir(split)}")
 
 
-def _released_other_data(assignment: "Assignment") -> bool:
-    from grader.datasets.store import current_digest
-
-    note = assignment.release_dir / "SEALED.md"
-    return note.is_file() and current_digest(assignment).encode() not in note.read_bytes()
-
-
-def _cause(result: "Result") -> str:
-    check = next(check for check in result.checks if check.outcome == "grader_error")
-    # A built-in check leaves no traceback, and is a grader error only if the reference fails it too.
-    lines = check.detail.strip().splitlines() or ["the reference fails this check too. Run `grader verify`."]
-    return f"{check.id}: {lines[-1][:300]}"
-
-
-def _summarise(marks: "list[Mark]", losses: dict[str, str], faults: Counter[tuple[str, str]]) -> None:
-    import statistics
-
+def _summarise(graded: GradedClass) -> None:
+    marks, faults = graded.marks, graded.failure_counts
     if len(marks) <= _MAX_LISTED:
+        losses = {who: ", ".join(ids[:2]) + ", ..." * (len(ids) > 2) for who, ids in graded.failed.items()}
         rows: list[list[object]] = [
             [m.student, "-" if m.total is None else f"{m.total:g} / {m.max_total:g}", m.status, losses[m.student]]
             for m in marks

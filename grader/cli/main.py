@@ -1,50 +1,91 @@
-"""Assemble the `grader` command from the modules beside this one."""
+"""The `grader` command. A subcommand's module is imported only when that subcommand is used."""
 
 import importlib
-import pkgutil
 import sqlite3
 import sys
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import typer
 from typer.core import TyperGroup
 
-import grader.cli
 from grader.cli.console import warn
 from grader.errors import UsageError
 
-_IN_ORDER_OF_USE = {
-    "Set up": "demo init new data release roster due",
-    "Take uploads": "tokens serve revoke",
-    "Grade": "grade report similarity export",
-    "Adjust marks": "marks late extend override log",
-    "Settle a regrade request": "explain pin regrade",
-    "Test the checks": "verify mutate",
+# Each command's name, module and summary, in the order of `grader --help`. The summaries repeat the first sentence
+# of each command's docstring, so that listing them does not import NumPy and scikit-learn.
+_SECTIONS = {
+    "Set up": [
+        ("demo", "grade", "Make a course and a small class, and grade it."),
+        ("init", "course", "Make a course, with four assignments and its own secret."),
+        ("new", "course", "Add a small working assignment, for you to rewrite."),
+        ("data", "data", "Use your own data: split it and seal the held-out rows."),
+        ("release", "authoring", "Build what students receive, as a folder and a zip."),
+        ("roster", "course", "Import the class list, or with no file, show it."),
+        ("due", "deadlines", "Set or show the due date and the late policy."),
+    ],
+    "Take uploads": [
+        ("tokens", "serve", "Issue tokens for the site, as CSV."),
+        ("serve", "serve", "Run the site for uploads, the leaderboard and staff."),
+        ("revoke", "serve", "Take back people's tokens, and sign them out of the site."),
+    ],
+    "Grade": [
+        ("grade", "grade", "Grade submissions, record marks and write feedback pages."),
+        ("report", "report", "Write a page of the class's scores and most common faults."),
+        ("similarity", "similarity", "Write a page of the submissions that share code."),
+        ("export", "export", "Write marks, feedback pages or a Gradescope autograder."),
+    ],
+    "Adjust marks": [
+        ("marks", "marks", "Show the totals, and import parts that are marked by hand."),
+        ("late", "deadlines", "List late work, or state when work was handed in."),
+        ("extend", "deadlines", "Give one student a later due date, or waive their lateness."),
+        ("override", "marks", "Set one student's total by hand."),
+        ("log", "marks", "Show every decision, who made it and what it replaced."),
+    ],
+    "Settle a regrade request": [
+        ("explain", "regrade", "Show a student's lost checks, with example and traceback."),
+        ("pin", "regrade", "Keep a submission and its agreed marks for `verify`."),
+        ("regrade", "regrade", "Show whose marks would move under today's checks, and why."),
+    ],
+    "Test the checks": [
+        ("verify", "authoring", "Show that assignments grade right."),
+        ("mutate", "authoring", "List small changes to the reference that keep full marks."),
+    ],
 }
+_LISTED = {name: module for rows in _SECTIONS.values() for name, module, _ in rows}
+_MODULES = _LISTED | {"gradescope-setup": "gradescope", "gradescope-run": "gradescope"}
+_PLAIN: dict[str, Any] = {"add_completion": False, "pretty_exceptions_enable": False, "rich_markup_mode": None}
 
 
-class _Commands(TyperGroup):
+class _LazyCommands(Mapping[str, Any]):
+    def __getitem__(self, name: str) -> Any:
+        app = typer.Typer(**_PLAIN)
+        app.add_typer(importlib.import_module(f"grader.cli.{_MODULES[name]}").commands)
+        return typer.main.get_group(app).commands[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(_MODULES)
+
+    def __len__(self) -> int:
+        return len(_MODULES)
+
+
+class _LazyGroup(TyperGroup):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self.commands = _LazyCommands()  # type: ignore[assignment]
+
     def format_commands(self, ctx: Any, formatter: Any) -> None:
-        width = max(len(name) for name, command in self.commands.items() if not command.hidden)
-        for heading, names in _IN_ORDER_OF_USE.items():
+        width = max(map(len, _LISTED))
+        for heading, rows in _SECTIONS.items():
             with formatter.section(heading):
-                rows = [(name.ljust(width), self.commands[name].get_short_help_str(200)) for name in names.split()]
-                formatter.write_dl(rows)
+                formatter.write_dl([(name.ljust(width), summary) for name, _, summary in rows])
 
 
 def build_app() -> typer.Typer:
-    app = typer.Typer(
-        cls=_Commands,
-        help="Grade scikit-learn-style coursework: contract, leakage and a sealed split.",
-        add_completion=False,
-        no_args_is_help=True,
-        pretty_exceptions_enable=False,
-        rich_markup_mode=None,
-    )
-    for module in pkgutil.iter_modules(grader.cli.__path__, "grader.cli."):
-        if commands := getattr(importlib.import_module(module.name), "commands", None):
-            app.add_typer(commands)
-    return app
+    summary = "Grade scikit-learn-style coursework: contract, leakage and a sealed split."
+    # Without a callback, Typer refuses an app that has no commands of its own.
+    return typer.Typer(cls=_LazyGroup, callback=lambda: None, help=summary, no_args_is_help=True, **_PLAIN)
 
 
 def main() -> None:

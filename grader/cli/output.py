@@ -2,30 +2,25 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from grader.course.folder import Course, write_atomically
 from grader.errors import UsageError
-
-if TYPE_CHECKING:
-    from grader.course.folder import Course
 
 STDOUT = Path("-")
 
 
-def spare_private_files(course: "Course", *paths: Path | None) -> None:
-    """A slip in a path must not replace the secret, the sealed data or the gradebook."""
+def spare_private_files(course: Course, *paths: Path | None) -> None:
+    """Refuse an output path that would overwrite the secret, the sealed data or the gradebook."""
     for path in filter(None, paths):
         if path.resolve() == course.gradebook_path.resolve():
             raise UsageError(f"{path} is this course's own gradebook. Name another file.")
         if path.resolve().is_relative_to(course.private.resolve()):
             raise UsageError(f"{path} is among the course's private files. Name a file elsewhere.")
         if path.resolve().is_relative_to((course.root / "exports").resolve()):
-            _ = course.exports  # Makes the folder, with the file that has git ignore it.
+            _ = course.exports  # This creates the folder and its .gitignore.
 
 
 def save(content: bytes, output: Path) -> None:
-    from grader.course.folder import write_atomically
-
     if output == STDOUT:
         sys.stdout.buffer.write(content)
         sys.stdout.buffer.flush()

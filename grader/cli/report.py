@@ -5,7 +5,11 @@ import typer
 from grader.cli.console import warn
 from grader.cli.options import AssignmentName, Page, Quiz
 from grader.cli.output import save, spare_private_files
+from grader.course.folder import Course
 from grader.errors import UsageError
+from grader.gradebook.marks import class_marks, latest_split
+from grader.gradebook.store import Gradebook
+from grader.reports.class_report import report_page
 
 commands = typer.Typer()
 
@@ -13,11 +17,6 @@ commands = typer.Typer()
 @commands.command()
 def report(assignment: AssignmentName, output: Page = None, quiz: Quiz = False) -> None:
     """Write a page of the class's scores and most common faults."""
-    from grader.course.folder import Course
-    from grader.gradebook.marks import class_marks, latest_split
-    from grader.gradebook.store import Gradebook
-    from grader.reports.class_report import report_page
-
     chosen = Course.find().assignment(assignment)
     spare_private_files(chosen.course, output)
     with Gradebook(chosen.course) as book:

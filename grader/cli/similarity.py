@@ -7,7 +7,11 @@ import typer
 from grader.cli.console import say
 from grader.cli.options import AssignmentName, Page
 from grader.cli.output import save, spare_private_files
+from grader.course.folder import Course
 from grader.errors import UsageError
+from grader.gradebook.directory import Directory
+from grader.gradebook.store import Gradebook
+from grader.reports.similar_pairs import Comparison, class_entries, given_code, similarity_page
 
 commands = typer.Typer()
 
@@ -22,11 +26,6 @@ def similarity(
     within_groups: Annotated[bool, typer.Option("--within-groups", help="Pair members of a roster group too.")] = False,
 ) -> None:
     """Write a page of the submissions that share code. It never changes a mark."""
-    from grader.course.folder import Course
-    from grader.gradebook.roster import Directory
-    from grader.gradebook.store import Gradebook
-    from grader.reports.similar_pairs import Comparison, class_entries, given_code, similarity_page
-
     assignment = Course.find().assignment(name)
     spare_private_files(assignment.course, output)
     with Gradebook(assignment.course) as book:

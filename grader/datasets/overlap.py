@@ -10,14 +10,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from grader.course.folder import Assignment
-from grader.datasets import store, traces
+from grader.datasets import store
 from grader.datasets.archive import unpack
 from grader.datasets.dataset import GENERATED, Dataset, Rows
 from grader.tabular.cell_parsing import name_key
 
 Hashes = NDArray[np.uint64]
 
-# Unrelated data sets share a few id pairs by chance, but neither this many nor with the same labels.
+# Unrelated data sets share a few id pairs by chance. A larger share of rows, or of equal labels, is a real overlap.
 _SHARE_BEYOND_CHANCE = 0.1
 _AGREEMENT_BEYOND_CHANCE = 0.9
 _MIN_ROWS = 5
@@ -45,7 +45,7 @@ def _among(rows: Hashes, others: Hashes) -> NDArray[np.bool_]:
 def repeated_rows(train: Rows, test: Rows) -> tuple[int, bool]:
     """How many test rows are training rows, label and all, and whether the two overlap beyond chance."""
     ours, theirs = (_joined([_hashed(rows.X[name].to_numpy()) for name in rows.X]) for rows in (train, test))
-    # The same rows with recoded labels give much away too.
+    # Compare the features alone first, to catch the same rows with recoded labels.
     recoded = _repeats(ours, theirs)[1] > 0.5
     ours, theirs = _joined([ours, _hashed(train.y)]), _joined([theirs, _hashed(test.y)])
     count, excess = _repeats(ours, theirs)
@@ -53,7 +53,7 @@ def repeated_rows(train: Rows, test: Rows) -> tuple[int, bool]:
 
 
 def _repeats(ours: Hashes, theirs: Hashes) -> tuple[int, float]:
-    """How many of their rows we have, and by what share that exceeds how often our own rows have a twin."""
+    """How many rows of `theirs` are in `ours`, and their share minus the share of duplicates within `ours`."""
     twins = np.diff(np.sort(ours)) == 0
     repeated = _among(theirs, ours)
     return int(repeated.sum()), float(repeated.mean() - (np.r_[twins, False] | np.r_[False, twins]).mean())
@@ -67,7 +67,7 @@ def _fingerprints(dataset: Dataset, names: list[str]) -> tuple[Hashes, Hashes]:
         values = np.concatenate([rows.y if name == dataset.target else rows.X[name].to_numpy() for rows in parts])
         if (originals := dataset.original_ids.get(name)) is None:
             return _hashed(values)
-        # An id that fits keeps its number in a file where all of them fit, and must match that too.
+        # Hash a small numeric id as a number, so that it matches a data set whose ids were not renumbered.
         numbers = np.array([int(word) if word.isdecimal() and len(word) < 8 else -1 for word in originals])
         hashes = _hashed(numbers)
         hashes[numbers < 0] = _hashed(np.array(originals, object)[numbers < 0])
@@ -90,7 +90,7 @@ def exposed_rows(released: Dataset, secret: Dataset) -> int:
     own, hidden = _fingerprints(secret, features)
     shown = _fingerprints(released, shared)[0]
     found = _among(hidden, shown)
-    # What students could look up in the assignment's own training rows is no news to them.
+    # Ignore rows that are also in the assignment's own training data, since students have those anyway.
     found[found] = ~_among(hidden[found], own)
     if found.sum() < _MIN_ROWS:
         return 0
@@ -115,7 +115,7 @@ def find_leaks(assignment: Assignment, dataset: Dataset) -> list[str]:
 def _comparable(assignment: Assignment, name: str, dataset: Dataset) -> Iterator[tuple[Dataset, bool]]:
     """The data sets of `name` that students have or will have, and for each whether it stays in use."""
     other = replace(assignment, name=name)  # Only its folders matter, so its settings may be mid-edit.
-    current, released_at = store.last_digest(other), traces.released_at(other)
+    current, released_at = store.last_digest(other), store.released_at(other)
     for digest, source in store.stored(other).items():
         path = store.archive_path(other, digest)
         in_use = digest == current and name != assignment.name

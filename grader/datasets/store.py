@@ -5,17 +5,17 @@ from typing import Annotated
 
 import msgspec
 
-from grader.course.config import Data
+from grader.course.config import TRAINING_FILE, Data
 from grader.course.folder import Assignment, write_atomically
+from grader.database.data_usage import data_usage
 from grader.datasets.dataset import GENERATED, Dataset
-from grader.datasets.traces import graded_count, logged_digest, released_at
 from grader.errors import UsageError
 
 POINTER_FORMAT = 1
 
 
 class SealedDataMissing(UsageError):
-    """Data that was sealed is gone or damaged. Other data in its place would change marks, so none is generated."""
+    """Data that was sealed is gone or damaged. None is generated in its place, because marks would change."""
 
 
 class Pointer(msgspec.Struct, frozen=True):
@@ -36,7 +36,10 @@ def data_settings(assignment: Assignment) -> Data:
 
 
 def current_digest(assignment: Assignment) -> str:
-    """Empty for an assignment without data. On first use this generates and seals the default data."""
+    """The digest of the current data set, or "" if the assignment uses no data.
+
+    On first use this generates and seals the default data, unless grades or a release show that data was lost.
+    """
     if (data := assignment.config.data) is None:
         return ""
     pointer = read_pointer(assignment)
@@ -45,7 +48,8 @@ def current_digest(assignment: Assignment) -> str:
     if not archive_path(assignment, pointer.digest).is_file():
         raise _missing(assignment, f"{archive_path(assignment, pointer.digest)} ({pointer.source}) is gone")
     reshaped = (pointer.kind, pointer.frame) != (data.kind, data.frame)
-    if (reshaped or pointer.split != data.split) and pointer.source == GENERATED and not graded_count(assignment):
+    outdated = (reshaped or pointer.split != data.split) and pointer.source == GENERATED
+    if outdated and not data_usage(assignment).graded_students:
         from grader.datasets.generate import generate
 
         return seal(assignment, generate(assignment))
@@ -62,7 +66,8 @@ def _seal_first(assignment: Assignment) -> str:
     from grader.datasets.generate import generate
 
     gone = f"{_pointer_path(assignment)} is gone or damaged"
-    if last_digest(assignment) or graded_count(assignment):
+    usage = data_usage(assignment)
+    if usage.sealed_digest or usage.graded_students:
         raise _missing(assignment, f"{gone}, though the gradebook shows that there was data")
     if released_at(assignment):
         raise _missing(assignment, f"{gone}, though {assignment.release_dir} was built from data")
@@ -109,9 +114,14 @@ def stored(assignment: Assignment) -> dict[str, str]:
 
 def last_digest(assignment: Assignment) -> str:
     """The digest last sealed, even if its data is gone. Empty if there is no record of one."""
-    if pointer := read_pointer(assignment):
-        return pointer.digest
-    return logged_digest(assignment)
+    pointer = read_pointer(assignment)
+    return pointer.digest if pointer else data_usage(assignment).sealed_digest
+
+
+def released_at(assignment: Assignment) -> float | None:
+    """When a release was last built. Starter files are ignored, because even a fresh clone of a course has them."""
+    built = (assignment.release_dir / TRAINING_FILE, assignment.release_zip)
+    return max((path.stat().st_mtime for path in built if path.exists()), default=None)
 
 
 def seal(assignment: Assignment, dataset: Dataset) -> str:

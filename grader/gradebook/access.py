@@ -29,7 +29,7 @@ def _log(book: Gradebook, kind: str, user: User) -> None:
 
 
 def issue_token(book: Gradebook, user: User) -> str:
-    """A new token, which replaces any that the user had. It cannot be read back later."""
+    """Make a token, replacing any that the user had. Only its digest is stored, so it cannot be shown again."""
     # Letters and digits only: one double click selects it, and no spreadsheet takes it for a number or a formula.
     token = f"gr{secrets.token_hex(20)}"
     with book.transaction():
@@ -40,7 +40,7 @@ def issue_token(book: Gradebook, user: User) -> str:
 
 
 def revoke_token(book: Gradebook, user: User) -> None:
-    """This also ends the user's sessions."""
+    """Delete the user's token, which also ends their sessions."""
     with book.transaction():
         if book.db.execute(f"DELETE FROM tokens WHERE {user.role} = ?", (user.id,)).rowcount:
             _log(book, "token revoked", user)
@@ -51,7 +51,7 @@ def token_holders(book: Gradebook, role: Role) -> set[str]:
 
 
 def _holder(book: Gradebook, token_digest: str) -> User | None:
-    """A student's token works only while they are on the roster."""
+    """The owner of a token. A student who is no longer on the roster gets None."""
     found = book.db.execute(
         "SELECT student, staff FROM tokens LEFT JOIN people USING (student)"
         " WHERE digest = ? AND (listed OR staff IS NOT NULL)",
@@ -82,8 +82,8 @@ def open_session(book: Gradebook, token: str) -> str | None:
 
 def session_user(book: Gradebook, session: str) -> User | None:
     query = "SELECT token FROM sessions WHERE digest = ? AND expires_at > ?"
-    found = book.db.execute(query, (_digest(session), timestamp())).fetchone()
-    return _holder(book, found[0]) if found else None
+    token_digest = book.value(query, _digest(session), timestamp())
+    return _holder(book, token_digest) if token_digest else None
 
 
 def end_session(book: Gradebook, session: str) -> None:

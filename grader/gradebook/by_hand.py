@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from grader.errors import UsageError
 from grader.gradebook.history import log_change
-from grader.gradebook.store import Gradebook
+from grader.gradebook.store import Gradebook, of_assignment
 from grader.grading.result import add_points
 
 _MAX_POINTS = 1e6
@@ -41,11 +41,11 @@ def part_maxima(book: Gradebook, assignment_name: str) -> dict[str, float]:
 
 
 def marked_parts(book: Gradebook, assignment_name: str, student: str | None = None) -> dict[tuple[str, str], Part]:
-    """By student and part name."""
+    """The hand marks given so far, keyed by student and part name."""
     rows = book.db.execute(
         "SELECT student, name, max_points, points, comment FROM parts JOIN part_marks ON part = id"
-        f" WHERE assignment = ?{'' if student is None else ' AND student = ?'}",
-        (assignment_name,) if student is None else (assignment_name, student),
+        f" WHERE {of_assignment(student)}",
+        {"assignment": assignment_name, "student": student},
     )
     return {(who, name): Part(name, *rest) for who, name, *rest in rows}
 
@@ -56,8 +56,6 @@ def mark_part(
     name: str,
     max_points: float,
     marks: Mapping[str, tuple[float, str | None]],
-    *,
-    actor: str = "",
 ) -> int:
     """Store each student's points and comment (None keeps the old one), all or none. Returns how many changed."""
     if not 0 < max_points <= _MAX_POINTS:
@@ -77,7 +75,7 @@ def mark_part(
         book.db.execute("INSERT OR IGNORE INTO parts VALUES (NULL, ?, ?, 0)", key)
         book.db.execute(f"UPDATE parts SET max_points = ? {this_part}", (max_points, *key))
         (part_id,) = book.db.execute(f"SELECT id FROM parts {this_part}", key).fetchone()
-        log_change(book, assignment_name, "part", _worth(name, old_maximum), _worth(name, max_points), "", actor)
+        log_change(book, assignment_name, "part", _worth(name, old_maximum), _worth(name, max_points))
         changed = 0
         for student, (points, comment) in marks.items():
             before = old.get(student)
@@ -85,19 +83,19 @@ def mark_part(
                 comment = before.comment if before else ""
             part = Part(name, max_points, add_points([points]), comment)
             book.db.execute("REPLACE INTO part_marks VALUES (?, ?, ?, ?)", (part_id, student, part.points, comment))
-            log_change(book, assignment_name, "hand mark", before, part, student, actor)
+            log_change(book, assignment_name, "hand mark", before, part, student)
             changed += before != part
         return changed
 
 
-def remove_part(book: Gradebook, assignment_name: str, name: str, *, actor: str = "") -> None:
+def remove_part(book: Gradebook, assignment_name: str, name: str) -> None:
     """Drop a part. The log keeps every mark that it held."""
     with book.transaction():
         maxima = part_maxima(book, assignment_name)
         if name not in maxima:
             raise UsageError(f"{assignment_name} has no part {name!r}. It has: {', '.join(maxima) or 'none'}.")
         book.db.execute("DELETE FROM parts WHERE assignment = ? AND name = ?", (assignment_name, name))
-        log_change(book, assignment_name, "part", _worth(name, maxima[name]), None, "", actor)
+        log_change(book, assignment_name, "part", _worth(name, maxima[name]), None)
 
 
 def _worth(name: str, max_points: float | None) -> str | None:
@@ -127,9 +125,8 @@ def override(
     reason: str,
     *,
     extra_credit: bool = False,
-    actor: str = "",
 ) -> None:
-    """Fix a student's total, on both splits. No late penalty is taken from it."""
+    """Set a student's total by hand, for both splits. No late penalty is taken from it."""
     if not reason.strip():
         raise UsageError("An override needs a reason. Say why the total changes.")
     if not 0 <= total <= _MAX_POINTS:
@@ -144,12 +141,12 @@ def override(
             )
         old = overrides(book, assignment_name).get(student)
         book.db.execute("REPLACE INTO overrides VALUES (?, ?, ?, ?)", (assignment_name, student, new.total, new.reason))
-        log_change(book, assignment_name, "override", old, new, student, actor)
+        log_change(book, assignment_name, "override", old, new, student)
 
 
-def remove_override(book: Gradebook, assignment_name: str, student: str, *, actor: str = "") -> None:
+def remove_override(book: Gradebook, assignment_name: str, student: str) -> None:
     with book.transaction():
         if (old := overrides(book, assignment_name).get(student)) is None:
             raise UsageError(f"{student} has no override for {assignment_name}, so there is none to remove.")
         book.db.execute("DELETE FROM overrides WHERE assignment = ? AND student = ?", (assignment_name, student))
-        log_change(book, assignment_name, "override", old, None, student, actor)
+        log_change(book, assignment_name, "override", old, None, student)

@@ -1,4 +1,4 @@
-"""Who is who: the ids under which platforms, rosters and folders know each student."""
+"""Match the ids that platforms, rosters and folder names use to the gradebook's own id for each student."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence, Set
@@ -12,14 +12,15 @@ from grader.gradebook.store import Gradebook
 from grader.intake.handin import Identity, names_agree
 from grader.tabular.cell_parsing import name_key
 
-# The institution's ids, which one system may file under another's heading. The rest are a platform's own numbers.
+# Ids that the institution issues. Systems mix these up: one's "login" may be another's "student id".
+# Every other kind of id is a platform's own number.
 TEXT_KINDS = ("student", "login", "email", "sid")
 
-Key = tuple[str, str]
+IdKey = tuple[str, str]
 
 
 class _Evidence(Enum):
-    """What two equal ids rest on, strongest first."""
+    """Reasons to believe that two equal ids belong to one person, strongest first."""
 
     SAME_KIND = auto()
     OTHER_KIND = auto()
@@ -37,7 +38,7 @@ class Person:
     sid: str = ""
     login: str = ""
     canvas: str = ""
-    # These two are for the directory's assignment.
+    # The Moodle number and the group apply only to the directory's assignment.
     moodle: str = ""
     group: str = ""
     # False for someone whom no roster lists.
@@ -59,8 +60,9 @@ class Directory:
                 (assignment_name,),
             )
         )
-        # By student, each id with the name that came with it; and by id in lower case, its holders.
-        self.ids: dict[str, dict[Key, str]] = {student: {} for student in self.names}
+        # `ids` maps a student to their ids, each with the name that came with it.
+        # `holders` maps an id in lower case to the students who have it.
+        self.ids: dict[str, dict[IdKey, str]] = {student: {} for student in self.names}
         self.holders: dict[str, dict[str, None]] = defaultdict(dict)
         for student, kind, value, name in book.db.execute("SELECT * FROM identities ORDER BY rowid"):
             self.index(student, (kind, value), name)
@@ -68,7 +70,7 @@ class Directory:
             if student not in self.ids:
                 self.index(student, ("student", student), "")
 
-    def index(self, student: str, key: Key, name: str) -> None:
+    def index(self, student: str, key: IdKey, name: str) -> None:
         self.ids.setdefault(student, {})[key] = name
         self.holders[key[1].casefold()][student] = None
 
@@ -86,24 +88,13 @@ class Directory:
             **{kind: ids.get(kind, "") for kind in ("email", "sid", "login", "canvas")},
         )
 
-    def find(
-        self,
-        student: str = "",
-        *,
-        canvas: str = "",
-        moodle: str = "",
-        sid: str = "",
-        login: str = "",
-        email: str = "",
-        name: str = "",
-    ) -> str | None:
-        """The one student whom these ids denote, or None. For a whole table, `roster.find_rows` is surer.
+    def find(self, student: str = "", *, moodle: str = "", name: str = "") -> str | None:
+        """The one student with these ids, or None. For a whole table, `roster.find_rows` is more reliable.
 
-        `student` is an id of any kind. `moodle` is the number, or the worksheet's whole cell. `name` never finds
-        anyone; it keeps a number that two people share from finding the wrong one.
+        `student` is an id of any kind. `moodle` is the number, or the worksheet's whole cell. `name` is used only to
+        tell apart two people who share a number.
         """
-        number = moodle[len(moodle.rstrip("0123456789")) :]
-        who = Identity(student=student, canvas=canvas, moodle=number, sid=sid, login=login, email=email, name=name)
+        who = Identity(student=student, moodle=moodle[len(moodle.rstrip("0123456789")) :], name=name)
         return self.settle(who, self.matches(who))
 
     def named(self, given: str) -> str | None:
@@ -111,7 +102,7 @@ class Directory:
         return given if given in self.ids else self.find(given)
 
     def settle(self, who: Identity, matches: list[str]) -> str | None:
-        """A row can link two records that no roster has joined yet. The one with the work is meant."""
+        """Pick one of a row's matches. If it matches two records that are not yet joined, pick the one with work."""
         if who.student in self.ids and not matches:
             name = self.names.get(who.student, "")
             return who.student if not (name and who.name) or names_agree(name, who.name) else None
@@ -128,13 +119,13 @@ class Directory:
         rows = self.book.db.execute("SELECT student FROM attempts WHERE assignment = ?", (self.assignment,))
         return {student for (student,) in rows}
 
-    def keys(self, who: Identity) -> list[Key]:
+    def keys(self, who: Identity) -> list[IdKey]:
         kinds = ("student", "canvas", self.moodle_kind, "login", "email", "sid")
         values = (who.student, who.canvas, who.moodle, who.login, who.email, who.sid)
         return [(kind, value) for kind, value in zip(kinds, values, strict=True) if value]
 
     def has_own_id(self, student: str) -> bool:
-        """Whether more is known of a student than a platform's number."""
+        """Whether the student has an id from the institution, and not only a platform's number."""
         return any(kind in TEXT_KINDS for kind, _ in self.ids[student])
 
     def has_other_account(self, who: Identity, student: str) -> bool:
@@ -144,12 +135,12 @@ class Directory:
         return other_name and bool(person.email and who.email) and person.email.casefold() != who.email.casefold()
 
     def match_all(self, rows: Sequence[Identity]) -> Iterator[list[str]]:
-        """The matches of each row, where an id that another row holds is not lent to this one."""
+        """The matches of each row. A stored id that appears in another row is not used to match this one."""
         claimed = {key for who in rows for key in self.keys(who)}
         for who in rows:
             yield self.matches(who, claimed)
 
-    def matches(self, who: Identity, claimed: Set[Key] = frozenset()) -> list[str]:
+    def matches(self, who: Identity, claimed: Set[IdKey] = frozenset()) -> list[str]:
         """Every student who may be this person, surest first. `claimed` holds all the ids of the person's table."""
         keys = self.keys(who)
         found: dict[str, None] = {}
@@ -163,8 +154,8 @@ class Directory:
             found |= dict.fromkeys(self._surest(by_evidence))
         return list(found)
 
-    def _weigh(self, who: Identity, key: Key, student: str, held: Key, claimed: Set[Key]) -> _Evidence:
-        """How far it shows that `who` is `student` that these two ids have one value."""
+    def _weigh(self, who: Identity, key: IdKey, student: str, held: IdKey, claimed: Set[IdKey]) -> _Evidence:
+        """How strongly the equal values of `key` and `held` suggest that `who` is `student`."""
         name = self.ids[student][held]
         if held[0] == "sid" and student not in self.listed and self.has_other_account(who, student):
             return _Evidence.NONE
@@ -200,8 +191,8 @@ class Directory:
             roster_decided = roster_decided or bool(listed)
         return found
 
-    def differ(self, keys: Sequence[Key], name: str, student: str) -> bool:
-        """Whether the ids of which a person has only one show this to be someone else."""
+    def differ(self, keys: Sequence[IdKey], name: str, student: str) -> bool:
+        """Whether `keys` belong to someone other than `student`, judging by ids that are unique, such as a login."""
         sole = ("canvas", "login", "sid", self.moodle_kind if self.assignment else "")
         values = {value for kind, value in keys if kind in TEXT_KINDS}
         conflict = False
@@ -233,6 +224,6 @@ class Directory:
         return members
 
 
-def _same_value(one: Key, other: Key) -> bool:
+def _same_value(one: IdKey, other: IdKey) -> bool:
     caseless = "email" in (one[0], other[0]) or one[0] == other[0] == "login"
     return one[1] == other[1] or (caseless and one[1].casefold() == other[1].casefold())

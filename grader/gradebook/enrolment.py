@@ -4,12 +4,12 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import chain, count
 
-from grader.gradebook.directory import Directory, Key
+from grader.gradebook.directory import Directory, IdKey
 from grader.intake.handin import Identity
 
 
 class Enrolment(Directory):
-    """A directory that writes. Use it inside one transaction."""
+    """A `Directory` that can also add and merge people. Use it inside one transaction."""
 
     def admit(self, who: Identity) -> str:
         """The student id for the author of a submission. Someone unknown is added, but not to the roster."""
@@ -26,7 +26,7 @@ class Enrolment(Directory):
         return student
 
     def enrol(self, who: Identity, matches: list[str]) -> str:
-        """Put a roster's row on the roster, as one person with everyone it matches."""
+        """Add a row to the roster, merging all the records that it matches. Returns the student id."""
         # Students keep their id, unless it is only a platform's number, or a student number that the row corrects.
         wrong = [student for student in matches if self._corrects(who, student)]
         for student in wrong:
@@ -39,7 +39,7 @@ class Enrolment(Directory):
         for other in matches:
             if other != student:
                 self._rename(other, student)
-        # A worksheet under blind marking says nothing of who is in the course.
+        # A row of a blind-marking worksheet has only a participant number, so it adds nobody to the roster.
         self._save(student, who, listed=bool(_own_id(who) or who.canvas or who.name) or student in self.listed)
         return student
 
@@ -64,11 +64,11 @@ class Enrolment(Directory):
         self.names[student] = name
         if listed:
             self.listed.add(student)
-        # A folder's name was an id only by virtue of its attempts until now.
-        ids: dict[Key, str] = self.ids.get(student, {}) | dict.fromkeys(self.keys(who), name)
+        # This also stores an id that until now was known only as the folder name on some attempts.
+        ids: dict[IdKey, str] = self.ids.get(student, {}) | dict.fromkeys(self.keys(who), name)
         for key in self.keys(who):
             ids[key] = ids.pop(key)
-        # A student number that has been corrected may be somebody else's.
+        # Drop the old student number after a correction, because it may be somebody else's.
         ids = {key: ids[key] for key in ids if key[0] != "sid" or not who.sid or key[1] == who.sid}
         db.execute("DELETE FROM identities WHERE student = ?", (student,))
         db.executemany("INSERT INTO identities VALUES (?, ?, ?, ?)", [(student, *key, ids[key]) for key in ids])

@@ -16,15 +16,15 @@ class LogEntry:
     detail: str
 
 
-def log_change(book: Gradebook, assignment: str, kind: str, old: object, new: object, student: str, actor: str) -> None:
+def log_change(book: Gradebook, assignment: str, kind: str, old: object, new: object, student: str = "") -> None:
     """Log a decision with the value that it replaces. None stands for no value."""
     if old != new:
         detail = ("removed" if new is None else str(new)) + ("" if old is None else f"; was {old}")
-        book.log(assignment, kind, detail, student, actor)
+        book.log(assignment, kind, detail, student)
 
 
 def read_log(book: Gradebook, assignment: str | None = None, student: str | None = None) -> list[LogEntry]:
-    """Oldest first. A student's entries include those that concern the whole class."""
+    """The entries, oldest first. Those of one student include the ones that concern the whole class."""
     rows = book.db.execute(
         "SELECT at, actor, assignment, student, kind, detail FROM log"
         " WHERE (:assignment IS NULL OR assignment = :assignment)"

@@ -1,4 +1,4 @@
-"""Due dates, extensions and the late policy. Lateness is never stored, so it follows every change to these."""
+"""Due dates, extensions and the late policy. Lateness is computed from them on demand, and never stored."""
 
 import math
 from dataclasses import astuple, dataclass, field, replace
@@ -8,17 +8,17 @@ from typing import Any
 
 from grader.errors import UsageError
 from grader.gradebook.history import log_change
-from grader.gradebook.store import Attempt, Gradebook, is_withdrawn
+from grader.gradebook.store import Attempt, Gradebook
 from grader.gradebook.times import show_time, zoned
 
 _YEAR_HOURS = 366 * 24
-_REPLACING_TIMED = f"""
+_REPLACING_TIMED = """
     SELECT id FROM attempts AS new WHERE assignment = ? AND submitted_at IS NULL AND NOT flagged_late AND EXISTS (
         SELECT 1 FROM attempts AS old WHERE old.assignment = new.assignment AND old.student = new.student
         AND (old.id < new.id OR coalesce(old.submitted_at, old.recorded_at) < new.recorded_at)
         AND (old.submitted_at IS NOT NULL OR old.flagged_late
             OR old.id IN (SELECT attempt FROM untimed) OR old.id IN (SELECT attempt FROM stated_times))
-        AND NOT {is_withdrawn("old")}
+        AND NOT old.withdrawn
     )"""
 
 
@@ -50,7 +50,7 @@ class LatePolicy:
         return min(periods * Fraction(str(self.percent)), Fraction(str(self.cap)))
 
     def penalty(self, late_by: timedelta, earned: float, maximum: float) -> float:
-        """In whole hundredths, rounded in the student's favour, and never more than was earned."""
+        """The points to take off, rounded down to a hundredth and limited to the points earned."""
         base = round(100 * (maximum if self.of_maximum else earned))
         return min(math.floor(base * self.percent_off(late_by) / 100) / 100, earned)
 
@@ -77,7 +77,7 @@ class Lateness:
 
     @property
     def clock(self) -> datetime | None:
-        """A time in the zone that pages use. Waiving a student's due date does not change it."""
+        """A time whose zone pages should use: the student's due date, or the class's if theirs is waived."""
         return self.due or self.class_due
 
     @property
@@ -110,11 +110,11 @@ class Schedule:
         self._stated = {attempt: datetime.fromisoformat(when) for attempt, when in stated}
         # Attempts whose platform keeps a time that was not read.
         self.untimed = {attempt for (attempt,) in rows("attempt FROM untimed CROSS JOIN attempts ON id = attempt")}
-        # Taking these to be on time would wipe out a penalty, or let late work in after timely work.
+        # Untimed attempts that follow a timed or late one. Assuming that they are on time could hide lateness.
         self.replacing_timed = {attempt for (attempt,) in book.db.execute(_REPLACING_TIMED, (assignment,))}
 
     def due_for(self, student: str) -> datetime | None:
-        """An extension never brings a due date forward, even after the class's date has moved past it."""
+        """The later of the class's due date and the student's extension. None if lateness is waived."""
         extension = self.extensions.get(student)
         if extension is None:
             return self.due
@@ -134,20 +134,20 @@ class Schedule:
         return Lateness(when, due, None if attempt.flagged_late and not waived else timedelta(0))
 
 
-def set_due(book: Gradebook, assignment_name: str, due: datetime | str | None, *, actor: str = "") -> None:
-    """Set or move the due date. None removes it, with the late policy that rests on it."""
+def set_due(book: Gradebook, assignment_name: str, due: datetime | str | None) -> None:
+    """Set or move the due date. None removes it, and the late policy too."""
     moment = None if due is None else zoned(due)
     with book.transaction():
         old = Schedule(book, assignment_name).due
         if moment:
             book.db.execute("REPLACE INTO due_dates VALUES (?, ?)", (assignment_name, moment.isoformat()))
         else:
-            set_late_policy(book, assignment_name, None, actor=actor)
+            set_late_policy(book, assignment_name, None)
             book.db.execute("DELETE FROM due_dates WHERE assignment = ?", (assignment_name,))
-        log_change(book, assignment_name, "due date", old and show_time(old), moment and show_time(moment), "", actor)
+        log_change(book, assignment_name, "due date", old and show_time(old), moment and show_time(moment))
 
 
-def set_late_policy(book: Gradebook, assignment_name: str, policy: LatePolicy | None, *, actor: str = "") -> None:
+def set_late_policy(book: Gradebook, assignment_name: str, policy: LatePolicy | None) -> None:
     with book.transaction():
         schedule = Schedule(book, assignment_name)
         if policy is None:
@@ -156,30 +156,30 @@ def set_late_policy(book: Gradebook, assignment_name: str, policy: LatePolicy | 
             raise UsageError(f"{assignment_name} has no due date for a late policy to count from. Set one first.")
         else:
             book.db.execute("REPLACE INTO late_policies VALUES (?, ?, ?, ?, ?, ?)", (assignment_name, *astuple(policy)))
-        log_change(book, assignment_name, "late policy", schedule.policy, policy, "", actor)
+        log_change(book, assignment_name, "late policy", schedule.policy, policy)
 
 
 def grant_extension(
-    book: Gradebook, assignment_name: str, student: str, until: datetime | str, reason: str = "", *, actor: str = ""
+    book: Gradebook, assignment_name: str, student: str, until: datetime | str, reason: str = ""
 ) -> None:
     moment, due = zoned(until), Schedule(book, assignment_name).due
     if due is None:
         raise UsageError(f"{assignment_name} has no due date to extend. Set one first.")
     if moment.astimezone(UTC) <= due:
         raise UsageError(f"{show_time(moment)} is not after the due date, {show_time(due)}. Give a later time.")
-    _set_extension(book, assignment_name, student, Extension(moment, reason.strip()), actor)
+    _set_extension(book, assignment_name, student, Extension(moment, reason.strip()))
 
 
-def waive_lateness(book: Gradebook, assignment_name: str, student: str, reason: str = "", *, actor: str = "") -> None:
-    _set_extension(book, assignment_name, student, Extension(None, reason.strip()), actor)
+def waive_lateness(book: Gradebook, assignment_name: str, student: str, reason: str = "") -> None:
+    _set_extension(book, assignment_name, student, Extension(None, reason.strip()))
 
 
-def remove_extension(book: Gradebook, assignment_name: str, student: str, *, actor: str = "") -> None:
+def remove_extension(book: Gradebook, assignment_name: str, student: str) -> None:
     """Take back an extension or a waiver."""
-    _set_extension(book, assignment_name, student, None, actor)
+    _set_extension(book, assignment_name, student, None)
 
 
-def _set_extension(book: Gradebook, assignment: str, student: str, new: Extension | None, actor: str) -> None:
+def _set_extension(book: Gradebook, assignment: str, student: str, new: Extension | None) -> None:
     with book.transaction():
         old = Schedule(book, assignment).extensions.get(student)
         if new:
@@ -189,19 +189,17 @@ def _set_extension(book: Gradebook, assignment: str, student: str, new: Extensio
             book.db.execute("DELETE FROM extensions WHERE assignment = ? AND student = ?", (assignment, student))
         else:
             raise UsageError(f"{student} has no extension for {assignment}, so there is none to remove.")
-        log_change(book, assignment, "extension", old, new, student, actor)
+        log_change(book, assignment, "extension", old, new, student)
 
 
-def state_submission_time(
-    book: Gradebook, assignment_name: str, student: str, when: datetime | str, *, actor: str = ""
-) -> None:
+def state_submission_time(book: Gradebook, assignment_name: str, student: str, when: datetime | str) -> None:
     """Say when the attempt that counts was handed in, where the platform did not say or was wrong."""
     moment = zoned(when)
     with book.transaction():
         attempt = book.counting(assignment_name, student).get(student)
         if attempt is None:
             raise UsageError(f"{student} has no submission for {assignment_name}. Grade their work first.")
-        stated = book.db.execute("SELECT submitted_at FROM stated_times WHERE attempt = ?", (attempt.id,)).fetchone()
-        old = datetime.fromisoformat(stated[0]) if stated else attempt.submitted_at
+        stated = book.value("SELECT submitted_at FROM stated_times WHERE attempt = ?", attempt.id)
+        old = datetime.fromisoformat(stated) if stated else attempt.submitted_at
         book.db.execute("REPLACE INTO stated_times VALUES (?, ?)", (attempt.id, moment.isoformat()))
-        log_change(book, assignment_name, "submission time", old and show_time(old), show_time(moment), student, actor)
+        log_change(book, assignment_name, "submission time", old and show_time(old), show_time(moment), student)

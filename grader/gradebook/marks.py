@@ -1,7 +1,4 @@
-"""Each student's mark: the one place where a total is computed.
-
-The functions that change a mark are offered from here too, so that callers need one import.
-"""
+"""Compute each student's mark. Every total that the grader shows or exports comes from here."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -9,48 +6,13 @@ from functools import lru_cache
 from typing import Literal
 
 from grader.course.folder import Split
-from grader.gradebook.by_hand import (
-    Override,
-    Part,
-    automatic_maximum,
-    marked_parts,
-    override,
-    overrides,
-    part_maxima,
-    remove_override,
-)
-from grader.gradebook.lateness import (
-    Lateness,
-    LatePolicy,
-    Schedule,
-    grant_extension,
-    remove_extension,
-    set_due,
-    set_late_policy,
-    state_submission_time,
-    waive_lateness,
-)
-from grader.gradebook.store import Attempt, Gradebook, Record
+from grader.gradebook.by_hand import Override, Part, automatic_maximum, marked_parts, overrides, part_maxima
+from grader.gradebook.lateness import Lateness, LatePolicy, Schedule
+from grader.gradebook.store import Attempt, Gradebook, StoredResult, of_assignment
+from grader.gradebook.uploads import closed_at
 from grader.grading.result import Result, add_points
 
-__all__ = [
-    "LatePolicy",
-    "Mark",
-    "Schedule",
-    "attempt_marks",
-    "class_marks",
-    "grant_extension",
-    "latest_split",
-    "override",
-    "remove_extension",
-    "remove_override",
-    "set_due",
-    "set_late_policy",
-    "state_submission_time",
-    "waive_lateness",
-]
-
-# Only the first two have a total.
+# Only a mark in one of the first two states has a total.
 State = Literal[
     "graded", "overridden", "not submitted", "ungradable", "not graded", "grader error", "time needed", "part unmarked"
 ]
@@ -62,16 +24,16 @@ class Mark:
     # From the roster; may be empty.
     name: str = ""
     attempt: Attempt | None = None
-    record: Record | None = None
+    record: StoredResult | None = None
     parts: tuple[Part, ...] = ()
     lateness: Lateness = field(default_factory=Lateness)
     policy: LatePolicy | None = None
     override: Override | None = None
-    # What the checks are worth.
+    # The most that the automatic checks can give.
     max_score: float = 0.0
     # For staff: the work copies the reference solution. It never changes the mark.
     reference_copy: bool = False
-    read_body: Callable[[Record], Result] | None = field(default=None, repr=False, compare=False)
+    read_body: Callable[[StoredResult], Result] | None = field(default=None, repr=False, compare=False)
 
     @property
     def result(self) -> Result | None:
@@ -94,14 +56,14 @@ class Mark:
 
     @property
     def penalty(self) -> float:
-        """The points taken off for lateness. An override takes its place."""
+        """The points taken off for lateness. None are taken from an override."""
         if self.policy and self.lateness.by and self.state == "graded":
             return self.policy.penalty(self.lateness.by, self.earned, self.max_total)
         return 0.0
 
     @property
     def total(self) -> float | None:
-        """None when there is no mark yet, which is never the same as zero. `status` says why."""
+        """None if there is no mark yet, in which case `status` gives the reason. Do not treat None as zero."""
         if self.override:
             return self.override.total
         return add_points([self.earned, -self.penalty]) if self.state == "graded" else None
@@ -143,43 +105,36 @@ class Mark:
 def class_marks(book: Gradebook, assignment_name: str, split: Split, student: str | None = None) -> list[Mark]:
     """A mark for everyone on the roster or with work, by student id. With `student`, a list of that one mark."""
     attempts = book.counting(assignment_name, student)
-    sheet = _Sheet(book, assignment_name, split, student)
-    known = {*attempts, *sheet.listed, *sheet.overrides, *(who for who, _ in sheet.parts)}
-    return [sheet.mark(who, attempts.get(who)) for who in (sorted(known) if student is None else [student])]
+    inputs = _MarkInputs(book, assignment_name, split, student)
+    known = {*attempts, *inputs.listed, *inputs.overrides, *(who for who, _ in inputs.parts)}
+    return [inputs.mark(who, attempts.get(who)) for who in (sorted(known) if student is None else [student])]
 
 
 def attempt_marks(book: Gradebook, assignment_name: str, split: Split, attempts: Iterable[Attempt]) -> list[Mark]:
     """The mark that each of these attempts gives if it counts, in the same order."""
     attempts = list(attempts)
     students = {attempt.student for attempt in attempts}
-    sheet = _Sheet(book, assignment_name, split, students.pop() if len(students) == 1 else None)
-    return [sheet.mark(attempt.student, attempt) for attempt in attempts]
+    inputs = _MarkInputs(book, assignment_name, split, students.pop() if len(students) == 1 else None)
+    return [inputs.mark(attempt.student, attempt) for attempt in attempts]
 
 
 def latest_split(book: Gradebook, assignment_name: str) -> Split:
-    """The test half once there are final marks, and until then the quiz half."""
-    final = book.db.execute(
-        "SELECT 1 FROM attempts JOIN results ON attempt = attempts.id"
-        " WHERE assignment = ? AND split = 'test' AND applied AND score IS NOT NULL LIMIT 1",
-        (assignment_name,),
-    )
-    return "test" if final.fetchone() else "quiz"
+    """The half that staff commands show: the test half once there are final marks, and until then the quiz half."""
+    final = "SELECT 1 FROM attempts JOIN results ON attempt = attempts.id WHERE assignment = ? AND split = 'test'"
+    return "test" if book.value(f"{final} AND applied AND score IS NOT NULL LIMIT 1", assignment_name) else "quiz"
 
 
-class _Sheet:
-    """What the marks of one assignment rest on, read with a fixed number of queries."""
+def published_split(book: Gradebook, assignment_name: str) -> Split:
+    """The half that students may see on the site. It is the quiz half until closing, even if there are final marks."""
+    return "test" if closed_at(book, assignment_name) else "quiz"
+
+
+class _MarkInputs:
+    """Everything needed to compute an assignment's marks, read with the same few queries for any class size."""
 
     def __init__(self, book: Gradebook, assignment: str, split: Split, student: str | None) -> None:
-        whose = "assignment = :assignment" + ("" if student is None else " AND student = :student")
-        values = {"assignment": assignment, "student": student, "split": split}
-        # In this order the last row of each attempt is the one that `Gradebook.standing` gives.
-        results = book.db.execute(
-            "SELECT attempt, results.id, fingerprint, applied, score, max_score, graded_at"
-            f" FROM attempts JOIN results ON attempt = attempts.id WHERE {whose} AND split = :split AND applied"
-            " ORDER BY score IS NOT NULL, results.id",
-            values,
-        )
-        self._records = {attempt: Record(*row) for attempt, *row in results}
+        whose, values = of_assignment(student), {"assignment": assignment, "student": student}
+        self._records = book.standing_records(assignment, split, student)
         copies = book.db.execute(
             f"SELECT digest FROM attempts JOIN reference_copies USING (assignment, digest) WHERE {whose} AND is_copy",
             values,

@@ -17,17 +17,13 @@ _ANIMALS = (
 
 
 def pseudonyms(book: Gradebook, assignment_name: str, students: Collection[str]) -> dict[str, str]:
-    """Drawn at random for each assignment, the first time that a student needs one, and never shared."""
-
-    def stored() -> dict[str, str]:
-        query = "SELECT student, pseudonym FROM pseudonyms WHERE assignment = ?"
-        return dict(book.db.execute(query, (assignment_name,)))
-
-    names = stored()
+    """The assignment's pseudonyms, by student. Any of `students` who has none is given a random, unused one."""
+    query = "SELECT student, pseudonym FROM pseudonyms WHERE assignment = ?"
+    names = dict(book.db.execute(query, (assignment_name,)))
     if all(student in names for student in students):
         return names
     with book.transaction():
-        names = stored()
+        names = dict(book.db.execute(query, (assignment_name,)))
         taken = set(names.values())
         for student in set(students) - names.keys():
             stem = f"{secrets.choice(_QUALITIES.split())} {secrets.choice(_ANIMALS.split())}"

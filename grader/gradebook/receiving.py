@@ -1,22 +1,24 @@
-"""Store the attempts of a download, which may have been read before with less known about it."""
+"""Store a download's attempts. If it was stored before, say without its time zone, update those attempts."""
 
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from grader.gradebook.store import RESTORED, WITHDRAWN, Attempt, Gradebook, timestamp
+from grader.gradebook.store import Attempt, Gradebook, timestamp
 from grader.gradebook.times import show_time
+from grader.gradebook.withdrawal import RESTORED, WITHDRAWN
 from grader.intake.submission import Submission
 
 
 def receive(book: Gradebook, assignment: str, submission: Submission, *, fixed_time: bool) -> Attempt:
     """Store a submission, unless it is already there.
 
-    `fixed_time` says that the origin names the attempt, so that another time for it is a correction of the zone.
+    With `fixed_time`, the same work from the same origin at another time is taken to be the same attempt, read with
+    a corrected time zone.
     """
     digest, when, late = submission.work.digest, submission.submitted_at, submission.flagged_late
     earlier = book.attempts(assignment, submission.student)
     same = [attempt for attempt in earlier if attempt.digest == digest]
-    # A second attempt would outrank or hide the first, and take the wrong lateness with it.
+    # If the work is already stored with a time, an untimed duplicate could count instead and lose its lateness.
     from_here = [attempt for attempt in earlier if attempt.origin == submission.origin]
     if when is None and from_here and from_here[-1].digest == digest and from_here[-1].submitted_at:
         return from_here[-1]
@@ -25,7 +27,7 @@ def receive(book: Gradebook, assignment: str, submission: Submission, *, fixed_t
         if when and stale and attempt.origin == submission.origin:
             same[place] = _retime(book, attempt, when)
     if when and from_here:
-        # Untimed work that this replaces ranks by when it was recorded, which can be after this was handed in.
+        # Untimed attempts are ordered by when they were recorded. Backdate them, so that this one comes after them.
         book.db.execute(
             "UPDATE attempts SET recorded_at = min(recorded_at, ?)"
             " WHERE assignment = ? AND student = ? AND origin = ? AND submitted_at IS NULL",
@@ -47,7 +49,8 @@ def _retime(book: Gradebook, attempt: Attempt, when: datetime) -> Attempt:
 def repeat(book: Gradebook, attempt: Attempt) -> None:
     """Record that a student went back to this work. As the latest attempt it counts, until a newer one arrives."""
     copy = book.db.execute(
-        "INSERT INTO attempts SELECT NULL, assignment, student, digest, submitted_at, flagged_late, origin, problem, ?"
+        "INSERT INTO attempts (assignment, student, digest, submitted_at, flagged_late, origin, problem, recorded_at)"
+        " SELECT assignment, student, digest, submitted_at, flagged_late, origin, problem, ?"
         " FROM attempts WHERE id = ?",
         (timestamp(), attempt.id),
     )
@@ -63,6 +66,7 @@ def hand_over(book: Gradebook, assignment: str, group: str, member: str) -> None
     values = (member, assignment, group)
     if book.db.execute("UPDATE attempts SET student = ? WHERE assignment = ? AND student = ?", values).rowcount:
         book.db.execute("DELETE FROM choices WHERE assignment = ? AND student = ?", values[1:])
+        # The member's log should explain why any of these attempts is withdrawn.
         withdrawals = "UPDATE log SET student = ? WHERE assignment = ? AND student = ? AND kind IN (?, ?)"
         book.db.execute(withdrawals, (*values, WITHDRAWN, RESTORED))
         book.log(assignment, "group recognised", f"the attempts of {group} are now its members'", member)

@@ -3,32 +3,29 @@
 from dataclasses import dataclass, field
 from itertools import combinations
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from grader.errors import UsageError
+from grader.gradebook.class_list import check_distinct, identities, is_about_nobody, read_class_list
 from grader.gradebook.directory import Directory, Person
 from grader.gradebook.enrolment import Enrolment
 from grader.gradebook.store import Gradebook
 from grader.intake.handin import Identity
-
-if TYPE_CHECKING:
-    from grader.tabular.tables import Table
+from grader.tabular.tables import Table
 
 __all__ = ["Directory", "ImportedRoster", "Person", "find_rows", "import_roster"]
 
 
 @dataclass
 class ImportedRoster:
-    table: "Table"
+    table: Table
     # The student id of each row; None for a row that is about nobody.
     students: list[str | None] = field(default_factory=list)
     added: int = 0
     remarks: list[str] = field(default_factory=list)
 
 
-def find_rows(book: Gradebook, assignment_name: str, table: "Table") -> list[str | None]:
+def find_rows(book: Gradebook, assignment_name: str, table: Table) -> list[str | None]:
     """The student id of each row of a gradebook, a worksheet or a marks spreadsheet; None where nobody matches."""
-    from grader.gradebook.class_list import identities
 
     directory = Directory(book, assignment_name)
     rows = identities(table)
@@ -37,12 +34,11 @@ def find_rows(book: Gradebook, assignment_name: str, table: "Table") -> list[str
 
 
 def import_roster(book: Gradebook, path: Path, assignment_name: str = "", *, replace: bool = False) -> ImportedRoster:
-    """Add a file's people to the roster, and join them to work that is already stored. All or nothing.
+    """Add a file's people to the roster, and link them to stored work. On any error, nothing is imported.
 
     Groups and Moodle's participant numbers hold for `assignment_name` alone, if it is given.
     `replace` takes everyone else off the roster; their work stays.
     """
-    from grader.gradebook.class_list import check_distinct, identities, is_about_nobody, read_class_list
 
     table = read_class_list(path)
     imported = ImportedRoster(table)

@@ -1,4 +1,4 @@
-"""Import hand marks and submission times from a spreadsheet. A file is taken whole or not at all."""
+"""Import hand marks and submission times from a spreadsheet. On any error, nothing is imported."""
 
 import re
 import unicodedata
@@ -48,7 +48,6 @@ def import_parts(
     parts: Sequence[str] = (),
     *,
     skip_unknown: bool = False,
-    actor: str = "",
 ) -> ImportReport:
     """Each of `parts` is "NAME" or "NAME=MAXIMUM". Without any, the headers say which columns are parts.
 
@@ -73,7 +72,7 @@ def import_parts(
                 if (row := _only_row(table, candidates, part.position)) is not None
                 and (points := _points(table, row, part.position, part.max_points)) is not None
             }
-            changed = mark_part(book, assignment_name, part.name, part.max_points, marks, actor=actor)
+            changed = mark_part(book, assignment_name, part.name, part.max_points, marks)
             imported.summary.append(f"{part.name}, out of {part.max_points:g}: {len(marks)} read, {changed} changed.")
     about_people = {name_key(name) for names in EXPECTED_COLUMNS for name in names} | {""}
     unread = [
@@ -127,7 +126,7 @@ def _asked_for(table: Table, part: str, offered: list[_PartColumn]) -> _PartColu
 
 
 def import_times(
-    book: Gradebook, assignment_name: str, path: Path, zone: str = "", *, skip_unknown: bool = False, actor: str = ""
+    book: Gradebook, assignment_name: str, path: Path, zone: str = "", *, skip_unknown: bool = False
 ) -> ImportReport:
     """State when each student's attempt was handed in. `zone` serves for times that name none."""
     table = read_table(path, [*EXPECTED_COLUMNS, _TIMES])
@@ -142,7 +141,7 @@ def import_times(
                 raise table.error(row, column, "a date alone does not settle lateness. Add the time of day")
             if not (time.tzinfo or zone):
                 raise table.error(row, column, "the time has no zone. Give one with --zone, as in --zone Europe/Paris")
-            state_submission_time(book, assignment_name, student, zoned(time, zone), actor=actor)
+            state_submission_time(book, assignment_name, student, zoned(time, zone))
             count += 1
     imported.summary.append(f"Submission times read: {count}.")
     return imported

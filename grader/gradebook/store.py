@@ -1,37 +1,28 @@
-"""Open the gradebook, and keep its attempts, results and log."""
+"""Store and read attempts, their results, and the log."""
 
 import getpass
-import sqlite3
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from pathlib import Path
-from typing import Self
 
 import msgspec
 
-from grader.course.folder import Course, Split
-from grader.errors import UsageError
+from grader.course.folder import Split
+from grader.database.connection import Database
 from grader.grading.result import Result
 from grader.intake.submission import Submission, Work
 
-# The files `schema/N-*.sql` take a gradebook from format N - 1 to format N.
-GRADEBOOK_FORMAT = 1
-WITHDRAWN, RESTORED = "attempt withdrawn", "attempt restored"
-
-
-def is_withdrawn(table: str) -> str:
-    """An SQL condition on a row of `attempts` that goes by this name: its latest such log entry decides."""
-    return (
-        f"((SELECT kind FROM log WHERE log.student = {table}.student AND kind IN ('{WITHDRAWN}', '{RESTORED}')"
-        f" AND detail GLOB 'record ' || {table}.id || ':*' ORDER BY log.id DESC LIMIT 1) IS '{WITHDRAWN}')"
-    )
+_ATTEMPT_COLUMNS = "assignment, student, digest, submitted_at, flagged_late, origin, problem"
+_RECORD_COLUMNS = "results.id, fingerprint, applied, score, max_score, graded_at"
 
 
 def timestamp(moment: datetime | None = None) -> str:
-    """The stored form of a time, by default of now. These sort as text."""
+    """A time (by default, now) as it is stored: in UTC, so that text order is time order."""
     return (moment or datetime.now(UTC)).astimezone(UTC).isoformat(timespec="microseconds")
+
+
+def of_assignment(student: str | None) -> str:
+    """An SQL condition for the rows of `:assignment`, and only those of `:student` if one is given."""
+    return "assignment = :assignment" + ("" if student is None else " AND student = :student")
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,12 +35,12 @@ class Attempt:
     flagged_late: bool
     origin: str
     problem: str
-    # Set aside by staff. It never counts, and `problem` says so.
-    withdrawn: bool = False
+    # Staff have set the attempt aside, so it never counts. `problem` then holds a message to that effect.
+    withdrawn: bool
 
 
 @dataclass(frozen=True, slots=True)
-class Record:
+class StoredResult:
     """A stored result, without its body."""
 
     id: int
@@ -60,47 +51,11 @@ class Record:
     graded_at: str
 
 
-class Gradebook:
-    """One connection, for one thread. Each method is atomic; `transaction` joins several."""
+class Gradebook(Database):
+    """Each method is atomic. Use `transaction` to make several calls atomic together."""
 
-    def __init__(self, course: Course) -> None:
-        path = course.gradebook_path
-        try:
-            self.db = sqlite3.connect(path, timeout=60, isolation_level=None)
-            self.db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON")
-            self._upgrade(path)
-        except sqlite3.DatabaseError as error:
-            raise UsageError(f"{path} cannot be opened: {error}. Check the disk, or restore a backup.") from None
-
-    def _upgrade(self, path: Path) -> None:
-        if self._format() > GRADEBOOK_FORMAT:
-            raise UsageError(f"{path} was written by a newer version of the grader. Upgrade the grader.")
-        while self._format() < GRADEBOOK_FORMAT:
-            with self.transaction():
-                # Read again under the lock: another process may have just done this step.
-                step = self._format() + 1
-                for script in sorted(Path(__file__).with_name("schema").glob(f"{step}-*.sql")):
-                    for statement in script.read_text("utf-8").split(";\n"):
-                        self.db.execute(statement)
-                self.db.execute(f"PRAGMA user_version = {min(step, GRADEBOOK_FORMAT)}")
-
-    def _format(self) -> int:
-        return int(self.db.execute("PRAGMA user_version").fetchone()[0])
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.db.close()
-
-    @contextmanager
-    def transaction(self) -> Iterator[None]:
-        if self.db.in_transaction:
-            yield
-            return
-        self.db.execute("BEGIN IMMEDIATE")
-        with self.db:
-            yield
+    # Whom the log names for changes made through this connection. By default it is the account running the grader.
+    actor = ""
 
     def add_attempt(self, assignment: str, submission: Submission) -> Attempt:
         """Store a submission. The same work from the same student at the same time is stored once."""
@@ -113,15 +68,14 @@ class Gradebook:
                 return found[0]
             self.db.execute("INSERT OR IGNORE INTO works VALUES (?, ?)", (key[2], msgspec.msgpack.encode(work)))
             self.db.execute(
-                "INSERT INTO attempts VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
+                f"INSERT INTO attempts ({_ATTEMPT_COLUMNS}, recorded_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
                 (*key, submission.origin, work.problem, timestamp()),
             )
             return self._attempts(same, *key)[0]
 
     def _attempts(self, condition: str, *values: object) -> list[Attempt]:
         rows = self.db.execute(
-            "SELECT id, assignment, student, digest, submitted_at, flagged_late, origin, problem,"
-            f" {is_withdrawn('attempts')} FROM attempts WHERE {condition}"
+            f"SELECT id, {_ATTEMPT_COLUMNS}, withdrawn FROM attempts WHERE {condition}"
             " ORDER BY student, coalesce(submitted_at, recorded_at), id",
             values,
         )
@@ -138,13 +92,13 @@ class Gradebook:
         return next(iter(self._attempts("id = ?", number)), None)
 
     def attempts(self, assignment: str, student: str | None = None) -> list[Attempt]:
-        """By student, oldest first."""
+        """Sorted by student, and then from oldest to newest."""
         if student is None:
             return self._attempts("assignment = ?", assignment)
         return self._attempts("assignment = ? AND student = ?", assignment, student)
 
     def number(self, attempt: Attempt) -> int:
-        """What people call an attempt: its place among that student's, from 1."""
+        """The number shown to people: the attempt's position among this student's attempts, starting at 1."""
         return [one.id for one in self.attempts(attempt.assignment, attempt.student)].index(attempt.id) + 1
 
     def counting(self, assignment: str, student: str | None = None) -> dict[str, Attempt]:
@@ -156,13 +110,13 @@ class Gradebook:
     def students_with_work(self) -> list[str]:
         return [student for (student,) in self.db.execute("SELECT DISTINCT student FROM attempts")]
 
-    def choose(self, attempt: Attempt, actor: str = "") -> None:
+    def choose(self, attempt: Attempt) -> None:
         with self.transaction():
             self.db.execute("REPLACE INTO choices VALUES (?, ?, ?)", (attempt.assignment, attempt.student, attempt.id))
-            self.log(attempt.assignment, "attempt chosen", f"attempt {self.number(attempt)}", attempt.student, actor)
+            self.log(attempt.assignment, "attempt chosen", f"attempt {self.number(attempt)}", attempt.student)
 
     def work(self, attempt: Attempt) -> Work:
-        (content,) = self.db.execute("SELECT content FROM works WHERE digest = ?", (attempt.digest,)).fetchone()
+        content = self.value("SELECT content FROM works WHERE digest = ?", attempt.digest)
         return msgspec.msgpack.decode(content, type=Work)
 
     def record(
@@ -176,40 +130,48 @@ class Gradebook:
             ),
         )
 
-    def history(self, attempt: Attempt, split: Split) -> list[Record]:
+    def history(self, attempt: Attempt, split: Split) -> list[StoredResult]:
         """Every result of an attempt, previews included, oldest first."""
+        query = f"SELECT {_RECORD_COLUMNS} FROM results WHERE attempt = ? AND split = ? ORDER BY id"
+        return [StoredResult(*row) for row in self.db.execute(query, (attempt.id, split))]
+
+    def standing_records(self, assignment: str, split: Split, student: str | None = None) -> dict[int, StoredResult]:
+        """The result that gives each attempt its mark, by attempt id.
+
+        This is the latest applied result that has a score. A grader error stands only if no result has one.
+        """
         rows = self.db.execute(
-            "SELECT id, fingerprint, applied, score, max_score, graded_at FROM results"
-            " WHERE attempt = ? AND split = ? ORDER BY id",
-            (attempt.id, split),
+            f"SELECT attempt, {_RECORD_COLUMNS} FROM attempts JOIN results ON attempt = attempts.id"
+            f" WHERE {of_assignment(student)} AND split = :split AND applied ORDER BY score IS NOT NULL, results.id",
+            {"assignment": assignment, "student": student, "split": split},
         )
-        return [Record(*row) for row in rows]
+        return {attempt: StoredResult(*row) for attempt, *row in rows}
 
-    def standing(self, attempt: Attempt, split: Split) -> Record | None:
-        """The result that stands: the latest applied one. A grader error never displaces a mark."""
-        applied = [record for record in self.history(attempt, split) if record.applied]
-        return max(applied, key=lambda record: (record.score is not None, record.id), default=None)
+    def standing(self, attempt: Attempt, split: Split) -> StoredResult | None:
+        # The student is looked up again, because a roster may have changed their id since `attempt` was read.
+        student = self.value("SELECT student FROM attempts WHERE id = ?", attempt.id)
+        return self.standing_records(attempt.assignment, split, student).get(attempt.id)
 
-    def body(self, record: Record) -> Result:
-        (body,) = self.db.execute("SELECT body FROM results WHERE id = ?", (record.id,)).fetchone()
-        return msgspec.json.decode(body, type=Result)
+    def body(self, record: StoredResult) -> Result:
+        return msgspec.json.decode(self.value("SELECT body FROM results WHERE id = ?", record.id), type=Result)
 
-    def versions(self, record: Record) -> dict[str, str]:
-        (versions,) = self.db.execute("SELECT versions FROM results WHERE id = ?", (record.id,)).fetchone()
+    def versions(self, record: StoredResult) -> dict[str, str]:
+        versions = self.value("SELECT versions FROM results WHERE id = ?", record.id)
         return msgspec.json.decode(versions, type=dict[str, str])
 
     def result(self, attempt: Attempt, split: Split) -> Result | None:
         record = self.standing(attempt, split)
         return self.body(record) if record else None
 
-    def has_logged(self, assignment: str, kind: str) -> bool:
-        query = "SELECT 1 FROM log WHERE assignment = ? AND kind = ? LIMIT 1"
-        return self.db.execute(query, (assignment, kind)).fetchone() is not None
+    def test_half_opened(self, assignment: str) -> bool:
+        """Whether any work has been run on the test half, even if only for a preview."""
+        query = "SELECT 1 FROM attempts JOIN results ON attempt = attempts.id WHERE assignment = ? AND split = 'test'"
+        return bool(self.value(f"{query} LIMIT 1", assignment))
 
-    def log(self, assignment: str, kind: str, detail: str, student: str = "", actor: str = "") -> None:
+    def log(self, assignment: str, kind: str, detail: str, student: str = "") -> None:
         self.db.execute(
             "INSERT INTO log VALUES (NULL, ?, ?, ?, ?, ?, ?)",
-            (timestamp(), actor or _account(), assignment, student, kind, detail),
+            (timestamp(), self.actor or _account(), assignment, student, kind, detail),
         )
 
 

@@ -5,11 +5,12 @@ Each rule is checked in the transaction that it guards, so it holds under concur
 
 from dataclasses import astuple, dataclass
 from datetime import datetime, timedelta
+from typing import get_args
 
 from grader.course.folder import Split
 from grader.errors import UsageError
 from grader.gradebook.history import log_change
-from grader.gradebook.store import Attempt, Gradebook, is_withdrawn, timestamp
+from grader.gradebook.store import Attempt, Gradebook, timestamp
 from grader.gradebook.times import show_time
 from grader.intake.submission import Submission, Work
 
@@ -18,7 +19,7 @@ MAX_DAILY_UPLOADS = 1000
 _DAY = timedelta(hours=24)
 
 
-class Closed(UsageError):
+class AssignmentClosed(UsageError):
     pass
 
 
@@ -42,20 +43,19 @@ class Allowance:
 
 
 def daily_limit(book: Gradebook, assignment_name: str) -> int:
-    found = book.db.execute("SELECT uploads FROM daily_limits WHERE assignment = ?", (assignment_name,)).fetchone()
-    return int(found[0]) if found else DEFAULT_DAILY_LIMIT
+    return book.value("SELECT uploads FROM daily_limits WHERE assignment = ?", assignment_name) or DEFAULT_DAILY_LIMIT
 
 
-def set_daily_limit(book: Gradebook, assignment_name: str, uploads: int, actor: str = "") -> None:
+def set_daily_limit(book: Gradebook, assignment_name: str, uploads: int) -> None:
     if not 1 <= uploads <= MAX_DAILY_UPLOADS:
         raise UsageError(f"{uploads} cannot be a daily limit. Give a number from 1 to {MAX_DAILY_UPLOADS}.")
     with book.transaction():
-        log_change(book, assignment_name, "daily limit", daily_limit(book, assignment_name), uploads, "", actor)
+        log_change(book, assignment_name, "daily limit", daily_limit(book, assignment_name), uploads)
         book.db.execute("REPLACE INTO daily_limits VALUES (?, ?)", (assignment_name, uploads))
 
 
 def allowance(book: Gradebook, assignment_name: str, student: str, now: datetime) -> Allowance:
-    """The limit is on any 24 hours, so it needs no time zone and cannot be doubled around midnight."""
+    """How many uploads are left. The limit covers any 24 hours, so it has no time zone and no midnight reset."""
     limit = daily_limit(book, assignment_name)
     recent = book.db.execute(
         "SELECT submitted_at FROM attempts JOIN uploads ON attempt = id"
@@ -67,7 +67,7 @@ def allowance(book: Gradebook, assignment_name: str, student: str, now: datetime
 
 
 def receipts(book: Gradebook, assignment_name: str, student: str) -> dict[int, Receipt]:
-    """By attempt. Work that staff graded from a folder or a platform has none."""
+    """A student's receipts, by attempt id. Work that staff graded from a folder or a platform has none."""
     rows = book.db.execute(
         "SELECT id, file_name, size, sha256 FROM attempts JOIN uploads ON attempt = id"
         " WHERE assignment = ? AND student = ?",
@@ -104,7 +104,7 @@ def accept_upload(
         )
         if earlier:
             if not has_chosen(book, *whose):
-                _choose(book, earlier, student, sent_again=True)
+                _choose(book, earlier, sent_again=True)
             return earlier, True
         submission = Submission(student=student, work=work, submitted_at=arrived, origin="site")
         attempt = book.add_attempt(assignment_name, submission)
@@ -116,51 +116,51 @@ def has_chosen(book: Gradebook, assignment_name: str, student: str) -> bool:
     """Whether an attempt was chosen on purpose, so that a later upload does not take its place."""
     found = book.db.execute(
         "SELECT 1 FROM choices LEFT JOIN uploads USING (attempt) JOIN attempts ON attempts.id = attempt"
-        " WHERE choices.assignment = ? AND choices.student = ? AND sent_again IS NOT 1"
-        f" AND NOT {is_withdrawn('attempts')}",
+        " WHERE choices.assignment = ? AND choices.student = ? AND sent_again IS NOT 1 AND NOT withdrawn",
         (assignment_name, student),
     )
     return found.fetchone() is not None
 
 
-def choose_attempt(book: Gradebook, attempt: Attempt, actor: str) -> None:
+def choose_attempt(book: Gradebook, attempt: Attempt) -> None:
     with book.transaction():
         _require_open(book, attempt.assignment)
-        _choose(book, attempt, actor, sent_again=False)
+        _choose(book, attempt, sent_again=False)
 
 
-def _choose(book: Gradebook, attempt: Attempt, actor: str, *, sent_again: bool) -> None:
-    book.choose(attempt, actor)
+def _choose(book: Gradebook, attempt: Attempt, *, sent_again: bool) -> None:
+    book.choose(attempt)
     book.db.execute("UPDATE uploads SET sent_again = ? WHERE attempt = ?", (sent_again, attempt.id))
 
 
 def closed_at(book: Gradebook, assignment_name: str) -> datetime | None:
-    found = book.db.execute("SELECT closed_at FROM closings WHERE assignment = ?", (assignment_name,)).fetchone()
-    return datetime.fromisoformat(found[0]) if found else None
+    when = book.value("SELECT closed_at FROM closings WHERE assignment = ?", assignment_name)
+    return datetime.fromisoformat(when) if when else None
 
 
 def _require_open(book: Gradebook, assignment_name: str) -> None:
     if closed_at(book, assignment_name):
-        raise Closed("This assignment is closed, so nothing was changed. Ask the course staff if you need more time.")
+        raise AssignmentClosed(
+            "This assignment is closed, so nothing was changed. Ask the course staff if you need more time."
+        )
 
 
-def close_assignment(book: Gradebook, assignment_name: str, actor: str = "") -> None:
-    """End uploads and choices, and let students see the test half. It cannot be undone, because they have seen it."""
+def close_assignment(book: Gradebook, assignment_name: str) -> None:
+    """End uploads and choices, and let students see the test half. There is no way to reopen an assignment."""
     with book.transaction():
         if not closed_at(book, assignment_name):
             book.db.execute("INSERT INTO closings VALUES (?, ?)", (assignment_name, timestamp()))
-            book.log(assignment_name, "closed", "students may now see their marks on the test half", actor=actor)
+            book.log(assignment_name, "closed", "students may now see their marks on the test half")
 
 
 def ungraded(book: Gradebook, assignment_name: str, *, after_errors: bool) -> list[tuple[Attempt, Split]]:
-    """What the site still has to grade. It follows from what is stored, so a restart loses nothing."""
-    graded = set(
-        book.db.execute(
-            "SELECT attempt, split FROM attempts JOIN results ON attempt = attempts.id"
-            " WHERE assignment = ? AND applied AND (score IS NOT NULL OR NOT ?)",
-            (assignment_name, after_errors),
-        )
-    )
+    """The attempts that the site still has to grade. With `after_errors`, those with grader errors are included."""
+    graded = {
+        (attempt, split)
+        for split in get_args(Split)
+        for attempt, result in book.standing_records(assignment_name, split).items()
+        if result.score is not None or not after_errors
+    }
     jobs: list[tuple[Attempt, Split]] = [(a, "quiz") for a in book.attempts(assignment_name) if a.origin == "site"]
     if closed_at(book, assignment_name):
         jobs += [(attempt, "test") for attempt in book.counting(assignment_name).values()]

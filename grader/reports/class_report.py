@@ -16,8 +16,8 @@ _BINS = 10
 
 
 @dataclass(slots=True)
-class Cause:
-    """One mistake, in whichever definitions it was made."""
+class CommonMistake:
+    """One mistake, counted over all the students and subjects in which it occurs."""
 
     example: CheckResult
     # An ordered set.
@@ -27,7 +27,7 @@ class Cause:
 
 
 @dataclass(slots=True)
-class Spread:
+class ScoreDistribution:
     """The class's figures for one definition on one group of sealed rows."""
 
     score: SealedScore
@@ -37,7 +37,7 @@ class Spread:
     @property
     def best_median_worst(self) -> tuple[float, float, float]:
         ranked = sorted(self.figures, reverse=not self.score.lower_is_better)
-        # A figure that someone really got, so that it is no finer than the rounding allows.
+        # Take the median from the list. The mean of two scores would be more precise than the rounding allows.
         return ranked[0], ranked[(len(ranked) - 1) // 2], ranked[-1]
 
 
@@ -50,8 +50,8 @@ class ClassReport:
         scored = [mark for mark in marks if mark.score is not None and mark.attempt and not mark.attempt.problem]
         self.scores = [mark.score or 0.0 for mark in scored]
         self.max_score = max((mark.max_score for mark in scored), default=0.0)
-        self.spreads: dict[str, dict[str, Spread]] = {}
-        self._causes: dict[tuple[str, str, str], Cause] = {}
+        self.spreads: dict[str, dict[str, ScoreDistribution]] = {}
+        self._causes: dict[tuple[str, str, str], CommonMistake] = {}
         for mark in scored:
             if result := mark.result:
                 self._add_faults(mark.student, result)
@@ -62,9 +62,10 @@ class ClassReport:
             check = fault.first
             if check.outcome != "failed":
                 continue
-            # The hint is the diagnosis: two wrong formulas can fail one check, and one mistake several subjects.
+            # Group by hint too, since different mistakes can fail one check. Ignore the subject, since one mistake
+            # can affect several.
             kind = check.id.removeprefix(f"{check.subject}."), check.hint, check.exception
-            cause = self._causes.setdefault(kind, Cause(check))
+            cause = self._causes.setdefault(kind, CommonMistake(check))
             cause.example = min(cause.example, check, key=lambda example: len(example.message))
             cause.students[student] = None
             cause.subjects.update(fault.subjects)
@@ -74,12 +75,12 @@ class ClassReport:
         for score in result.sealed:
             groups = self.spreads.setdefault(score.subject, {})
             for group in (score.overall, *score.groups):
-                spread = groups.setdefault(group.name, Spread(score, group))
+                spread = groups.setdefault(group.name, ScoreDistribution(score, group))
                 if group.shown is not None:
                     spread.figures.append(group.shown)
 
     @property
-    def causes(self) -> list[Cause]:
+    def causes(self) -> list[CommonMistake]:
         return sorted(self._causes.values(), key=lambda cause: (-len(cause.students), -cause.points_lost))
 
     @property
@@ -99,6 +100,6 @@ class ClassReport:
 
 
 def report_page(assignment: Assignment, split: Split, marks: Sequence[Mark]) -> str:
-    """The marks' gradebook must still be open."""
+    """Render the report. The gradebook that the marks came from must still be open."""
     template = environment().get_template("report.html")
     return template.render(assignment=assignment, split=split, report=ClassReport(marks))

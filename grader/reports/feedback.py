@@ -19,7 +19,7 @@ def page_name(student: str) -> str:
 
 
 def feedback_page(assignment: Assignment, split: Split, mark: Mark) -> str:
-    """The mark's gradebook must still be open."""
+    """Render the page. The gradebook that the mark came from must still be open."""
     from grader.reports.pages import environment  # A run that has no page to write need not load Jinja.
 
     return environment().get_template("feedback.html").render(assignment=assignment, split=split, mark=mark)

@@ -34,12 +34,12 @@ def figure(group: GroupScore, others: Iterable[GroupScore]) -> str:
 
 
 def prose(text: str) -> Markup:
-    """Escaped, with `quoted code` set as code."""
+    """Escape text for HTML, and put anything between backticks in a <code> element."""
     return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", str(escape(text))))
 
 
 def moment(when: datetime, like: datetime | None = None) -> str:
-    """To the second, in the zone of `like`: a time is easiest to read in the zone of its due date."""
+    """Format a time to the second, in the time zone of `like`, which is usually the due date."""
     return show_time(when.astimezone((like or when).tzinfo).replace(microsecond=0))
 
 

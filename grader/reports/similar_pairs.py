@@ -16,7 +16,7 @@ from grader.reports.pages import environment
 from grader.reports.similarity import flag_reference_copies
 
 _RUN_TOKENS = 12
-# About four ordinary lines. Less than this is shared by chance.
+# The fewest shared runs that make a pair: about four ordinary lines. Fewer can be shared by chance.
 _MIN_SHARED = 30
 _ROWS_AT_ONCE = 256
 
@@ -42,17 +42,17 @@ class Pair:
 
 
 class Comparison:
-    """An index from runs of tokens to the entries that hold them. Entries with no run in common never meet."""
+    """An index from runs of tokens to the entries that hold them. Only entries that share a run are compared."""
 
     def __init__(self, entries: Sequence[ComparedWork], given: Collection[Fingerprint], common: float = 0.5) -> None:
         self.entries, self._given = entries, given
         self._vectorizer = CountVectorizer(analyzer=self._hashes, binary=True, dtype=np.int32)
         holds = self._vectorizer.fit_transform([entry.source for entry in entries])
         holders = np.asarray(holds.sum(axis=0)).ravel()
-        self._telling = holders <= max(2, common * len(entries))
-        self._telling[self._vectorizer.vocabulary_[0]] = False
-        self._sizes = holds @ self._telling.astype(np.int32)
-        self._holds = holds[:, self._telling & (holders > 1)]
+        self._distinctive = holders <= max(2, common * len(entries))
+        self._distinctive[self._vectorizer.vocabulary_[0]] = False
+        self._sizes = holds @ self._distinctive.astype(np.int32)
+        self._holds = holds[:, self._distinctive & (holders > 1)]
 
     def _hashes(self, source: str) -> list[int]:
         # The 0 keeps the vocabulary from being empty when nobody has written anything.
@@ -67,7 +67,7 @@ class Comparison:
         return [(hash(tokens[start : start + _RUN_TOKENS]), owners[start + _RUN_TOKENS // 2]) for start in starts]
 
     def closest(self, threshold: float) -> list[Pair]:
-        """Each entry with its closest match, closest first. So a ring of n gives fewer than n pairs."""
+        """Pair each entry with its closest match only, closest first. So n copies give fewer than n pairs."""
         pairs = set()
         index = self._holds.T.tocsr()
         numbers: dict[str, int] = {}
@@ -85,7 +85,7 @@ class Comparison:
         return sorted(pairs, key=lambda pair: (-pair.share, pair.first, pair.second))
 
     def clusters(self, pairs: Sequence[Pair]) -> list[list[Pair]]:
-        """The pairs, gathered by who is linked to whom, in the order given."""
+        """Group the pairs into connected clusters, keeping their order."""
         links = ([1] * len(pairs), ([pair.first for pair in pairs], [pair.second for pair in pairs]))
         _, labels = connected_components(coo_array(links, shape=(len(self.entries),) * 2), directed=False)
         gathered: dict[int, list[Pair]] = {}
@@ -96,7 +96,7 @@ class Comparison:
     def listing(self, shown: int, other: int) -> list[tuple[str, bool]]:
         """The lines of one entry, each with whether it is shared with the other."""
         source, columns = self.entries[shown].source, self._vectorizer.vocabulary_
-        theirs = {run for run, _ in self._runs(self.entries[other].source) if self._telling[columns[run]]}
+        theirs = {run for run, _ in self._runs(self.entries[other].source) if self._distinctive[columns[run]]}
         shared = {statement for run, statement in self._runs(source) if run in theirs}
         lines = {line for one in shared for line in range(one.first_line, one.last_line + 1)}
         return [(text, number in lines) for number, text in enumerate(source.rstrip().split("\n"), 1)]

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from grader.course.folder import Assignment
+from grader.course.starter import starter_source
 from grader.gradebook.store import Attempt, Gradebook
 from grader.intake.submission import Work
 from grader.reports.code_shape import Fingerprint, file_source, shapes, work_source
@@ -14,7 +15,7 @@ from grader.reports.code_shape import Fingerprint, file_source, shapes, work_sou
 _METHOD = b"2"
 # Shares of the reference's statements. Independent solutions reach about a third, and the most alike three quarters.
 _DISGUISED, _EDITED = 0.8, 0.4
-# A reference with fewer tokens than this, or with fewer names of its own, is what anyone would write.
+# A reference with fewer tokens than this, or with fewer names of its own, could be matched by chance.
 _MIN_TOKENS, _MIN_NAMES = 80, 4
 _COINED_NAME = re.compile(r"^[ \t]*(?:def (\w+)|([\w, ]+) = )", re.MULTILINE)
 
@@ -29,8 +30,6 @@ class ReferenceCopies:
 
     @cached_property
     def _beyond_starter(self) -> tuple[set[Fingerprint], set[str]]:
-        from grader.course.starter import starter_source
-
         reference, starter = file_source("", self._reference), starter_source(self._assignment)
         coined = _words(" ".join(map("".join, _COINED_NAME.findall(reference)))) - _words(starter)
         return shapes(reference) - shapes(starter), {name for name in coined if "_" in name.rstrip("_")}
@@ -40,7 +39,7 @@ class ReferenceCopies:
         if (tokens := sum(map(len, solution))) < _MIN_TOKENS:
             return False
         source = work_source(work)
-        # A share of the reference and not of the work, so that padding does not lower it.
+        # Divide by the size of the reference, so that padding the work does not lower the share.
         share = sum(map(len, solution & shapes(source))) / tokens
         if _EDITED <= share < _DISGUISED:
             return len(names & _words(source)) >= max(_MIN_NAMES, len(names) / 2)

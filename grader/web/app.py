@@ -1,4 +1,4 @@
-"""The site's addresses, each with who may use it."""
+"""The site's routes, and who may use each of them."""
 
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
@@ -7,12 +7,15 @@ from starlette.responses import FileResponse, Response
 
 from grader.web import signing_in, staff_actions, staff_exports, staff_pages, student_pages
 from grader.web.middleware import refusal, route
-from grader.web.request_context import TEMPLATES, Caller, Site
+from grader.web.request_context import NO_SUCH_PAGE, TEMPLATES, Caller, Site
 
 
 def build_app(site: Site) -> Starlette:
-    def no_such_route(request: Request, error: Exception) -> Response:
+    def refuse(request: Request, error: Exception) -> Response:
         return refusal(Caller(site, request), error)
+
+    def no_such_page(request: Request, _: Exception) -> Response:
+        return refuse(request, HTTPException(404, NO_SUCH_PAGE))
 
     routes = [
         route("GET", "/", "anyone", student_pages.home),
@@ -39,6 +42,6 @@ def build_app(site: Site) -> Starlette:
         route("POST", "/staff/{name}/close", "staff", staff_actions.close),
         route("POST", "/staff/{name}/retry", "staff", staff_actions.retry),
     ]
-    app = Starlette(routes=routes, exception_handlers={HTTPException: no_such_route})
+    app = Starlette(routes=routes, exception_handlers={HTTPException: refuse, 404: no_such_page})
     app.state.site = site
     return app

@@ -1,22 +1,21 @@
 """Grade stored attempts in background threads.
 
-The queue lives in memory only. Whatever it loses is found again in the gradebook by the next sweep.
+The queue is kept in memory. A periodic sweep of the gradebook adds any ungraded attempt, so a restart loses nothing.
 """
 
 import logging
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future
-from typing import Protocol, Self
+from typing import Self
 
 from grader.course.folder import Assignment, Course, Split
 from grader.errors import UsageError
 from grader.gradebook.store import Attempt, Gradebook
 from grader.gradebook.uploads import ungraded
-from grader.grading.result import Result
-from grader.reports.similarity import flag_reference_copies
-from grader.workflows.feedback import refresh_pages
+from grader.workflows.grading import grade_attempts
+from grader.workflows.marking import Marker
 
 _SWEEP_SECONDS = 30
 _log = logging.getLogger(__name__)
@@ -24,20 +23,12 @@ _log = logging.getLogger(__name__)
 QueuedAttempt = tuple[Attempt, Split]
 
 
-class Marks(Protocol):
-    """The part of `workflows.marking.Marker` that the site uses."""
-
-    def mark(self, book: Gradebook, attempts: list[Attempt]) -> Iterator[tuple[Attempt, Result]]: ...
-
-    def anchors(self) -> dict[str, float]: ...
-
-
 class GradingQueue:
-    def __init__(self, course: Course, marker: Callable[[Assignment, Split], Marks], threads: int) -> None:
+    def __init__(self, course: Course, marker: Callable[[Assignment, Split], Marker], threads: int) -> None:
         self.course = course
         self.marker = marker
         # For staff: why an assignment's work cannot be graded at the moment.
-        self.trouble: dict[str, str] = {}
+        self.errors: dict[str, str] = {}
         self._changed = threading.Condition()
         self._stopped = threading.Event()
         self._waiting: dict[tuple[bool, int, int], QueuedAttempt] = {}
@@ -61,17 +52,17 @@ class GradingQueue:
                 if (attempt, split) not in self._unfinished:
                     self._unfinished[attempt, split] = done = Future[None]()
                     done.set_running_or_notify_cancel()  # A visitor who stops waiting must not cancel it.
-                    # Someone is watching a quiz result; and everyone's first upload goes before anyone's second.
+                    # Quiz results go first, since students wait for them, and then students with fewer jobs queued.
                     self._waiting[split == "test", self._by_student[attempt.student], attempt.id] = attempt, split
                     self._by_student[attempt.student] += 1
             self._changed.notify_all()
 
     def completion(self, attempt: Attempt, split: Split) -> Future[None] | None:
-        """None unless the attempt is waiting or being graded."""
+        """A future that is done once the attempt is graded. None if it is neither waiting nor being graded."""
         return self._unfinished.get((attempt, split))
 
     def ahead_of(self, attempt: Attempt, split: Split) -> int | None:
-        """None unless the attempt is still waiting."""
+        """How many jobs will start before this one. None if it is not waiting."""
         with self._changed:
             queue = [self._waiting[place] for place in sorted(self._waiting)]
         return queue.index((attempt, split)) if (attempt, split) in queue else None
@@ -92,7 +83,7 @@ class GradingQueue:
             just_started = False
 
     def _work(self) -> None:
-        # Holding a connection also keeps SQLite from folding up its log after every request.
+        # Holding a connection also keeps SQLite from checkpointing its write-ahead log after every request.
         with Gradebook(self.course) as book:
             while job := self._next():
                 attempt, split = job
@@ -111,20 +102,11 @@ class GradingQueue:
         name = attempt.assignment
         try:
             assignment = self.course.assignment(name)
-            _flag_if_copy(book, assignment, attempt)  # First, so that no stop can leave a mark without its flag.
-            list(self.marker(assignment, split).mark(book, [attempt]))
-            refresh_pages(book, assignment, attempt.student)
-            self.trouble.pop(name, None)
+            list(grade_attempts(book, assignment, self.marker(assignment, split), [attempt], attempt.student))
+            self.errors.pop(name, None)
         except Exception as error:
             cause = str(error) if isinstance(error, UsageError) else repr(error)
-            if self.trouble.get(name) != cause and not self._stopped.is_set():
+            if self.errors.get(name) != cause and not self._stopped.is_set():
                 unexpected = not isinstance(error, UsageError)
                 _log.error("%s cannot be graded, and will be tried again: %s", name, cause, exc_info=unexpected)
-            self.trouble[name] = cause
-
-
-def _flag_if_copy(book: Gradebook, assignment: Assignment, attempt: Attempt) -> None:
-    try:
-        flag_reference_copies(book, assignment, [attempt])
-    except Exception:
-        _log.exception("Work could not be compared with the reference. It is graded all the same.")
+            self.errors[name] = cause

@@ -1,4 +1,4 @@
-"""Rank the attempts that count. Only rounded figures are read, so not even the order tells more than they do."""
+"""Rank the attempts that count. Ranks use the rounded scores, so the order reveals nothing more precise."""
 
 from bisect import bisect_left
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from grader.course.folder import Assignment, Split
 from grader.gradebook.marks import class_marks
 from grader.gradebook.pseudonyms import pseudonyms
-from grader.gradebook.store import Gradebook, Record
+from grader.gradebook.store import Gradebook, StoredResult
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,28 +16,28 @@ class RankedScore:
     lower_is_better: bool
 
     def order(self, shown: float | None = None) -> float:
-        """Smaller is better. By default of this figure, or else of another in the same metric."""
+        """A sort key, best first, for this score or for another score `shown` in the same metric."""
         value = self.shown if shown is None else shown
         return value if self.lower_is_better else -value
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class BoardRow:
     name: str
     shown: float
-    # None for a reference model, which is a marker and takes no rank.
+    # None for a reference model, which is shown for comparison and has no rank.
     student: str | None = None
     rank: int | None = None
     # On a board of the test half: where the same attempt stood on the quiz half.
-    quiz: "Row | None" = None
+    quiz: "BoardRow | None" = None
 
 
 @dataclass(frozen=True, slots=True)
 class Board:
     subject: str
-    # Any one figure, for its metric and direction. None while nobody is ranked.
+    # One of the scores, from which pages take the metric and its direction. None while nobody is ranked.
     sample: RankedScore | None
-    rows: list[Row]
+    rows: list[BoardRow]
 
 
 def ranked_subjects(assignment: Assignment) -> list[str]:
@@ -46,13 +46,13 @@ def ranked_subjects(assignment: Assignment) -> list[str]:
 
 class Leaderboards:
     def __init__(self) -> None:
-        # By result id. A stored result never changes, and reading thousands for each visit would be slow.
+        # A cache by result id. A stored result never changes, and reading thousands for each visit would be slow.
         self._figures: dict[int, dict[str, RankedScore] | None] = {}
 
     def boards(self, book: Gradebook, assignment: Assignment, split: Split, anchors: dict[str, float]) -> list[Board]:
         quiz = self._class_figures(book, assignment, "quiz")
         current = self._class_figures(book, assignment, "test") if split == "test" else quiz
-        # A leak that either half's examples exposed rules the work out on both.
+        # Work that fails a leakage check on either half is left off both boards.
         barred = {student for half in (quiz, current) for student, figures in half.items() if figures is None}
         names = pseudonyms(book, assignment.name, (quiz.keys() | current.keys()) - barred)
 
@@ -64,7 +64,7 @@ class Leaderboards:
             figures = ranked(current, subject)
             earlier = _rank(ranked(quiz, subject), names, {}) if split == "test" else {}
             tiers = assignment.config.subjects[subject].tiers
-            markers = [Row(name, shown) for name, shown in anchors.items() if name in tiers]
+            markers = [BoardRow(name, shown) for name, shown in anchors.items() if name in tiers]
             rows = [*_rank(figures, names, earlier).values(), *markers]
             if sample := next(iter(figures.values()), None):
                 rows.sort(key=lambda row: (sample.order(row.shown), row.student is None, row.name))
@@ -79,8 +79,8 @@ class Leaderboards:
         marks = class_marks(book, assignment.name, split)
         return {mark.student: self._figures_of(book, mark.record) for mark in marks if mark.record}
 
-    def _figures_of(self, book: Gradebook, record: Record) -> dict[str, RankedScore] | None:
-        """By subject. None for work with a leakage check that did not pass."""
+    def _figures_of(self, book: Gradebook, record: StoredResult) -> dict[str, RankedScore] | None:
+        """A result's scores, by subject. None for work with a leakage check that did not pass."""
         if record.id not in self._figures:
             result = book.body(record)
             figures = {
@@ -92,10 +92,12 @@ class Leaderboards:
         return self._figures[record.id]
 
 
-def _rank(figures: dict[str, RankedScore], names: dict[str, str], quiz: dict[str, Row]) -> dict[str, Row]:
-    """Equal figures share a rank."""
+def _rank(figures: dict[str, RankedScore], names: dict[str, str], quiz: dict[str, BoardRow]) -> dict[str, BoardRow]:
+    """Each student's row. Equal scores share a rank."""
     order = sorted(figure.order() for figure in figures.values())
     return {
-        student: Row(names[student], figure.shown, student, 1 + bisect_left(order, figure.order()), quiz.get(student))
+        student: BoardRow(
+            names[student], figure.shown, student, 1 + bisect_left(order, figure.order()), quiz.get(student)
+        )
         for student, figure in figures.items()
     }

@@ -1,4 +1,4 @@
-"""What every request passes through: sign-in, role, origin, size, and safe headers on the way out."""
+"""Check each request's sign-in, role, origin and size, and add security headers to each response."""
 
 import asyncio
 import hmac
@@ -21,13 +21,13 @@ from starlette.types import Message
 from grader.errors import UsageError
 from grader.gradebook.access import Role, session_user, token_user
 from grader.gradebook.store import Gradebook
-from grader.gradebook.uploads import Closed, LimitReached
-from grader.web.request_context import MAX_UPLOAD_BYTES, Answer, Caller, RequestContext, json_reply
+from grader.gradebook.uploads import AssignmentClosed, LimitReached
+from grader.web.request_context import MAX_UPLOAD_BYTES, Caller, RequestContext, ResponseOrWait, json_reply
 
 # Enough for the fields of any form, and for the wrapping around a file.
 _MAX_FORM_BYTES = 64_000
-# Below the idle time-outs of common proxies.
-_LONGEST_WAIT_SECONDS = 25
+# How long a request waits for grading. This is below the idle time-outs of common proxies.
+_MAX_WAIT_SECONDS = 25
 _HEADERS = {
     "content-security-policy": "default-src 'none'; style-src 'unsafe-inline'; img-src data:; script-src 'self';"
     " connect-src 'self'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'",
@@ -41,17 +41,23 @@ Audience = Role | Literal["anyone", "signed in"]
 
 
 def route(
-    method: str, path: str, audience: Audience, page: Callable[[RequestContext], Answer], *, takes_file: bool = False
+    method: str,
+    path: str,
+    audience: Audience,
+    page: Callable[[RequestContext], ResponseOrWait],
+    *,
+    takes_file: bool = False,
 ) -> Route:
     async def endpoint(request: Request) -> Response:
         caller, began = Caller(request.app.state.site, request), time.monotonic()
         try:
-            # Before the body is read, so that a stranger cannot make the server hold a file.
+            # Check the caller before reading the body, so that a stranger cannot make the server hold a file.
             caller = await run_in_threadpool(_identify, caller)
             _admit(caller, audience)
             held_up = timedelta(seconds=time.monotonic() - began)
             form = await _read_form(request, takes_file) if method == "POST" else FormData()
-            # The last byte decides, or an upload could be held open past the deadline. Our own delay does not count.
+            # An upload is timed by its last byte, so that it cannot be held open past the deadline.
+            # The time that we spent on signing in is not counted against it.
             arrived = datetime.now(UTC) - held_up
             try:
                 if method == "POST" and audience != "anyone" and caller.bearer is None:
@@ -124,20 +130,17 @@ async def _read_form(request: Request, takes_file: bool) -> FormData:
 
 
 async def _answer(
-    caller: Caller, form: FormData, arrived: datetime, page: Callable[[RequestContext], Answer]
+    caller: Caller, form: FormData, arrived: datetime, page: Callable[[RequestContext], ResponseOrWait]
 ) -> Response:
-    def run(may_wait: bool) -> Answer:
+    def run(may_wait: bool) -> ResponseOrWait:
         with Gradebook(caller.site.course) as book:
-            return page(
-                RequestContext(
-                    caller.site, caller.request, caller.user, book=book, form=form, arrived=arrived, may_wait=may_wait
-                )
-            )
+            book.actor = caller.user.id if caller.user else ""
+            return page(RequestContext(**vars(caller), book=book, form=form, arrived=arrived, may_wait=may_wait))
 
     answer = await run_in_threadpool(run, "wait" in caller.request.query_params)
     while isinstance(answer, Future):
         # Waiting here holds no thread, so a whole class can watch its work being graded.
-        await asyncio.wait([asyncio.wrap_future(answer)], timeout=_LONGEST_WAIT_SECONDS)
+        await asyncio.wait([asyncio.wrap_future(answer)], timeout=_MAX_WAIT_SECONDS)
         answer = await run_in_threadpool(run, False)
     return answer
 
@@ -159,11 +162,11 @@ def refusal(caller: Caller, error: Exception) -> Response:
 
 def _explain(caller: Caller, error: Exception) -> tuple[int, str]:
     if isinstance(error, HTTPException):
-        return error.status_code, "There is no such page." if error.detail == "Not Found" else error.detail
-    if isinstance(error, Closed | LimitReached):
-        return 409 if isinstance(error, Closed) else 429, str(error)
+        return error.status_code, error.detail
+    if isinstance(error, AssignmentClosed | LimitReached):
+        return 409 if isinstance(error, AssignmentClosed) else 429, str(error)
     if caller.is_staff:
         return 400 if isinstance(error, UsageError) else 503, str(error)
-    # The cause may quote the course's private files.
+    # Students get a general message, because the error may quote the course's private files.
     _log.error("A request failed: %s", error)
     return 503, "The site has a fault, so nothing was changed. Try again soon, and tell the course staff if it lasts."

@@ -17,23 +17,24 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from grader.course.folder import Assignment, Course, Split
 from grader.errors import UsageError
 from grader.gradebook.access import User
+from grader.gradebook.marks import published_split
 from grader.gradebook.store import Gradebook
-from grader.gradebook.uploads import closed_at
 from grader.reports.pages import environment
 from grader.web.grading_queue import GradingQueue
 from grader.web.leaderboard import Leaderboards
 
 TEMPLATES = Path(__file__).with_name("templates")
 MAX_UPLOAD_BYTES = 50_000_000
+NO_SUCH_PAGE = "There is no such page."
 
-# A future means: answer once this is done.
-Answer = Response | Future[None]
+# If a page returns a future, the middleware waits for it and then calls the page again.
+ResponseOrWait = Response | Future[None]
 
 
 @dataclass
 class Site:
     course: Course
-    backlog: GradingQueue
+    queue: GradingQueue
     leaderboards: Leaderboards = field(default_factory=Leaderboards)
 
     @property
@@ -62,7 +63,7 @@ class Caller:
 
     @property
     def form_key(self) -> str:
-        """Proves that a form came from a page of this session. Another site can neither read nor work it out."""
+        """The anti-forgery (CSRF) token that this session's forms carry. Another site cannot read or derive it."""
         return hmac.new(self.session.encode(), b"form", "sha256").hexdigest()
 
     @property
@@ -77,7 +78,7 @@ class Caller:
 
 @dataclass(frozen=True, kw_only=True)
 class RequestContext(Caller):
-    """A request that has been let in and read."""
+    """A request that has passed the middleware's checks, with its form and an open gradebook."""
 
     book: Gradebook
     form: FormData
@@ -99,7 +100,7 @@ class RequestContext(Caller):
         return files[0] if files else None
 
     def assignments(self) -> list[Assignment]:
-        """One whose configuration is being edited must not take the others' pages with it."""
+        """The assignments that the caller may see. One with a broken configuration is skipped."""
         found = []
         for name in self.site.course.assignment_names():
             with suppress(HTTPException, UsageError):
@@ -107,18 +108,18 @@ class RequestContext(Caller):
         return found
 
     def assignment(self, name: str = "") -> Assignment:
-        """By default the one in the address. To a student, one that has not been released does not exist."""
+        """The named assignment, by default the one in the URL. A student gets a 404 if it is not released."""
         course, name = self.site.course, name or self.request.path_params["name"]
         if name not in course.assignment_names() or not (self.is_staff or course.release_zip(name).is_file()):
-            raise HTTPException(404)
+            raise HTTPException(404, NO_SUCH_PAGE)
         return course.assignment(name)
 
     def split(self, assignment: Assignment) -> Split:
-        """The half to show. Every page asks here, so that no student gets the test half before closing."""
+        """The half to show. Staff may ask for either with `?split=`; a student may ask only for the quiz half."""
         asked = self.request.query_params.get("split")
-        if closed_at(self.book, assignment.name):
-            return "quiz" if asked == "quiz" else "test"
-        return "test" if self.is_staff and asked == "test" else "quiz"
+        if asked == "quiz":
+            return "quiz"
+        return "test" if asked == "test" and self.is_staff else published_split(self.book, assignment.name)
 
 
 def redirect(address: str) -> Response:
@@ -126,7 +127,7 @@ def redirect(address: str) -> Response:
 
 
 def json_reply(document: object, status: int = 200) -> Response:
-    """Indented and in ASCII, because it is mostly read in a terminal."""
+    """A JSON response, indented and in ASCII because it is mostly read in a terminal."""
     return Response(json.dumps(document, indent=2) + "\n", status, media_type="application/json")
 
 

@@ -1,4 +1,4 @@
-"""Run the site: its socket, its grading workers, and a prompt stop."""
+"""Start and stop the site: its socket, its web server and its grading workers."""
 
 import logging
 import signal
@@ -44,15 +44,15 @@ def web_server(site: Site) -> uvicorn.Server:
 def run_site(
     course: Course, listener: socket.socket, jobs: int | None, sandbox: bool, tell: Callable[[str], None]
 ) -> None:
-    """Until interrupted. Uploads are taken from the first moment, while the workers are still starting."""
+    """Serve until interrupted. Uploads are accepted at once, while the workers are still starting."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     fatal: list[Exception] = []
     with (
         suppress(KeyboardInterrupt),
         Pool(jobs) as pool,
-        GradingQueue(course, marker := partial(Marker, pool=pool, sandbox=sandbox), pool.jobs) as backlog,
+        GradingQueue(course, marker := partial(Marker, pool=pool, sandbox=sandbox), pool.jobs) as queue,
     ):
-        server = web_server(Site(course, backlog))
+        server = web_server(Site(course, queue))
 
         def warm_up() -> None:
             ready, failures = _warm(course, marker)
@@ -63,7 +63,7 @@ def run_site(
                 server.should_exit = True
                 return
             for name, error in failures.items():
-                backlog.trouble[name] = str(error)
+                queue.errors[name] = str(error)
                 _log.error("%s cannot be graded: %s", name, error)
             tell(f"Ready to grade {', '.join(ready)}." if ready else "No assignment is open. Run `grader release`.")
 
@@ -74,7 +74,7 @@ def run_site(
 
 
 def _warm(course: Course, marker: Callable[[Assignment, Split], Marker]) -> tuple[list[str], dict[str, Exception]]:
-    """The open assignments that can be graded, and why the others cannot."""
+    """Prepare the open assignments for grading. Returns the names that are ready, and the others' errors."""
     with Gradebook(course) as book:
         names = [name for name in course.assignment_names() if not closed_at(book, name)]
     ready, failures = [], {}

@@ -6,26 +6,26 @@ from grader.gradebook.access import SESSION_LIFE, end_session, open_session
 from grader.web.request_context import RequestContext, redirect
 
 
-def sign_in(visit: RequestContext) -> Response:
-    session = open_session(visit.book, visit.text("token"))
+def sign_in(context: RequestContext) -> Response:
+    session = open_session(context.book, context.text("token"))
     if session is None:
         problem = "That token is not valid. Check it, or ask the course staff for a new one."
-        return visit.page("sign_in.html", 401, problem=problem)
+        return context.page("sign_in.html", 401, problem=problem)
     response = redirect("/")
     response.set_cookie(
-        visit.site.cookie,
+        context.site.cookie,
         session,
         # Unless asked, the session ends with the browser: the computer may be a shared one.
-        max_age=int(SESSION_LIFE.total_seconds()) if visit.text("stay") else None,
+        max_age=int(SESSION_LIFE.total_seconds()) if context.text("stay") else None,
         httponly=True,
-        secure=visit.request.url.scheme == "https",
+        secure=context.request.url.scheme == "https",
         samesite="lax",
     )
     return response
 
 
-def sign_out(visit: RequestContext) -> Response:
-    end_session(visit.book, visit.session)
+def sign_out(context: RequestContext) -> Response:
+    end_session(context.book, context.session)
     response = redirect("/")
-    response.delete_cookie(visit.site.cookie)
+    response.delete_cookie(context.site.cookie)
     return response

@@ -1,4 +1,4 @@
-"""What staff change. Each change is logged under the name on their token."""
+"""Handle the forms on the staff pages. Each change is logged under the name on their token."""
 
 from typing import TypeVar
 from urllib.parse import quote, urlencode
@@ -7,7 +7,7 @@ from starlette.responses import Response
 
 from grader.course.folder import Assignment
 from grader.errors import UsageError
-from grader.gradebook import marks, uploads
+from grader.gradebook import by_hand, lateness, uploads
 from grader.web.request_context import RequestContext, redirect
 from grader.web.staff_pages import named_student
 from grader.workflows.feedback import refresh_pages
@@ -15,62 +15,62 @@ from grader.workflows.feedback import refresh_pages
 _Number = TypeVar("_Number", int, float)
 
 
-def _number(visit: RequestContext, name: str, kind: type[_Number]) -> _Number:
+def _number(context: RequestContext, name: str, kind: type[_Number]) -> _Number:
     try:
-        return kind(visit.text(name))
+        return kind(context.text(name))
     except ValueError:
         wanted = "a whole number" if kind is int else "a number, such as 12.5"
-        raise UsageError(f"{visit.text(name)!r} cannot be the {name}. Give {wanted}.") from None
+        raise UsageError(f"{context.text(name)!r} cannot be the {name}. Give {wanted}.") from None
 
 
-def _back(visit: RequestContext, assignment: Assignment, page: str = "", **query: str) -> Response:
-    """Ends every action."""
-    refresh_pages(visit.book, assignment, query.get("id"))
-    return redirect(f"/staff/{quote(assignment.name)}{page}?{urlencode(query | {'split': visit.split(assignment)})}")
+def _back(context: RequestContext, assignment: Assignment, page: str = "", **query: str) -> Response:
+    """Update the feedback pages after a change, and redirect to a staff page."""
+    refresh_pages(context.book, assignment, query.get("id"))
+    return redirect(f"/staff/{quote(assignment.name)}{page}?{urlencode(query | {'split': context.split(assignment)})}")
 
 
-def override(visit: RequestContext) -> Response:
-    assignment = visit.assignment()
-    whose = assignment.name, named_student(visit, assignment)
-    if visit.text("remove"):
-        marks.remove_override(visit.book, *whose, actor=visit.who)
+def override(context: RequestContext) -> Response:
+    assignment = context.assignment()
+    whose = assignment.name, named_student(context, assignment)
+    if context.text("remove"):
+        by_hand.remove_override(context.book, *whose)
     else:
-        total, extra = _number(visit, "total", float), bool(visit.text("extra_credit"))
-        marks.override(visit.book, *whose, total, visit.text("reason"), extra_credit=extra, actor=visit.who)
-    return _back(visit, assignment, "/student", id=whose[1])
+        total, extra = _number(context, "total", float), bool(context.text("extra_credit"))
+        by_hand.override(context.book, *whose, total, context.text("reason"), extra_credit=extra)
+    return _back(context, assignment, "/student", id=whose[1])
 
 
-def extension(visit: RequestContext) -> Response:
-    assignment = visit.assignment()
-    whose = assignment.name, named_student(visit, assignment)
-    if visit.text("remove"):
-        marks.remove_extension(visit.book, *whose, actor=visit.who)
-    elif visit.text("waive"):
-        marks.waive_lateness(visit.book, *whose, visit.text("reason"), actor=visit.who)
+def extension(context: RequestContext) -> Response:
+    assignment = context.assignment()
+    whose = assignment.name, named_student(context, assignment)
+    if context.text("remove"):
+        lateness.remove_extension(context.book, *whose)
+    elif context.text("waive"):
+        lateness.waive_lateness(context.book, *whose, context.text("reason"))
     else:
-        marks.grant_extension(visit.book, *whose, visit.text("until"), visit.text("reason"), actor=visit.who)
-    return _back(visit, assignment, "/student", id=whose[1])
+        lateness.grant_extension(context.book, *whose, context.text("until"), context.text("reason"))
+    return _back(context, assignment, "/student", id=whose[1])
 
 
-def settings(visit: RequestContext) -> Response:
-    book, assignment = visit.book, visit.assignment()
+def settings(context: RequestContext) -> Response:
+    book, assignment = context.book, context.assignment()
     with book.transaction():
-        marks.set_due(book, assignment.name, visit.text("due") or None, actor=visit.who)
-        uploads.set_daily_limit(book, assignment.name, _number(visit, "limit", int), visit.who)
-    return _back(visit, assignment, "/manage")
+        lateness.set_due(book, assignment.name, context.text("due") or None)
+        uploads.set_daily_limit(book, assignment.name, _number(context, "limit", int))
+    return _back(context, assignment, "/manage")
 
 
-def close(visit: RequestContext) -> Response:
-    book, assignment = visit.book, visit.assignment()
-    if visit.text("confirm") != assignment.name:
+def close(context: RequestContext) -> Response:
+    book, assignment = context.book, context.assignment()
+    if context.text("confirm") != assignment.name:
         raise UsageError(f"Nothing was closed. To close the assignment, type its name: {assignment.name}")
-    uploads.close_assignment(book, assignment.name, visit.who)
-    # All of them: an earlier result on the test half stands only if the checks have not changed since.
-    visit.site.backlog.add((attempt, "test") for attempt in book.counting(assignment.name).values())
-    return _back(visit, assignment)
+    uploads.close_assignment(book, assignment.name)
+    # Attempts that already have a final result are queued too, because the checks may have changed since.
+    context.site.queue.add((attempt, "test") for attempt in book.counting(assignment.name).values())
+    return _back(context, assignment)
 
 
-def retry(visit: RequestContext) -> Response:
-    assignment = visit.assignment()
-    visit.site.backlog.add(uploads.ungraded(visit.book, assignment.name, after_errors=True))
-    return _back(visit, assignment)
+def retry(context: RequestContext) -> Response:
+    assignment = context.assignment()
+    context.site.queue.add(uploads.ungraded(context.book, assignment.name, after_errors=True))
+    return _back(context, assignment)

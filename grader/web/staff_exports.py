@@ -13,7 +13,7 @@ from grader.reports.exports.bundle import feedback_bundle
 from grader.reports.exports.columns import PLATFORMS
 from grader.reports.exports.plain import results_csv, results_json
 from grader.reports.exports.platforms import fill_gradebook
-from grader.web.request_context import RequestContext, download
+from grader.web.request_context import NO_SUCH_PAGE, RequestContext, download
 from grader.web.student_pages import frame
 
 
@@ -24,7 +24,7 @@ def export(visit: RequestContext) -> Response:
     if kind == "feedback":
         return download(feedback_bundle(visit.book, assignment, split, marks)[0], f"{stem}-feedback.zip")
     if not (write := {"csv": results_csv, "json": results_json}.get(kind)):
-        raise HTTPException(404)
+        raise HTTPException(404, NO_SUCH_PAGE)
     return download(write(assignment.name, split, marks), f"{stem}.{kind}")
 
 

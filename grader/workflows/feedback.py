@@ -14,7 +14,7 @@ from grader.reports.feedback import feedback_page, page_name
 
 
 def write_pages(assignment: Assignment, split: Split, marks: Iterable[Mark]) -> Path:
-    """A page is written again only if its mark has changed. Returns the folder."""
+    """Write a page for each mark, skipping pages whose mark has not changed. Returns the folder."""
     folder = assignment.feedback_dir(split)
     folder.parents[1].mkdir(mode=0o700, exist_ok=True)
     folder.mkdir(parents=True, exist_ok=True)
@@ -32,7 +32,7 @@ def write_pages(assignment: Assignment, split: Split, marks: Iterable[Mark]) -> 
 
 
 def refresh_pages(book: Gradebook, assignment: Assignment, student: str | None = None) -> None:
-    """Bring the pages that exist, of one student or of all, into line with the gradebook. No page is added."""
+    """Update the existing pages of one student, or of everyone, from the gradebook. No page is added."""
     splits: tuple[Split, ...] = ("quiz", "test")
     for split in splits:
         if not (folder := assignment.feedback_dir(split)).is_dir():

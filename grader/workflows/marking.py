@@ -4,14 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from grader.course.folder import Assignment, Split
-from grader.gradebook.store import Attempt, Gradebook, Record
+from grader.gradebook.store import Attempt, Gradebook, StoredResult
 from grader.grading import worker
 from grader.grading.batch import Workers, ask, describe_job, grade_all
 from grader.grading.job import Job
 from grader.grading.result import Result
 
-TEST_HALF_OPENED = "test half opened"
-# Asking a worker on every visit would put the leaderboard in the queue behind the class's uploads.
+# Cached, because asking a worker each time would make the leaderboard wait behind the class's uploads.
 _anchors: dict[Job, dict[str, float]] = {}
 
 
@@ -28,7 +27,7 @@ class Marker:
         ask(self._pool, worker.prepare, self._describe()[0], copies=self._pool.jobs)
 
     def anchors(self) -> dict[str, float]:
-        """The rounded scores of the models on which the tiers are anchored."""
+        """The rounded scores of the reference models that set the thresholds of the tiers."""
         job, _ = self._describe()
         if job not in _anchors:
             _anchors[job] = ask(self._pool, worker.anchors, job)[0]
@@ -37,7 +36,10 @@ class Marker:
     def mark(
         self, book: Gradebook, attempts: Iterable[Attempt], *, apply: bool = True
     ) -> Iterator[tuple[Attempt, Result]]:
-        """Work is run only if no result for it exists under today's checks. Without `apply`, no mark moves."""
+        """Yield each attempt's result, reusing a stored one if the checks are unchanged.
+
+        Without `apply`, results are stored as previews and no mark changes.
+        """
         job, versions = self._describe()
         by_work: dict[str, list[Attempt]] = defaultdict(list)
         for attempt in attempts:
@@ -59,14 +61,14 @@ class Marker:
     ) -> None:
         name = self.assignment.name
         with book.transaction():
-            if self.split == "test" and not book.has_logged(name, TEST_HALF_OPENED):
-                book.log(name, TEST_HALF_OPENED, versions)
+            if self.split == "test" and not book.test_half_opened(name):
+                book.log(name, "test half opened", versions)
             before = book.standing(attempt, self.split)
             book.record(attempt, self.split, result, fingerprint, versions, applied=apply)
             if apply and before and result.score not in (None, before.score):
                 book.log(name, "regraded", f"{self.split}: {before.score} to {result.score}", attempt.student)
 
 
-def _latest(book: Gradebook, attempt: Attempt, split: Split, fingerprint: str) -> Record | None:
+def _latest(book: Gradebook, attempt: Attempt, split: Split, fingerprint: str) -> StoredResult | None:
     usable = [r for r in book.history(attempt, split) if r.fingerprint == fingerprint and r.score is not None]
     return usable[-1] if usable else None

@@ -1,15 +1,23 @@
-"""Work out whose marks would move under today's checks, and why."""
+"""Settle regrade requests: find a student's result, pin it as a test case, and preview or apply a regrade."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
 
+from grader.course.folder import Assignment, Split
+from grader.course.pins import Pin, save_pin
+from grader.errors import UsageError
+from grader.gradebook.directory import Directory
+from grader.gradebook.marks import attempt_marks
 from grader.gradebook.store import Attempt, Gradebook
 from grader.grading.result import CheckResult, Result
+from grader.workflows.feedback import write_pages
 from grader.workflows.marking import Marker
 
 
 @dataclass(frozen=True)
-class Move:
+class MarkChange:
     student: str
     before: float | None
     after: float | None
@@ -20,14 +28,14 @@ class Move:
 
 
 def graded_attempts(book: Gradebook, marker: Marker) -> list[Attempt]:
-    """A regrade stays within its split: it never gives anyone a first mark on the test half."""
+    """The attempts to regrade: those that count and already have a result on the marker's half."""
     return [
         attempt for attempt in book.counting(marker.assignment.name).values() if book.standing(attempt, marker.split)
     ]
 
 
-def preview(book: Gradebook, marker: Marker, attempts: list[Attempt]) -> Iterator[Move]:
-    """The new results are stored but not applied, so that applying them runs nothing again."""
+def preview(book: Gradebook, marker: Marker, attempts: list[Attempt]) -> Iterator[MarkChange]:
+    """Grade without changing any mark. The results are stored, so that `apply` need not run the work again."""
     for attempt, result in marker.mark(book, attempts, apply=False):
         standing = book.standing(attempt, marker.split)
         assert standing
@@ -36,7 +44,51 @@ def preview(book: Gradebook, marker: Marker, attempts: list[Attempt]) -> Iterato
         if checks:
             old, new = book.versions(standing), book.versions(book.history(attempt, marker.split)[-1])
             causes = [_cause(name, old.get(name), value) for name, value in new.items() if old.get(name) != value]
-        yield Move(attempt.student, standing.score, result.score, causes, checks)
+        yield MarkChange(attempt.student, standing.score, result.score, causes, checks)
+
+
+def apply(book: Gradebook, marker: Marker, attempts: list[Attempt]) -> None:
+    for _ in marker.mark(book, attempts):
+        pass
+    write_pages(marker.assignment, marker.split, attempt_marks(book, marker.assignment.name, marker.split, attempts))
+
+
+def standing_result(book: Gradebook, assignment: str, student: str, quiz: bool) -> tuple[Attempt, Split, Result]:
+    """The result of the attempt that counts: on the test half if there is one and `quiz` is false."""
+
+    student = Directory(book, assignment).named(student) or student
+    if not (attempt := book.counting(assignment, student).get(student)):
+        raise UsageError(f"No attempt of {student!r} at {assignment} is recorded. `grader marks show` lists the ids.")
+    splits: list[Split] = ["quiz"] if quiz else ["test", "quiz"]
+    for split in splits:
+        if result := book.result(attempt, split):
+            return attempt, split, result
+    raise UsageError(f"The attempt of {student} has not been graded yet. Run `grader grade`.")
+
+
+def pin_attempt(
+    assignment: Assignment, student: str, name: str | None, passes: list[str], fails: list[str], reason: str, quiz: bool
+) -> tuple[Path, list[str]]:
+    """Save a student's work as a case for `grader verify`. Returns its folder, and the checks it is agreed to lose."""
+    with Gradebook(assignment.course) as book:
+        attempt, split, result = standing_result(book, assignment.name, student, quiz)
+        work = book.work(attempt)
+    if work.problem or result.score is None:
+        raise UsageError(f"The attempt of {student} has no marks to pin: {work.problem or 'it met a grader error'}.")
+    ids = [check.id for check in result.checks]
+    for pattern in passes + fails:
+        if not any(fnmatchcase(one, pattern) for one in ids):
+            raise UsageError(
+                f"No check matches {pattern!r}. `grader explain {assignment.name} {student} '*'` lists them."
+            )
+    loses = [
+        check.id
+        for check in result.checks
+        if any(fnmatchcase(check.id, pattern) for pattern in fails)
+        or (check.outcome != "passed" and not any(fnmatchcase(check.id, pattern) for pattern in passes))
+    ]
+    case = Pin(entry=work.entry, split=split, loses=loses, reason=reason)
+    return save_pin(assignment, name or f"case-{attempt.digest[:8]}", case, work.files), loses
 
 
 def _cause(name: str, old: str | None, new: str) -> str:
@@ -47,17 +99,17 @@ def _cause(name: str, old: str | None, new: str) -> str:
 def _moved_checks(before: Result, after: Result) -> list[str]:
     old, new = ({check.id: check for check in result.checks} for result in (before, after))
     return [
-        f"{name}: {_standing(old.get(name))} -> {_standing(new.get(name))}{_reason(new.get(name))}"
+        f"{name}: {_verdict(old.get(name))} -> {_verdict(new.get(name))}{_reason(new.get(name))}"
         for name in dict.fromkeys([*old, *new])
-        if _standing(old.get(name)) != _standing(new.get(name))
+        if _verdict(old.get(name)) != _verdict(new.get(name))
     ]
 
 
-def _standing(check: CheckResult | None) -> str:
+def _verdict(check: CheckResult | None) -> str:
     return f"{check.outcome} {check.points:g}/{check.max_points:g}" if check else "absent"
 
 
 def _reason(check: CheckResult | None) -> str:
-    """A message's last sentence says what went wrong. Its indented lines are example rows and source."""
+    """The last unindented line of a check's message. Indented lines hold example rows and source code."""
     lines = [line for line in check.message.splitlines() if line[:1].strip()] if check else []
     return f". {lines[-1].rstrip(':')}" if lines else ""

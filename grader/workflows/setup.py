@@ -42,7 +42,7 @@ __pycache__/
 
 
 def bundled_root() -> Path:
-    """A wheel carries the bundled course inside the package; in a checkout it lies beside it."""
+    """The folder of the bundled course: inside the package in a wheel, and beside it in a checkout."""
     package = Path(grader.__file__).resolve().parent
     return package / "bundled" if (package / "bundled").is_dir() else package.parent
 

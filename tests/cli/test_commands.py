@@ -1,10 +1,15 @@
 """What all the commands have in common."""
 
+import importlib
+import pkgutil
 import re
+import subprocess
+import sys
 
 import pytest
 import typer
 
+import grader.cli
 from grader.cli.main import build_app
 from grader.errors import UsageError
 from grader.gradebook.roster import import_roster
@@ -29,8 +34,23 @@ def test_help_lists_every_command_in_order_of_use_with_one_whole_line_each():
     assert all(re.fullmatch(r"[A-Z].*[^.]\.", summary) for _, summary in rows)
     names, commands = [name for name, _ in rows], typer.main.get_command(build_app()).commands
     assert sorted(names) == sorted(name for name, command in commands.items() if not command.hidden)
+    assert dict(rows) == {name: commands[name].get_short_help_str(200) for name in names}
     main_job = ["demo", "init", "release", "grade", "export"]
     assert [name for name in names if name in main_job] == main_job
+
+
+def test_every_command_that_a_module_offers_can_be_reached():
+    offered = typer.Typer()
+    for module in pkgutil.iter_modules(grader.cli.__path__, "grader.cli."):
+        offered.add_typer(getattr(importlib.import_module(module.name), "commands", typer.Typer()))
+    assert set(typer.main.get_group(offered).commands) == set(typer.main.get_group(build_app()).commands)
+
+
+@pytest.mark.parametrize("command", ["--help", "marks show means", "due means", "log", "roster", "explain means s1"])
+def test_light_commands_import_no_numerical_library(marked, command):
+    words = [sys.executable, "-X", "importtime", "-m", "grader", *command.split()]
+    imports = subprocess.run(words, capture_output=True, text=True, check=True).stderr
+    assert "typer" in imports and not re.search(r"\| +(numpy|pandas|sklearn)$", imports, re.MULTILINE)
 
 
 @pytest.mark.parametrize("name", ["secret", "gradebook.sqlite"])

@@ -47,5 +47,5 @@ def row_set(*parts):
 def record_a_grade(assignment):
     with Gradebook(assignment.course) as book:
         book.db.execute("INSERT INTO works VALUES ('w', '')")
-        book.db.execute("INSERT INTO attempts VALUES (1, ?, 'ann', 'w', NULL, 0, '', '', '')", (assignment.name,))
+        book.db.execute("INSERT INTO attempts VALUES (1, ?, 'ann', 'w', NULL, 0, '', '', '', 0)", (assignment.name,))
         book.db.execute("INSERT INTO results VALUES (1, 1, 'quiz', '', 1, 5, 5, '', '{}', '')")

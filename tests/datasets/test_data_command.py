@@ -5,6 +5,7 @@ import pytest
 from typer.testing import CliRunner
 
 from grader.cli.data import commands
+from grader.database.data_usage import data_usage
 from grader.datasets import store
 from grader.errors import UsageError
 from grader.gradebook.store import Gradebook
@@ -15,7 +16,7 @@ from tests.datasets.courses import assignment_in, ratings, record_a_grade, saved
 @pytest.fixture
 def assignment(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("grader.release.threshold_text.describe", lambda assignment: ["the thresholds"])
+    monkeypatch.setattr("grader.cli.data.describe", lambda assignment: ["the thresholds"])
     saved(ratings(), tmp_path / "a.csv")
     saved(ratings(seed=1), tmp_path / "b.csv")
     return assignment_in(tmp_path)
@@ -46,7 +47,7 @@ def test_replacing_graded_data_needs_confirmation_and_loses_nothing(assignment):
     second = store.current_digest(assignment)
     with Gradebook(assignment.course) as book:
         assert f"{second} (b.csv) replaces {first}" in book.db.execute("SELECT detail FROM log").fetchall()[-1][0]
-    assert store.graded_count(assignment) == 1
+    assert data_usage(assignment).graded_students == 1
     run("hw", "--restore", first[:12], "--yes")
     assert store.load(assignment).digest == first != second
 

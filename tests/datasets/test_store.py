@@ -9,6 +9,7 @@ import pytest
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.preprocessing import scale
 
+from grader.database.data_usage import record_sealed
 from grader.datasets.store import SealedDataMissing, archive_path, current_digest, load, train_csv
 from grader.errors import UsageError
 from grader.gradebook.store import Gradebook
@@ -116,12 +117,12 @@ def leave_a_release(assignment):
     (assignment.release_dir / "data" / "train.csv").touch()
 
 
-def leave_a_log_entry(assignment):
+def leave_a_sealing_record(assignment):
     with Gradebook(assignment.course) as book:
-        book.log(assignment.name, "data sealed", "a" * 64)
+        record_sealed(book, assignment.name, "a" * 64)
 
 
-@pytest.mark.parametrize("leave_a_trace", [record_a_grade, leave_a_release, leave_a_log_entry])
+@pytest.mark.parametrize("leave_a_trace", [record_a_grade, leave_a_release, leave_a_sealing_record])
 def test_a_lost_folder_is_not_regenerated(tmp_path, leave_a_trace):
     assignment = assignment_in(tmp_path)
     current_digest(assignment)

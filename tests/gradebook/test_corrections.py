@@ -113,7 +113,7 @@ def test_git_ignores_the_documented_outputs(book, command):
 
 
 def test_regrade_gives_one_line_to_totals_that_stay(book, monkeypatch):
-    moves = [regrading.Move("ona", 20, 20, [], ["level"]), regrading.Move("teo", 10, 12, [], ["gained"])]
+    moves = [regrading.MarkChange("ona", 20, 20, [], ["level"]), regrading.MarkChange("teo", 10, 12, [], ["gained"])]
     monkeypatch.setattr(regrading, "preview", lambda *_: iter(moves))
     shown = run("regrade", "means", "--final", "--jobs=1").stdout
     assert "teo: 10 -> 12\n    gained" in shown and "the total stays, for 1: ona." in shown and "level" not in shown
@@ -122,7 +122,7 @@ def test_regrade_gives_one_line_to_totals_that_stay(book, monkeypatch):
 def test_grade_remarks_on_a_release_of_other_data(course, monkeypatch):
     monkeypatch.setattr("grader.datasets.store.current_digest", lambda _: "abc123")
     monkeypatch.setattr("grader.workflows.marking.Marker.mark", lambda *_: iter(()))
-    monkeypatch.setattr("grader.reports.similarity.flag_reference_copies", lambda *_: [])
+    monkeypatch.setattr("grader.workflows.grading.flag_reference_copies", lambda *_: [])
     monkeypatch.setattr("grader.cli.grade._summarise", lambda *_: None)
     Path("ona.py").write_text("class Model: ...")
     Path("release/means").mkdir(parents=True)

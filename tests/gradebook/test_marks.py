@@ -5,10 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from grader.errors import UsageError
-from grader.gradebook import marks
+from grader.gradebook import by_hand, lateness
 from grader.gradebook.by_hand import mark_part, remove_part
 from grader.gradebook.history import read_log
-from grader.gradebook.marks import LatePolicy
+from grader.gradebook.lateness import LatePolicy
 from grader.gradebook.receiving import mark_untimed
 from grader.gradebook.store import Gradebook
 from grader.gradebook.times import show_time, zoned
@@ -18,8 +18,8 @@ from tests.gradebook.marked import DUE, hand_in, mark, result, small_course, tot
 @pytest.fixture
 def book(tmp_path):
     with Gradebook(small_course(tmp_path)) as book:
-        marks.set_due(book, "means", DUE)
-        marks.set_late_policy(book, "means", LatePolicy(10, 12, 50))
+        lateness.set_due(book, "means", DUE)
+        lateness.set_late_policy(book, "means", LatePolicy(10, 12, 50))
         yield book
 
 
@@ -40,7 +40,7 @@ def test_each_started_period_costs_up_to_the_cap(book, when, total):
 
 
 def test_grace_forgives_only_work_inside_it(book):
-    marks.set_late_policy(book, "means", LatePolicy(10, 12, 50, grace_minutes=15))
+    lateness.set_late_policy(book, "means", LatePolicy(10, 12, 50, grace_minutes=15))
     hand_in(book, "inside", 20, "2031-03-05T00:14:00+08:00")
     hand_in(book, "outside", 20, "2031-03-05T00:14:01+08:00")
     assert totals(book) == {"inside": 20, "outside": 18}
@@ -48,7 +48,7 @@ def test_grace_forgives_only_work_inside_it(book):
 
 
 def test_a_penalty_on_the_maximum_stops_at_zero(book):
-    marks.set_late_policy(book, "means", LatePolicy(25, of_maximum=True))
+    lateness.set_late_policy(book, "means", LatePolicy(25, of_maximum=True))
     hand_in(book, "high", 12, "2031-03-05T00:00:00Z")
     hand_in(book, "low", 3, "2031-03-05T00:00:00Z")
     assert totals(book) == {"high": 7, "low": 0}
@@ -64,30 +64,30 @@ def test_a_penalty_is_whole_hundredths_in_the_students_favour(hundredths, per_mi
 def test_moving_the_due_date_recomputes_lateness(book):
     hand_in(book, "ona", 20, "2031-03-05T20:00:00+08:00")
     assert totals(book) == {"ona": 16}
-    marks.set_due(book, "means", "2031-03-05 21:00 +08:00")
+    lateness.set_due(book, "means", "2031-03-05 21:00 +08:00")
     assert totals(book) == {"ona": 20}
 
 
 def test_an_extension_is_personal_and_never_earlier_than_the_class(book):
     for student in ("ona", "teo"):
         hand_in(book, student, 20, "2031-03-06T08:00:00+08:00")
-    marks.grant_extension(book, "means", "ona", "2031-03-05 23:59 +08:00", "ill")
+    lateness.grant_extension(book, "means", "ona", "2031-03-05 23:59 +08:00", "ill")
     assert totals(book) == {"ona": 18, "teo": 14}
-    marks.set_due(book, "means", "2031-03-09 12:00 UTC")
-    assert marks.Schedule(book, "means").due_for("ona") == datetime(2031, 3, 9, 12, tzinfo=UTC)
+    lateness.set_due(book, "means", "2031-03-09 12:00 UTC")
+    assert lateness.Schedule(book, "means").due_for("ona") == datetime(2031, 3, 9, 12, tzinfo=UTC)
     with pytest.raises(UsageError, match="not after the due date"):
-        marks.grant_extension(book, "means", "teo", DUE)
+        lateness.grant_extension(book, "means", "teo", DUE)
 
 
 def test_late_with_no_time_has_no_total_until_staff_decide(book):
     for student in ("stated", "waived", "extended"):
         hand_in(book, student, flagged_late=True)
     assert set(totals(book).values()) == {None}
-    marks.state_submission_time(book, "means", "stated", "2031-03-05 13:00 +08:00")
-    marks.waive_lateness(book, "means", "waived")
-    marks.grant_extension(book, "means", "extended", "2031-03-06 13:00 +08:00")
+    lateness.state_submission_time(book, "means", "stated", "2031-03-05 13:00 +08:00")
+    lateness.waive_lateness(book, "means", "waived")
+    lateness.grant_extension(book, "means", "extended", "2031-03-06 13:00 +08:00")
     assert totals(book) == {"stated": 16, "waived": 20, "extended": None}
-    marks.remove_extension(book, "means", "waived")
+    lateness.remove_extension(book, "means", "waived")
     hand_in(book, "stated", 19, flagged_late=True)
     assert set(totals(book).values()) == {None}
 
@@ -95,12 +95,12 @@ def test_late_with_no_time_has_no_total_until_staff_decide(book):
 def test_a_time_that_could_not_be_read_is_not_taken_as_on_time(book):
     mark_untimed(book, hand_in(book, "ona"))
     assert (mark(book, "ona").total, mark(book, "ona").state) == (None, "time needed")
-    marks.state_submission_time(book, "means", "ona", DUE)
+    lateness.state_submission_time(book, "means", "ona", DUE)
     assert totals(book) == {"ona": 20}
 
 
 def test_late_work_shows_as_late_without_a_policy(book):
-    marks.set_due(book, "means", None)
+    lateness.set_due(book, "means", None)
     hand_in(book, "ona", flagged_late=True)
     assert (mark(book, "ona").total, mark(book, "ona").status) == (
         20,
@@ -135,15 +135,19 @@ def test_previews_and_grader_errors_do_not_displace_a_mark(book):
 def test_decisions_survive_a_regrade_and_are_logged(book):
     late = hand_in(book, "ona", 10, "2031-03-05T01:00:00+08:00")
     other = hand_in(book, "teo", 10)
-    mark_part(book, "means", "Essay", 5, {"ona": (4.5, "Clear.")}, actor="ta")
+    book.actor = "ta"
+    mark_part(book, "means", "Essay", 5, {"ona": (4.5, "Clear.")})
     assert mark(book, "teo").status == "awaiting hand marks: Essay"
-    marks.override(book, "means", "teo", 21, "appeal", actor="lecturer")
+    book.actor = "lecturer"
+    by_hand.override(book, "means", "teo", 21, "appeal")
     for attempt in (late, other):
         book.record(attempt, "test", result(15.5), "regraded", "{}")
     assert totals(book) == {"ona": 18, "teo": 21}
     assert mark(book, "ona").max_total == 25
-    marks.remove_override(book, "means", "teo", actor="lecturer")
-    remove_part(book, "means", "Essay", actor="ta")
+    book.actor = "lecturer"
+    by_hand.remove_override(book, "means", "teo")
+    book.actor = "ta"
+    remove_part(book, "means", "Essay")
     assert totals(book) == {"ona": 13.95, "teo": 15.5}
     assert [(entry.actor, entry.student, entry.detail) for entry in read_log(book)[2:]] == [
         ("ta", "", "Essay, out of 5"),
@@ -161,7 +165,7 @@ def test_decisions_survive_a_regrade_and_are_logged(book):
 def test_an_unlikely_override_is_refused(book, total, reason, cause):
     hand_in(book, "ona", 12)
     with pytest.raises(UsageError, match=cause):
-        marks.override(book, "means", "ona", total, reason)
+        by_hand.override(book, "means", "ona", total, reason)
     assert totals(book) == {"ona": 12}
 
 
@@ -194,5 +198,5 @@ def test_times_keep_their_zone(text, shown):
 )
 def test_an_unclear_due_date_is_refused(book, time, cause):
     with pytest.raises(UsageError, match=cause):
-        marks.set_due(book, "means", time)
-    assert marks.Schedule(book, "means").due_for("ona") == zoned(DUE)
+        lateness.set_due(book, "means", time)
+    assert lateness.Schedule(book, "means").due_for("ona") == zoned(DUE)

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from grader.errors import UsageError
-from grader.gradebook import marks
+from grader.gradebook import by_hand, lateness
 from grader.gradebook.by_hand import mark_part
 from grader.gradebook.roster import import_roster
 from grader.gradebook.store import Gradebook
@@ -23,8 +23,8 @@ def book(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with Gradebook(small_course(tmp_path)) as book:
         import_roster(book, downloads.plain_roster(tmp_path / "roster.csv"))
-        marks.set_due(book, "means", DUE)
-        marks.set_late_policy(book, "means", marks.LatePolicy(10, 12, 50))
+        lateness.set_due(book, "means", DUE)
+        lateness.set_late_policy(book, "means", lateness.LatePolicy(10, 12, 50))
         hand_in(book, ONA.sid, 17.5, "2031-03-05T01:00:00+08:00", origin="quillona_LATE_40117_9930021_means.py")
         hand_in(book, ZOE.sid, 0)
         hand_in(book, MEI.sid, problem="Only report.pdf was handed in.")
@@ -149,7 +149,7 @@ def test_blackboard_gets_its_own_encoding_back(book):
 
 
 def test_moodle_lists_what_it_would_pass_over(book):
-    marks.override(book, "means", TEO.sid, 21, "bonus", extra_credit=True)
+    by_hand.override(book, "means", TEO.sid, 21, "bonus", extra_credit=True)
     path = edit(
         downloads.moodle_worksheet(Path("sheet.csv")),
         "zbrandt@example.edu,No submission,,20.00,Yes",

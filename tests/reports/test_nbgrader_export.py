@@ -7,7 +7,7 @@ import sysconfig
 import pytest
 
 from grader.errors import UsageError
-from grader.gradebook import marks
+from grader.gradebook import by_hand, lateness
 from grader.gradebook.by_hand import mark_part
 from grader.gradebook.roster import import_roster
 from grader.gradebook.store import Gradebook
@@ -36,8 +36,8 @@ def nbgrader_export(folder):
 
 
 def test_real_nbgrader_shows_our_marks_before_and_after_a_regrade(book, tmp_path):
-    marks.set_due(book, "means", DUE)
-    marks.set_late_policy(book, "means", marks.LatePolicy(10, 12, 50))
+    lateness.set_due(book, "means", DUE)
+    lateness.set_late_policy(book, "means", lateness.LatePolicy(10, 12, 50))
     late = hand_in(book, ONA.sid, 17.3, "2031-03-05T01:00:00+08:00")
     hand_in(book, MEI.sid, 12)
     hand_in(book, ZOE.sid, problem="Only report.pdf was handed in.")
@@ -50,7 +50,7 @@ def test_real_nbgrader_shows_our_marks_before_and_after_a_regrade(book, tmp_path
 
     book.record(late, "test", result(19), "regraded", "{}")
     mark_part(book, "means", "Essay", 5, {ONA.sid: (3, "Clear."), MEI.sid: (5, "")})
-    marks.override(book, "means", ZOE.sid, 9, "marked on paper")
+    by_hand.override(book, "means", ZOE.sid, 9, "marked on paper")
     run("export", "means", "--format", "nbgrader", "--into", "theirs")
     assert {
         student: (row["score"], row["max_score"]) for student, row in nbgrader_export(tmp_path / "theirs").items()

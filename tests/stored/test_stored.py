@@ -12,7 +12,8 @@ import pytest
 
 from grader.course.folder import Course
 from grader.course.pins import read_pins
-from grader.datasets import store, traces
+from grader.database.data_usage import DataUsage, data_usage
+from grader.datasets import store
 from grader.gradebook.access import User, token_user
 from grader.gradebook.history import read_log
 from grader.gradebook.marks import class_marks
@@ -110,7 +111,7 @@ def test_the_sealed_data(line):
     dataset = store.load(line)
     assert (dataset.digest, dataset.source, dataset.target) == (DATA_DIGEST, "sample.csv", "target")
     assert (dataset.train.X.shape, len(dataset.quiz), len(dataset.test)) == ((240, 3), 80, 80)
-    assert (traces.logged_digest(line), traces.graded_count(line)) == (DATA_DIGEST, 4)
+    assert data_usage(line) == DataUsage(DATA_DIGEST, 4)
 
 
 @pytest.mark.parametrize("split", ["quiz", "test"])

@@ -99,9 +99,9 @@ class ScriptedSite(Visitors):
 
     @contextmanager
     def running(self):
-        with listen("127.0.0.1", 0) as listener, GradingQueue(self.course, partial(ScriptedMarker, self), 1) as backlog:
-            self.address, self.backlog = f"http://127.0.0.1:{listener.getsockname()[1]}", backlog
-            server = web_server(site := Site(self.course, backlog))
+        with listen("127.0.0.1", 0) as listener, GradingQueue(self.course, partial(ScriptedMarker, self), 1) as queue:
+            self.address, self.queue = f"http://127.0.0.1:{listener.getsockname()[1]}", queue
+            server = web_server(site := Site(self.course, queue))
             self.cookie, self.routes = site.cookie, server.config.app.routes
             thread = threading.Thread(target=server.run, args=([listener],))
             thread.start()
@@ -118,7 +118,7 @@ class ScriptedSite(Visitors):
         self.settle()
 
     def settle(self):
-        until(lambda: not self.backlog.size("means"))
+        until(lambda: not self.queue.size("means"))
 
 
 def until(condition, seconds=120):

@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import pytest
 
+from grader.gradebook.history import read_log
 from grader.gradebook.store import Gradebook
 from grader.release.publish import publish
 from grader.workflows.setup import init_course
@@ -97,4 +98,5 @@ def test_from_the_release_to_the_final_mark_in_a_browser(site, reference, open_p
         page.get_by_text("Final: test half").wait_for(timeout=120_000)
         assert page.locator(".score").inner_text() == quiz_score
     with Gradebook(site.course) as book:
-        assert book.has_logged("baselines", "test half opened")
+        assert book.test_half_opened("baselines")
+        assert "test half opened" in [entry.kind for entry in read_log(book, "baselines")]

@@ -10,7 +10,8 @@ import pytest
 
 from grader.gradebook.access import User, token_user
 from grader.gradebook.history import read_log
-from grader.gradebook.marks import Schedule, class_marks
+from grader.gradebook.lateness import Schedule
+from grader.gradebook.marks import class_marks
 from grader.gradebook.store import Gradebook
 from grader.gradebook.uploads import daily_limit
 from grader.intake.submission import Work

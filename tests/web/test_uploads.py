@@ -9,7 +9,8 @@ from datetime import UTC, datetime, timedelta
 import httpx
 import pytest
 
-from grader.gradebook.marks import LatePolicy, class_marks, set_due, set_late_policy
+from grader.gradebook.lateness import LatePolicy, set_due, set_late_policy
+from grader.gradebook.marks import class_marks
 from grader.gradebook.store import Gradebook
 from grader.gradebook.uploads import LimitReached, Receipt, accept_upload, set_daily_limit
 from grader.intake.submission import Work

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from grader.errors import UsageError
-from grader.gradebook.marks import Mark, Schedule
+from grader.gradebook.lateness import Schedule
+from grader.gradebook.marks import Mark
 from grader.gradebook.roster import Directory, Person
 from grader.gradebook.store import Gradebook
 from grader.grading.result import add_points

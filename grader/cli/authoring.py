@@ -1,17 +1,30 @@
-"""Commands that test an assignment's own checks."""
+"""Commands for the author of an assignment: release it, and test its checks."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from grader.cli.console import say
-from grader.cli.options import Jobs, SomeAssignment, open_pool
+from grader.cli.console import say, tracked
+from grader.cli.options import Jobs, SomeAssignment
 from grader.cli.output import spare_private_files
-from grader.cli.progress import tracked
+from grader.course.folder import Course
 from grader.errors import UsageError
+from grader.grading.pool import Pool
+from grader.release.publish import makes_notebooks, publish
+from grader.verify import finding, mutation, run
+from grader.workflows.mutating import run_mutants
 
 commands = typer.Typer()
+
+
+@commands.command()
+def release(assignment: SomeAssignment = None) -> None:
+    """Build what students receive, as a folder and a zip."""
+    for chosen in Course.find().assignments(assignment):
+        say(f"Released {publish(chosen)}")
+    if not makes_notebooks():
+        say("For a notebook form as well, install the grader with its `nbgrader` extra and release again.")
 
 
 @commands.command()
@@ -22,12 +35,9 @@ def verify(
     junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write JUnit XML.")] = None,
 ) -> None:
     """Show that assignments grade right. Exits 1 on any problem."""
-    from grader.course.folder import Course
-    from grader.verify import finding, run
-
     course, findings = Course.find(), []
     spare_private_files(course, junit)
-    with open_pool(jobs) as pool:
+    with Pool(jobs) as pool:
         for chosen in course.assignments(assignment):
             say(chosen.name)
             for found in run.verify(chosen, pool, seeds):
@@ -51,10 +61,6 @@ def mutate(
     reason: Annotated[str, typer.Option(help="Why no check should kill it.")] = "",
 ) -> None:
     """List small changes to the reference that keep full marks. Exits 1 if there is one."""
-    from grader.course.folder import Course
-    from grader.grading.course_code import CourseCodeGrader
-    from grader.verify import mutation
-
     course, survivors = Course.find(), 0
     if equivalent:
         if not assignment:
@@ -62,24 +68,17 @@ def mutate(
         mutation.mark_equivalent(course.assignment(assignment), equivalent, reason)
         say(f"Marked {equivalent} as equivalent.")
         return
-    with open_pool(jobs) as pool:
+    with Pool(jobs) as pool:
         for chosen in course.assignments(assignment):
             if not assignment and not all(subject.match for subject in chosen.config.subjects.values()):
                 say(f"{chosen.name}: skipped, because it is open-ended. Name it to try it anyway.")
                 continue
-            every, marked = mutation.mutants_of(chosen), mutation.read_equivalents(chosen)
-            tried = [mutant for mutant in every if mutant.id not in marked]
-            verdicts = dict(
-                tracked(mutation.try_mutants(CourseCodeGrader(chosen, pool), tried), len(tried), chosen.name)
-            )
-            alive = [mutant for mutant in tried if not verdicts[mutant]]
-            for mutant in alive:
+            tried = run_mutants(chosen, pool, tracked)
+            for mutant in tried.survivors:
                 say(f"{mutant.diff}\n")
-            counts = (
-                f"{len(tried) - len(alive)} killed, {len(every) - len(tried)} marked equivalent, {len(alive)} survived"
-            )
-            say(f"{chosen.name}: {len(every)} mutants: {counts}.")
-            survivors += len(alive)
+            counts = f"{tried.killed} killed, {tried.equivalent} marked equivalent, {len(tried.survivors)} survived"
+            say(f"{chosen.name}: {tried.total} mutants: {counts}.")
+            survivors += len(tried.survivors)
     if survivors:
         say("Add a check, or run: grader mutate ASSIGNMENT --equivalent MUTANT --reason TEXT")
     raise typer.Exit(bool(survivors))
