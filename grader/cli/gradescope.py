@@ -5,6 +5,7 @@ from pathlib import Path
 import typer
 
 from grader.cli.console import say
+from grader.platforms.gradescope import autograder
 
 commands = typer.Typer()
 
@@ -12,15 +13,11 @@ commands = typer.Typer()
 @commands.command("gradescope-setup", hidden=True)
 def setup(root: Path) -> None:
     """Prepare the exported course in ROOT/source."""
-    from grader.workflows.autograder import set_up
-
-    set_up(root.resolve())
+    autograder.set_up(root.resolve())
     say("The autograder is ready.")
 
 
 @commands.command("gradescope-run", hidden=True)
 def run(root: Path) -> None:
     """Grade ROOT/submission, and write ROOT/results/results.json."""
-    from grader.workflows.autograder import run
-
-    say(f"Graded. Confinement: {run(root.resolve()) or 'no code was run'}.")
+    say(f"Graded. Confinement: {autograder.grade_submission(root.resolve()) or 'no code was run'}.")

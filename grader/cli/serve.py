@@ -14,7 +14,7 @@ from grader.course.folder import Course, write_atomically
 from grader.errors import UsageError
 from grader.gradebook.access import token_holders
 from grader.gradebook.store import Gradebook
-from grader.reports.exports.cells import csv_bytes
+from grader.tabular.cell_writing import csv_bytes
 from grader.web.server import listen, run_site
 from grader.workflows.tokens import issue_tokens, revoke_tokens
 

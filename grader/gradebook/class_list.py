@@ -1,32 +1,19 @@
 """Read who each row is about, from a plain roster or from any platform's gradebook."""
 
-import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import replace
+from operator import attrgetter
 from pathlib import Path
 
 from grader.errors import UsageError
-from grader.intake.handin import Identity, names_agree
+from grader.intake.handin import ID_KINDS, Identity, names_agree
+from grader.platforms import PLATFORMS
+from grader.platforms.plain import ID_HEADERS
 from grader.tabular.cell_parsing import name_key
 from grader.tabular.tables import Table, read_table
 
-_HEADERS = {
-    "student": ("student", "id", "user id", "user", "identifier"),
-    "sid": (
-        *("sid", "SIS User ID", "SIS ID", "student id", "student number", "student no", "ID number"),
-        *("matriculation number", "学号", "學號"),
-    ),
-    "login": ("login", "SIS Login ID", "login id", "username", "netid"),
-    "email": ("email", "email address", "mail", "student email", "邮箱", "電郵"),
-    "canvas": ("canvas user id", "canvas id"),
-    "name": ("name", "full name", "student name", "姓名"),
-    "first": ("first name", "given name", "forename", "first"),
-    "last": ("last name", "surname", "family name", "last"),
-    "group": ("group", "group name", "team", "team name"),
-}
-EXPECTED_COLUMNS = tuple(_HEADERS.values())
-_PARTICIPANT = re.compile(r"(\D{1,40}?) ?([0-9]+)")
-_NOT_STUDENTS = ("Points Possible", "Muted", "Manual Posting")
+EXPECTED_COLUMNS = tuple(ID_HEADERS.values())
+_ids = attrgetter(*ID_KINDS)
 
 
 def read_class_list(path: Path) -> Table:
@@ -36,9 +23,9 @@ def read_class_list(path: Path) -> Table:
 
 
 def identities(table: Table) -> list[Identity | None]:
-    """One for each row; None for a row that holds no id, such as Canvas's Points Possible."""
+    """The identity in each row, or None for a row that holds no id, such as Canvas's Points Possible."""
     columns = _columns(table)
-    if not columns.keys() & {"student", "sid", "login", "email", "canvas", "moodle"}:
+    if not columns.keys() & {*ID_KINDS, "email"}:
         raise UsageError(
             f"{table.path} has no column that identifies students; its columns are {', '.join(table.header[:12])}. "
             "Name one of them student, sid, username or email."
@@ -48,47 +35,18 @@ def identities(table: Table) -> list[Identity | None]:
 
 
 def _columns(table: Table) -> dict[str, int]:
-    columns = {part: column for part, names in _HEADERS.items() if (column := table.column(*names)) is not None}
+    columns = {part: column for part, names in ID_HEADERS.items() if (column := table.column(*names)) is not None}
     student, number = table.column("student"), table.column("id")
-    if _is_worksheet(table):
-        columns.pop("student", None)
-        columns["moodle"] = table.column("identifier") or 0
-        # In another language the headers are unknown, but the name stands just before the ids.
-        emails = [place for place in range(len(table.header)) if all("@" in row[place] for row in table.rows)]
-        if emails and "email" not in columns:
-            columns |= {"email": emails[0], "name": columns.get("name", 1)}
-    elif number is not None and _is_canvas(table, number):
-        columns.pop("student")
-        columns |= {"canvas": number} | ({} if student is None else {"name": student})
-    elif student is not None and number is not None:
+    has_other_id = columns.keys() & {"sid", "login", "email"}
+    if student is not None and number is not None:
         columns |= {"student": number, "name": columns.get("name", student)}
-    elif student is not None and "name" not in columns and _holds_names(table, student) and _has_other_id(columns):
+    elif student is not None and "name" not in columns and _holds_names(table, student) and has_other_id:
         columns["name"] = columns.pop("student")
     if number is not None and columns.get("student") == number and "sid" in columns and _numbers_rows(table, number):
         del columns["student"]
-    # Blackboard goes by username, and its Student ID is optional.
-    if "login" in columns and any(re.search(r"(?i)total.pts|last.?access", title) for title in table.header):
-        columns["student"] = columns["login"]
+    for platform in PLATFORMS.values():
+        platform.amend_id_columns(table, columns)
     return columns
-
-
-def _is_worksheet(table: Table) -> bool:
-    column = table.column("identifier")
-    prefixes = Counter(found[1] for row in table.rows if (found := _PARTICIPANT.fullmatch(row[column or 0])))
-    prefix, rows = prefixes.most_common(1)[0] if prefixes else ("", 0)
-    if 2 * rows <= len(table.rows):
-        return False
-    if column is not None:
-        return prefix.casefold() == "participant" or table.column("Last modified (grade)") is not None
-    known = table.column(*(name for names in EXPECTED_COLUMNS[:3] for name in names))
-    return known != 0 and len(table.header) >= 6 and len(prefix) > 2
-
-
-def _is_canvas(table: Table, number: int) -> bool:
-    starts_so = [title.casefold() for title in table.header[:number]] in (["student"], ["lastname", "firstname"])
-    return table.column("SIS User ID", "SIS Login ID") is not None or (
-        starts_so and table.column("section") == number + 1
-    )
 
 
 def _holds_names(table: Table, column: int) -> bool:
@@ -99,52 +57,38 @@ def _numbers_rows(table: Table, column: int) -> bool:
     return all(row[column] == str(number) for number, row in enumerate(table.rows, 1))
 
 
-def _has_other_id(columns: dict[str, int]) -> bool:
-    return bool(columns.keys() & {"sid", "login", "email"})
-
-
 def _identity(cells: dict[str, str]) -> Identity | None:
     cells = {part: text if name_key(text) and text not in ("N/A", "#N/A") else "" for part, text in cells.items()}
     parts_of_name = f"{cells.pop('first', '')} {cells.pop('last', '')}"
     cells["name"] = " ".join((cells.get("name") or parts_of_name).split())
-    found = _PARTICIPANT.fullmatch(cells.get("moodle", ""))
-    cells["moodle"] = found[2] if found else ""
-    # Canvas's ids are whole numbers, which a data frame with an empty cell writes as 40117.0.
-    cells["canvas"] = cells.get("canvas", "").removesuffix(".0")
+    cells |= {key: PLATFORMS[key].read_id(cells[key]) for key in cells.keys() & PLATFORMS.keys()}
     who = Identity(**cells)
-    return who if who.email or _has_id_besides_email(who) else None
+    return who if who.email or any(_ids(who)) else None
 
 
 def _without_shared_emails(rows: list[Identity | None]) -> list[Identity | None]:
     users = defaultdict(set)
     for who in filter(None, rows):
-        users[who.email.casefold()].add((who.student, who.canvas, who.moodle, who.login, who.sid))
+        users[who.email.casefold()].add(_ids(who))
     return [
-        replace(who, email="") if who and len(users[who.email.casefold()]) > 1 and _has_id_besides_email(who) else who
+        replace(who, email="") if who and len(users[who.email.casefold()]) > 1 and any(_ids(who)) else who
         for who in rows
     ]
 
 
-def _has_id_besides_email(who: Identity) -> bool:
-    return bool(who.student or who.canvas or who.moodle or who.login or who.sid)
-
-
 def is_about_nobody(table: Table, row: int, who: Identity | None) -> bool:
-    """Whether this is one of the rows that Canvas adds to the class."""
-    if who:
-        return bool(who.canvas and not who.sid and who.name in ("Student, Test", "Test Student"))
-    return any(cell.startswith(_NOT_STUDENTS) for cell in table.rows[row])
+    """Whether a platform added this row to the class, as Canvas does with Points Possible and its test student."""
+    return any(platform.is_extra_row(table.rows[row], who) for platform in PLATFORMS.values())
 
 
 def check_distinct(table: Table, rows: list[Identity | None]) -> None:
-    """A person may be listed twice, as for two sections, but one id cannot stand for two people."""
+    """Refuse a table that gives one id to two people. One person may be listed twice, as for two sections."""
     first_use: dict[tuple[str, str], tuple[int, Identity]] = {}
-    kinds = ("student", "canvas", "moodle", "login", "sid")
     for line, who in zip(table.lines, rows, strict=True):
-        for kind in (*kinds, "email"):
+        for kind in (*ID_KINDS, "email"):
             if who and (value := getattr(who, kind)):
                 other_line, other = first_use.setdefault((kind, value), (line, who))
-                pairs = [(getattr(who, part), getattr(other, part)) for part in kinds]
+                pairs = zip(_ids(who), _ids(other), strict=True)
                 names_differ = who.name and other.name not in ("", who.name) and not names_agree(who.name, other.name)
                 if names_differ or any(one and two and one != two for one, two in pairs):
                     raise UsageError(

@@ -21,8 +21,8 @@ from grader.grading.pool import Pool
 from grader.grading.process import WorkerLost
 
 _MAX_JOBS = 1024
-_SECONDS_BETWEEN_LOOKS = 0.5
-_CARRY_ON = "Recorded grades are untouched; run the command again to carry on."
+_POLL_SECONDS = 0.5
+_RESUME_ADVICE = "Recorded grades are untouched; run the command again to carry on."
 
 
 class DaskPool(Pool):
@@ -30,10 +30,10 @@ class DaskPool(Pool):
 
     def __init__(self, address: str, jobs: int | None = None) -> None:
         super().__init__(jobs or _MAX_JOBS)
-        self._address, self._most_jobs, self._session = address, self.jobs, secrets.token_hex(8)
-        self._patience = float(parse_timedelta(dask.config.get("distributed.comm.timeouts.connect")))
-        self._parcels: dict[Job, Any] = {}
-        self._looked_at, self._workers_seen_at = 0.0, time.monotonic()
+        self._address, self._max_jobs, self._session = address, self.jobs, secrets.token_hex(8)
+        self._connect_timeout = float(parse_timedelta(dask.config.get("distributed.comm.timeouts.connect")))
+        self._packed: dict[Job, Any] = {}
+        self._polled_at, self._workers_seen_at = 0.0, time.monotonic()
         # Each failure reaches the user once, as a UsageError, and not also as Dask's tracebacks.
         for name in ("distributed", "distributed.client"):
             logging.getLogger(name).setLevel(logging.CRITICAL)
@@ -45,49 +45,49 @@ class DaskPool(Pool):
                 f"No Dask scheduler can be used at {address}: {error}. "
                 "Give the address that `dask scheduler` prints, and check Dask's own security settings."
             ) from None
-        self._look()
+        self._poll_workers()
 
     def _call(self, function: Callable[..., Any], *args: Any) -> Any:
         job, *rest = args
         request = pickle.dumps((function, job, rest))
         try:
             address, (value, error) = self._send(request, None)
-            if isinstance(error, dask_worker.ParcelNeeded):
+            if isinstance(error, dask_worker.AssignmentNeeded):
                 near = {"workers": [address], "allow_other_workers": True}
-                address, (value, error) = self._send(request, self._parcel(job), **near)
+                address, (value, error) = self._send(request, self._pack(job), **near)
         except distributed.KilledWorker:
             raise WorkerLost("The Dask worker ended.") from None
         except Exception as failure:  # Dask has many ways to say that its scheduler has gone.
             if self._client.status == "running" and not isinstance(failure, CommClosedError):
                 raise
-            raise UsageError(f"The connection to the scheduler at {self._address} was lost. {_CARRY_ON}") from None
+            raise UsageError(f"The connection to the scheduler at {self._address} was lost. {_RESUME_ADVICE}") from None
         if error is None:
             return value
         if isinstance(error, WorkerLost):
             raise error
         raise UsageError(f"The worker at {address} cannot grade. {error}")
 
-    def _send(self, request: bytes, parcel: object, **placement: object) -> tuple[str, tuple[Any, Exception | None]]:
-        # Defined here so that it travels by value: the scheduler needs no grader, and a worker without one can say so.
-        def grade(session: str, request: bytes, parcel: bytes | None) -> tuple[str, bytes | str]:
+    def _send(self, request: bytes, packed: object, **placement: object) -> tuple[str, tuple[Any, Exception | None]]:
+        # A nested function is pickled with its code, so the scheduler and workers can load it without the grader.
+        def grade(session: str, request: bytes, packed: bytes | None) -> tuple[str, bytes | str]:
             from distributed import get_worker
 
             worker = get_worker()
             try:
-                from grader.grading.dask_worker import serve
+                from grader.grading.dask_worker import run_request
 
-                return worker.address, serve(session, worker.state.nthreads, request, parcel)
+                return worker.address, run_request(session, worker.state.nthreads, request, packed)
             except Exception as error:
                 return worker.address, repr(error)
 
         self._require_open()
-        future = self._client.submit(grade, self._session, request, parcel, pure=False, **placement)
+        future = self._client.submit(grade, self._session, request, packed, pure=False, **placement)
         try:
             while not future.done():
                 self._require_open()
-                self._look()
+                self._poll_workers()
                 with suppress(TimeoutError):
-                    future.exception(_SECONDS_BETWEEN_LOOKS)
+                    future.exception(_POLL_SECONDS)
             address, reply = future.result()
         finally:
             future.release()
@@ -95,26 +95,26 @@ class DaskPool(Pool):
             return address, (None, UsageError(f"Install the same version of the grader there ({reply})."))
         return address, pickle.loads(reply)
 
-    def _parcel(self, job: Job) -> Any:
-        """As a task, so that Dask can make it again when the workers that held it are gone."""
+    def _pack(self, job: Job) -> Any:
+        """The packed assignment as a Dask task, so that Dask can send it again if the workers that held it are gone."""
         with self._lock:
-            if job not in self._parcels:
-                self._parcels[job] = self._client.submit(bytes, dask_worker.pack(job), pure=False)
-            return self._parcels[job]
+            if job not in self._packed:
+                self._packed[job] = self._client.submit(bytes, dask_worker.pack_assignment(job), pure=False)
+            return self._packed[job]
 
-    def _look(self) -> None:
-        """Follow the cluster's size. Dask itself would wait for a worker for ever."""
-        if (now := time.monotonic()) - self._looked_at < _SECONDS_BETWEEN_LOOKS:
+    def _poll_workers(self) -> None:
+        """Match `jobs` to the cluster's size, and stop if it stays empty. Dask itself would wait for ever."""
+        if (now := time.monotonic()) - self._polled_at < _POLL_SECONDS:
             return
-        self._looked_at = now
+        self._polled_at = now
         threads = sum(self._client.nthreads().values())
-        self.jobs = min(max(threads, 1), self._most_jobs)
+        self.jobs = min(max(threads, 1), self._max_jobs)
         if threads:
             self._workers_seen_at = now
-        elif now - self._workers_seen_at > self._patience:
+        elif now - self._workers_seen_at > self._connect_timeout:
             raise UsageError(
-                f"The cluster at {self._address} has had no workers for {self._patience:g} s. "
-                f"Start some with `dask worker {self._address}`. {_CARRY_ON}"
+                f"The cluster at {self._address} has had no workers for {self._connect_timeout:g} s. "
+                f"Start some with `dask worker {self._address}`. {_RESUME_ADVICE}"
             )
 
     def close(self) -> None:
@@ -126,6 +126,6 @@ class DaskPool(Pool):
         super().close()
         if self._client.status == "running":
             with suppress(OSError):  # A worker that cannot be told clears up once it has been idle for a while.
-                self._client.run(end, self._session, on_error="ignore", callback_timeout=self._patience)
-        self._parcels.clear()
+                self._client.run(end, self._session, on_error="ignore", callback_timeout=self._connect_timeout)
+        self._packed.clear()
         self._client.close()

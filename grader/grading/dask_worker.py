@@ -21,55 +21,51 @@ from grader.course.folder import Course
 from grader.datasets import store
 from grader.errors import UsageError
 from grader.grading.job import Job
+from grader.grading.packing import assignment_files
 from grader.grading.pool import Pool
 from grader.grading.process import WorkerLost
 
-# A grader that was killed cannot say that it has finished.
+# A session's pool is closed after this long without a request, since a grader that was killed cannot close it.
 IDLE_SECONDS = 30.0
-_STAYS_HOME = {"pinned", "__pycache__"}
 
-# In a Dask worker, by session: one for each `grader grade` that it serves.
+# A Dask worker's state, by session. Each run of `grader grade` is one session.
 _lock = threading.Lock()
 _pools: dict[str, Pool] = {}
 _busy: Counter[str] = Counter()
 _timers: dict[str, threading.Timer] = {}
-# In a process of such a pool: the unpacked courses.
+# In each process of a pool, the folders into which it has unpacked assignments.
 _roots: dict[Job, str] = {}
 
 
-class Parcel(msgspec.Struct):
+class PackedAssignment(msgspec.Struct):
     versions: dict[str, str]
     files: Files
 
 
-class ParcelNeeded(UsageError):
+class AssignmentNeeded(UsageError):
     """This process has not been sent the assignment yet."""
 
 
-def pack(job: Job) -> bytes:
-    """Neither the gradebook nor any other assignment is included."""
+def pack_assignment(job: Job) -> bytes:
+    """Everything that a worker needs for the job. Neither the gradebook nor any other assignment is included."""
     assignment = job.open_assignment()
     course = assignment.course
-    found = versions(assignment)
     paths = [course.root / "course.toml", course.private / "secret", *assignment.data_dir.glob("*.json")]
     if digest := store.current_digest(assignment):
         paths.append(store.archive_path(assignment, digest))
-    paths += assignment.public_dir.rglob("*")
-    solutions = assignment.solution_dir.rglob("*")
-    paths += [path for path in solutions if not _STAYS_HOME & set(path.relative_to(course.root).parts)]
     files = {path.relative_to(course.root).as_posix(): path.read_bytes() for path in paths if path.is_file()}
-    return msgspec.msgpack.encode(Parcel(found, files))
+    return msgspec.msgpack.encode(PackedAssignment(versions(assignment), files | assignment_files(assignment)))
 
 
-def serve(session: str, threads: int, request: bytes, parcel: bytes | None) -> bytes:
-    """Returns a pickled value and error. Nothing is raised, because Dask would log the arguments."""
+def run_request(session: str, threads: int, request: bytes, packed: bytes | None) -> bytes:
+    """Run a pickled call, and return (value, error) pickled. Raising would make Dask log the secret arguments."""
     with _lock:
         if timer := _timers.pop(session, None):
             timer.cancel()
         if session not in _pools:
             _pools[session] = Pool(threads)
         _busy[session] += 1
-        future = _pools[session].submit(_run, request, parcel)
+        future = _pools[session].submit(_run, request, packed)
     try:
         return pickle.dumps((future.result(), None))
     except (UsageError, OSError, WorkerLost) as error:
@@ -94,20 +90,20 @@ def end(session: str, *, if_idle: bool = False) -> None:
         pool.close()
 
 
-def _run(request: bytes, parcel: bytes | None) -> Any:
+def _run(request: bytes, packed: bytes | None) -> Any:
     function: Callable[..., Any]
     function, job, args = pickle.loads(request)
     if job not in _roots:
-        if parcel is None:
-            raise ParcelNeeded
-        _roots[job] = _unpack(job, msgspec.msgpack.decode(parcel, type=Parcel))
+        if packed is None:
+            raise AssignmentNeeded
+        _roots[job] = _unpack(job, msgspec.msgpack.decode(packed, type=PackedAssignment))
     return function(replace(job, course_root=_roots[job]), *args)
 
 
-def _unpack(job: Job, parcel: Parcel) -> str:
+def _unpack(job: Job, packed: PackedAssignment) -> str:
     root = Path(tempfile.mkdtemp(prefix="course-")).resolve()
-    write_files(root, parcel.files)
-    here, there = versions(Course(root).assignment(job.assignment)), parcel.versions
+    write_files(root, packed.files)
+    here, there = versions(Course(root).assignment(job.assignment)), packed.versions
     differences = [
         f"{name} {here.get(name, 'missing')} in place of {there.get(name, 'none')}"
         for name in here | there

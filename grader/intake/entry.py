@@ -7,23 +7,24 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 from grader.course.folder import Assignment
+from grader.course.starter import starter_source
 from grader.errors import UsageError, listing
 from grader.intake.files import Refusal
+from grader.runtime.loader.source import DEFINITION, code_texts
 
 _CODE_FILE = re.compile(r"(.*)\.(py|ipynb)(?:\.txt|\.json)?", re.IGNORECASE | re.DOTALL)
 _NOISE = re.compile(r'''#[^\n]*|""".*?(?:"""|\Z)|\'\'\'.*?(?:\'\'\'|\Z)''', re.DOTALL)
 _STUB = re.compile(r"raise NotImplementedError.*|pass|\.\.\.")
-_DEFINITION = re.compile(r"(?:class|def)\s+(\w+)|(\w+)\s*=(?!=)")
 _IMPORT = re.compile(r"^[ \t]*+(?:from[ \t]++\.?(\w+)|import[ \t](.+))", re.MULTILINE)
 
 
 @dataclass(frozen=True)
 class Wanted:
-    """What an assignment asks for."""
+    """The file and the definitions that an assignment asks for, and what other assignments ask for."""
 
     module_file: str
     subjects: tuple[str, ...]
@@ -36,15 +37,10 @@ class Wanted:
 
     @classmethod
     def of(cls, assignment: Assignment) -> Self:
-        def read_starter() -> str:
-            from grader.course.starter import starter_source
-
-            return starter_source(assignment)
-
         config = assignment.config
         others = tuple(name for name in assignment.course.assignment_names() if name != assignment.name)
         released = ("explore.py", *config.release)
-        theirs = {}
+        read_starter, theirs = partial(starter_source, assignment), {}
         for name in others:
             with suppress(UsageError):  # One that is being edited must not stop this one.
                 theirs[name] = tuple(assignment.course.assignment(name).config.subjects)
@@ -72,7 +68,7 @@ class Wanted:
 
 
 def code_suffix(path: str) -> str:
-    """`.py`, `.ipynb` or nothing, seeing through capitals and the `.txt` that browsers add."""
+    """`.py`, `.ipynb` or "". Capitals, and the `.txt` or `.json` that browsers add, are ignored."""
     found = _CODE_FILE.fullmatch(path)
     return f".{found[2].lower()}" if found else ""
 
@@ -83,19 +79,17 @@ def code_stem(path: str) -> str:
 
 
 def bare_code(path: str, content: bytes) -> str | None:
-    """Without comments and docstrings. None for a notebook that cannot be read."""
-    if code_suffix(path) != ".ipynb":
-        return _NOISE.sub("", content.decode("utf-8-sig", "replace"))
-    from grader.runtime.loader.notebook import code_cells
-
+    """A file's code without comments and docstrings. None for a notebook that cannot be read."""
     try:
-        return _NOISE.sub("", "\n".join(code_cells(content)))
+        return _NOISE.sub("", "\n".join(code_texts(content, is_notebook=code_suffix(path) == ".ipynb")))
     except ValueError:
         return None
 
 
 @dataclass(frozen=True, slots=True)
 class Candidate:
+    """A module or notebook that may be the one to grade."""
+
     path: str
     # Without comments, docstrings and spacing.
     code: str
@@ -108,7 +102,7 @@ class Candidate:
     @classmethod
     def of(cls, path: str, content: bytes, wanted: Wanted) -> Self:
         if (text := bare_code(path, content)) is None:
-            return cls(path, content.decode("utf-8-sig", "replace"), {}, frozenset(), frozenset(), broken=True)
+            return cls(path, code_texts(content, is_notebook=False)[0], {}, frozenset(), frozenset(), broken=True)
         definitions = _definitions(text, wanted.subjects)
         attempted = {name for name, body in definitions.items() if body != wanted.starter.get(name)}
         imports = {name for line in _IMPORT.findall(text) for name in re.findall(r"(?<![\w.])\w+", " ".join(line))}
@@ -137,15 +131,15 @@ def _definitions(text: str, subjects: tuple[str, ...]) -> dict[str, str]:
     for line in text.splitlines():
         if line[:1].strip(" \t)]}"):
             body = []
-            if (found := _DEFINITION.match(line)) and (name := found[1] or found[2]) in subjects:
+            if (found := DEFINITION.match(line)) and (name := found[1] or found[2]) in subjects:
                 bodies[name] = body
         if not _STUB.fullmatch(line.strip()):
             body.append(line)
     return {name: re.sub(r"""[\s,'"]""", "", "".join(lines)) for name, lines in bodies.items()}
 
 
-def choose(candidates: list[Candidate], wanted: Wanted) -> str:
-    """The path of the entry. Refuses where two files have an equal claim and differ."""
+def choose_entry(candidates: list[Candidate], wanted: Wanted) -> str:
+    """The path of the file to grade. Raises `Refusal` if two different files are equally likely to be it."""
     ranked = sorted(
         candidates,
         key=lambda c: (not wanted.is_exactly(c.path), c.path.count("/"), code_suffix(c.path) != ".py", c.path),
@@ -160,7 +154,7 @@ def choose(candidates: list[Candidate], wanted: Wanted) -> str:
 
 
 def _attempts(ranked: list[Candidate], wanted: Wanted) -> list[Candidate]:
-    """The files with the best claim among those that go beyond the starter."""
+    """The files most likely to be the work, among those whose definitions differ from the starter's."""
     worked = [c for c in ranked if c.attempted]
     # A module with the expected name may do nothing but import its subjects from helpers.
     fronts = [c for c in ranked if c.path.endswith(".py") and wanted.is_named(c.path) and any(map(c.uses, worked))]
@@ -168,7 +162,7 @@ def _attempts(ranked: list[Candidate], wanted: Wanted) -> list[Candidate]:
     covers = {c.path: c.attempted.union(*(helper.attempted for helper in worked if c.uses(helper))) for c in users}
     named = [c for c in users if wanted.is_named(c.path)]
     others = [c for c in users if c not in named and not any(user.uses(c) and not c.uses(user) for user in users)]
-    # Of the files with the expected name, one that attempts less, or lies in a sub-folder such as old/, gives way.
+    # Of the files with the expected name, drop any that attempts less or lies in a sub-folder such as old/.
     named = [c for c in named if not any(covers[c.path] < covers[other.path] for other in named)]
     named = [c for c in named if not any(c.folder != top.folder and c.folder.startswith(top.folder) for top in named)]
     covered = frozenset[str]().union(*(covers[c.path] for c in named))
@@ -176,7 +170,7 @@ def _attempts(ranked: list[Candidate], wanted: Wanted) -> list[Candidate]:
 
 
 def _last_resort(ranked: list[Candidate], wanted: Wanted) -> list[Candidate]:
-    """No file goes beyond the starter. Prefer one whose fault the feedback can name, such as a misspelt class."""
+    """When no file differs from the starter, prefer one whose fault the feedback can name, such as a misspelt class."""
     named = [c for c in ranked if wanted.is_named(c.path)]
     telling = [c for c in named if not c.definitions and c.code] + [c for c in ranked if c.broken]
     return (telling or named or [c for c in ranked if c.definitions])[:1] or ranked

@@ -23,7 +23,7 @@ _CLUTTER = {"__macosx", "__pycache__", "node_modules", "site-packages", "thumbs.
 
 
 class Refusal(Exception):
-    """Why one piece of work cannot be read, in words for its author."""
+    """One piece of work cannot be read. The message is written for the student."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +39,7 @@ class Node:
         return replace(self, name=name)
 
     def inside(self) -> list["Node"]:
-        """A folder's entries. Anything else stands for itself."""
+        """A folder's entries. For anything else, a list of the node alone."""
         return self.children() if self.children else [self]
 
     def content(self, limit: int) -> bytes:
@@ -64,7 +64,7 @@ def folder(entries: list[Node], name: str = "") -> Node:
 
 
 def peek(node: Node) -> list[Node]:
-    """A folder's entries apart from clutter. Nothing for a file, or for a folder that cannot be read."""
+    """A folder's entries apart from clutter. The list is empty for a file, or for a folder that cannot be read."""
     with suppress(Refusal):
         return [inner for inner in node.children() if not is_clutter(inner.name)] if node.children else []
     return []
@@ -80,7 +80,7 @@ def on_disk(path: Path) -> Node:
 
 
 def _disk_node(name: str, path: str) -> Node:
-    # Bytes that are not UTF-8 are spelt out, so that such names can be stored and stay distinct.
+    # Bytes that are not UTF-8 are written as escapes, so that such names can be stored and stay distinct.
     name = os.fsencode(name).decode("utf-8", "backslashreplace")
     status = os.lstat(path)
     if stat.S_ISDIR(status.st_mode):
@@ -119,7 +119,7 @@ def open_zip(name: str, file: IO[bytes], *, from_student: bool = False) -> Node:
 
 def unzip(name: str, content: bytes) -> Node:
     """As `open_zip`, for a student's archive."""
-    # Counted by signature, because listing millions of entries would itself take seconds and gigabytes.
+    # Entries are counted by their signature, because listing millions would itself take seconds and gigabytes.
     if content.count(b"PK\x01\x02") > MAX_ZIP_ENTRIES:
         raise Refusal(f"{name} has over {MAX_ZIP_ENTRIES:,} entries. Hand in your own code alone.")
     return open_zip(name, io.BytesIO(content), from_student=True)

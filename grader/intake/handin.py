@@ -3,10 +3,12 @@
 import re
 import unicodedata
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, tzinfo
-from zoneinfo import ZoneInfo
+from datetime import datetime
 
 from grader.intake.files import Node
+
+# The fields of `Identity` that hold an id. An email address is not among them, since people may share one.
+ID_KINDS = ("student", "canvas", "moodle", "login", "sid")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -16,7 +18,7 @@ class Identity:
     # An id of no stated kind, such as a folder's name.
     student: str = ""
     canvas: str = ""
-    # The participant number, which holds for one assignment.
+    # Moodle's participant number, which is valid for one assignment only.
     moodle: str = ""
     login: str = ""
     email: str = ""
@@ -36,19 +38,30 @@ class Handin:
     time: datetime | None = None
     time_unreadable: bool = False
     flagged_late: bool = False
+    # The author's id is one person's, but the name may be that of their group.
+    name_may_be_group: bool = False
 
 
 @dataclass(slots=True)
 class Download:
+    """The attempts found in a folder or a zip, and what `collect` must know about its layout."""
+
     platform: str
     handins: list[Handin] = field(default_factory=list)
     # The entries that belong to no attempt.
     strays: list[Node] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
+    # For a layout that could be chance: inside a wrapping folder, it is believed only if the folder has this name.
+    required_wrapper: str = ""
+    # The file to give with --roster, for a platform whose ids no ordinary roster holds.
+    id_source: str = ""
+    # For a download without times: the column of that file which holds them, and what to say if it is missing.
+    time_column: str = ""
+    no_times_advice: str = ""
 
 
 def names_agree(one: str, other: str) -> bool:
-    """Whether these can be one name, in any order or spacing. It confirms a match by number, and never makes one."""
+    """Whether these can be one name, in any order or spacing. Use it only to confirm a match that an id made."""
     first, second = _words(one), _words(other)
     if not (first and second):
         return False
@@ -59,29 +72,3 @@ def names_agree(one: str, other: str) -> bool:
 def _words(name: str) -> list[str]:
     plain = "".join(c for c in unicodedata.normalize("NFKD", name).casefold() if not unicodedata.combining(c))
     return re.findall(r"[^\W_]+", plain)
-
-
-def read_zone(text: str) -> tzinfo | None:
-    """A place, an offset or UTC. None for anything else, since an abbreviation such as CST names several zones."""
-    if text.upper() in ("Z", "UTC", "GMT"):
-        return UTC
-    try:
-        if text.startswith(("+", "-")):
-            return datetime.strptime(text.ljust(5, "0") if len(text) == 3 else text, "%z").tzinfo
-        return ZoneInfo(text) if "/" in text else None
-    except (KeyError, ValueError, OSError):
-        return None
-
-
-_STAMP = re.compile(r"(\d{4}-\d\d-\d\d[ T]\d\d:\d\d(?::\d\d(?:\.\d+)?)?) *(\S{0,60})", re.ASCII)
-
-
-def read_stamp(text: str) -> datetime | None:
-    """A time as nbgrader and Gradescope write it, in UTC unless it says otherwise. An unclear zone is left off."""
-    found = _STAMP.fullmatch(text.strip())
-    if not found or not "1970" <= found[1] < "3000":
-        return None
-    try:
-        return datetime.fromisoformat(found[1]).replace(tzinfo=read_zone(found[2] or "UTC"))
-    except ValueError:
-        return None

@@ -6,9 +6,11 @@ import re
 from grader.errors import listing
 from grader.intake.entry import Wanted, bare_code
 from grader.intake.files import Refusal
+from grader.runtime.loader.source import DEFINITION
 
-MISPLACED = "This is work for another assignment"
-_DEFINED = re.compile(r"^(?:class|def)[ \t]+(\w+)", re.MULTILINE)
+
+class MisplacedWork(Refusal):
+    """The work is for another assignment of the course."""
 
 
 def refuse_misplaced(sources: dict[str, bytes], wanted: Wanted) -> None:
@@ -21,7 +23,7 @@ def refuse_misplaced(sources: dict[str, bytes], wanted: Wanted) -> None:
     code = "\n".join(bare_code(path, content) or "" for path, content in sources.items())
     if re.search(rf"\b(?:class|def|as)[ \t]+(?:{own})\b|\b(?:{own})[ \t]*=(?!=)", code):
         return
-    defined = set(_DEFINED.findall(code))
+    defined = {name for name, _ in DEFINITION.findall(code) if name}
     theirs = {name: sorted(defined.intersection(subjects)) for name, subjects in wanted.other_subjects.items()}
     if not any(theirs.values()):
         return
@@ -29,7 +31,7 @@ def refuse_misplaced(sources: dict[str, bytes], wanted: Wanted) -> None:
     if any(difflib.get_close_matches(subject.casefold(), unclaimed, 1, 0.8) for subject in wanted.subjects):
         return
     other = max(theirs, key=lambda name: len(theirs[name]))
-    raise Refusal(
-        f"{MISPLACED}, {other}: it defines {listing(theirs[other], 3)}, and nothing that {wanted.stem} asks for "
-        f"({listing(list(wanted.subjects), 3)}). Hand in {wanted.module_file}."
+    raise MisplacedWork(
+        f"This is work for another assignment, {other}: it defines {listing(theirs[other], 3)}, "
+        f"and nothing that {wanted.stem} asks for ({listing(list(wanted.subjects), 3)}). Hand in {wanted.module_file}."
     )

@@ -7,7 +7,7 @@ import msgspec
 
 
 class Work(msgspec.Struct, frozen=True, kw_only=True):
-    """The files alone. Equal work earns equal marks, whoever handed it in."""
+    """The files, without their author. Results are stored under its digest, so its fields must not change."""
 
     # Relative POSIX paths, rooted at the folder that holds `entry`; never absolute and never with `..`.
     files: dict[str, bytes] = {}

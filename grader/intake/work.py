@@ -1,4 +1,4 @@
-"""Reduce one student's files to the work to grade: an entry, and the small files beside it."""
+"""Reduce one student's files to the work to grade: one module or notebook, and the small files beside it."""
 
 import codecs
 from contextlib import suppress
@@ -6,7 +6,7 @@ from contextlib import suppress
 import msgspec
 
 from grader.errors import listing
-from grader.intake.entry import Candidate, Wanted, choose, code_stem, code_suffix
+from grader.intake.entry import Candidate, Wanted, choose_entry, code_stem, code_suffix
 from grader.intake.files import MAX_FILES, MB, Node, Refusal, folder, in_memory, is_zip, unzip, walk
 from grader.intake.misplaced import refuse_misplaced
 from grader.intake.submission import Work
@@ -30,11 +30,16 @@ def read_upload(name: str, content: bytes, wanted: Wanted) -> Work:
 
 
 def read_work(source: Node, wanted: Wanted) -> Work:
-    """The work in one student's folder or file."""
+    """The work in one student's folder or file. Whatever is wrong with it is told in `Work.problem`."""
     try:
-        return _Search(wanted).run(source)
+        return find_work(source, wanted)
     except Refusal as refusal:
         return Work(problem=str(refusal))
+
+
+def find_work(source: Node, wanted: Wanted) -> Work:
+    """As `read_work`, but a problem is raised as a `Refusal`."""
+    return _Search(wanted).run(source)
 
 
 def defines_subjects(source: Node, wanted: Wanted) -> bool:
@@ -63,7 +68,7 @@ class _Search:
                 raise Refusal(f"There are over {MAX_CANDIDATES} modules and notebooks. Hand in your own code alone.")
             candidates += [Candidate.of(file.name, self._source(file), self.wanted) for file in code]
             archives = [file for file in fresh if is_zip(file)]
-            # A zip beside real work is data, a backup or the release.
+            # A zip beside real work is not opened, since it is data, a backup or the release.
             if not archives or any(candidate.attempted for candidate in candidates):
                 break
             if depth == MAX_ZIP_DEPTH:
@@ -76,7 +81,7 @@ class _Search:
             found = f"only {listing([file.name for file in files])}" if files else "no files"
             raise Refusal(f"No module or notebook was handed in: found {found}. Hand in {self.wanted.module_file}.")
         refuse_misplaced(self.sources, self.wanted)
-        return self._gather(choose(candidates, self.wanted), files)
+        return self._gather(choose_entry(candidates, self.wanted), files)
 
     def _read(self, file: Node, limit: int) -> bytes:
         self.bytes_read += file.size
@@ -142,7 +147,7 @@ class _Notebook(msgspec.Struct):
 
 
 def without_outputs(content: bytes) -> bytes:
-    """A large notebook with only its cells' text. Anything else comes back as it is, for the loader to judge."""
+    """A large notebook with only its cells' text. Anything else is returned unchanged."""
     # Each cell opens a brace, so counting them bounds the memory that decoding takes.
     if len(content) > _SMALL_NOTEBOOK_BYTES and content.count(b"{") < 1_000_000:
         with suppress(ValueError, RecursionError, msgspec.MsgspecError):

@@ -1,4 +1,4 @@
-"""Reduce Python source to what a disguise leaves alone. Reads any text, and never runs or compiles it."""
+"""Reduce Python source to the shapes of its statements, which renaming leaves alone. It is never run or compiled."""
 
 import builtins
 import keyword
@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from grader.intake.submission import Work
+from grader.runtime.loader.source import code_texts
 
 Fingerprint = tuple[str, ...]
 
@@ -23,8 +24,8 @@ _TOKEN = re.compile(
 _OWN_ATTRIBUTE = re.compile(r"\b(?:self\.|def +)(\w+)")
 _IMPORT = re.compile(r"^[ \t]*+(?:from|import) .*", re.MULTILINE)
 _FIXED_WORDS = frozenset(keyword.kwlist) | {name for name in vars(builtins) if not name.startswith("_")}
-# The assignment dictates these statements, or they are docstrings.
-_SAYS_NOTHING = frozenset({"import", "from", "def", "class", "@", "text"})
+# Statements that start with these are dictated by the assignment or are docstrings, so they show no copying.
+_IGNORED_STARTS = frozenset({"import", "from", "def", "class", "@", "text"})
 
 
 class StatementShape(NamedTuple):
@@ -44,7 +45,7 @@ def statements(source: str) -> list[StatementShape]:
         start = token[:1]
         if token in ("\n", ";"):
             if depth <= 0:
-                if shape and shape[0] not in _SAYS_NOTHING:
+                if shape and shape[0] not in _IGNORED_STARTS:
                     found.append(StatementShape(first_line, line, tuple(shape)))
                 shape, depth, first_line = [], 0, line + (token == "\n")
             line += token == "\n"
@@ -71,21 +72,15 @@ def statements(source: str) -> list[StatementShape]:
 
 
 def shapes(source: str) -> set[Fingerprint]:
-    """The statements in no order, which is what survives reordering too."""
+    """The set of the statements' shapes, which stays the same when they are reordered."""
     return {one.shape for one in statements(source)}
 
 
 def file_source(name: str, content: bytes) -> str:
-    if name.lower().endswith(".ipynb"):
-        from grader.runtime.loader.notebook import code_cells
-
-        try:
-            text = "\n\n".join(code_cells(content))
-        except ValueError:
-            return ""
-    else:
-        text = content.decode("utf-8-sig", "replace")
-    return re.sub(r"\r\n?", "\n", text[:MAX_SOURCE_CHARACTERS])
+    try:
+        return "\n\n".join(code_texts(content, is_notebook=name.lower().endswith(".ipynb")))[:MAX_SOURCE_CHARACTERS]
+    except ValueError:
+        return ""
 
 
 def work_source(work: Work) -> str:

@@ -1,4 +1,4 @@
-"""Read names, numbers and dates as people spell them. What can mean two things is a `ValueError`, never a guess."""
+"""Read names, numbers and times as people and platforms spell them. Ambiguous text raises `ValueError`."""
 
 import math
 import re
@@ -6,8 +6,11 @@ import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from zoneinfo import ZoneInfo
 
 NO_VALUE = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "null"})
+# A submission or a due date outside these years is a slip.
+YEARS = range(1970, 3000)
 
 _NUMBER = {
     mark: re.compile(rf"[+-]?(?:\d*(?:[{mark}]\d*)?(?:[eE][+-]?\d+)?|[1-9]\d{{0,2}}(?:{groups})(?:[{mark}]\d*)?)")
@@ -19,6 +22,7 @@ _NUMBER = {
 _YEAR_LAST = re.compile(r"(?<![\d:./-])(\d\d?)([./-]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?!\d)")
 _YEAR_FIRST = re.compile(r"(?<![\d:./-])(\d{4}) ?[./年-] ?(\d\d?) ?[./月-] ?(\d\d?)(?!\d)(?: ?日)?")
 _ISO = re.compile(r"(?:\d{4}-\d\d-\d\d|\d{8})(?:$|[T ]\d\d?:|T\d{4})")
+_TIMESTAMP = re.compile(r"(\d{4}-\d\d-\d\d)[ Tt]+(\d\d?)(:\d\d(?::\d\d(?:\.\d+)?)?) *(\S{0,60})", re.ASCII)
 _MONTH = re.compile("jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec", re.IGNORECASE)
 
 
@@ -44,14 +48,14 @@ def is_number(text: str) -> bool:
 
 
 def decimal_mark(texts: Iterable[str]) -> str | None:
-    """The decimal mark that these values prove, if they prove just one."""
+    """The decimal mark that some of these values need, as 7,5 needs a comma. None if they need neither or both."""
     readings = (_readings(text) for text in set(texts) if "." in text or "," in text)
     proven = {mark for reading in readings if len(reading) == 1 for mark in reading}
     return proven.pop() if len(proven) == 1 else None
 
 
 def parse_number(text: str, decimal: str | None = None, separator: str = ",") -> float | None:
-    """None where there is no value. The proven `decimal` mark, or the file's `separator`, settles 1.234."""
+    """The number, or None for an empty value. `decimal`, or else the file's `separator`, says what 1.234 means."""
     if text.strip().casefold() in NO_VALUE:
         return None
     readings = _readings(text)
@@ -70,7 +74,7 @@ def parse_number(text: str, decimal: str | None = None, separator: str = ",") ->
 
 
 def day_first(texts: Iterable[str]) -> bool | None:
-    """Whether these dates put the day before the month, if they prove it one way only."""
+    """Whether these dates put the day before the month, as 25/12/2024 shows. None if that is unclear."""
     dates = [(int(found[1]), int(found[3])) for found in map(_YEAR_LAST.search, texts) if found]
     proven = {first > 12 for first, second in dates if max(first, second) > 12}
     return proven.pop() if len(proven) == 1 else None
@@ -108,7 +112,7 @@ def parse_time(text: str, day_first: bool | None = None) -> datetime:
 
 
 def _year_first(text: str, day_first: bool | None) -> str:
-    """With a date that is all numbers respelled as 2024-02-01."""
+    """The text, with an all-numeric date in it respelled as 2024-02-01."""
     if found := _YEAR_FIRST.search(text):
         year, month, day = map(int, found.groups())
     elif found := _YEAR_LAST.search(text):
@@ -132,4 +136,30 @@ def _zone(name: str | None, offset: int | None) -> tzinfo | None:
         return timezone(timedelta(seconds=offset)) if offset else UTC
     if name:
         raise KeyError(name)
+    return None
+
+
+def read_zone(text: str) -> tzinfo | None:
+    """A zone given as a place, an offset or UTC. None otherwise, since an abbreviation such as CST names several."""
+    if text.upper() in ("Z", "UTC", "GMT"):
+        return UTC
+    try:
+        if text.startswith(("+", "-")):
+            return datetime.strptime(text.ljust(5, "0") if len(text) == 3 else text, "%z").tzinfo
+        return ZoneInfo(text) if "/" in text else None
+    except (KeyError, ValueError, OSError):
+        return None
+
+
+def split_timestamp(text: str) -> tuple[datetime, str] | None:
+    """The clock time and the zone's name in `2024-02-01 23:59 Asia/Tokyo`. None for text of another shape."""
+    found = _TIMESTAMP.fullmatch(text.strip())
+    return (datetime.fromisoformat(f"{found[1]}T{found[2]:0>2}{found[3]}"), found[4]) if found else None
+
+
+def read_stamp(text: str) -> datetime | None:
+    """A time as a platform writes it, in UTC unless it says otherwise. An unclear zone is left off."""
+    with suppress(ValueError):
+        if (parts := split_timestamp(text)) and parts[0].year in YEARS:
+            return parts[0].replace(tzinfo=read_zone(parts[1] or "UTC"))
     return None

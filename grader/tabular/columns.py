@@ -1,13 +1,13 @@
-"""Read a table of millions of rows by column, under the same rules as `tables`."""
+"""Read a table of millions of rows by column, in little more memory than the file takes."""
 
-import csv
+from array import array
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
-from itertools import chain, count, islice
+from itertools import chain, compress, count, islice
 from operator import countOf
 from pathlib import Path
 from typing import Any, TypeVar
@@ -18,17 +18,14 @@ from numpy.typing import NDArray
 from grader.errors import UsageError
 from grader.tabular import layout
 from grader.tabular.cell_parsing import day_first, decimal_mark, is_number, name_key, parse_number, parse_time
-from grader.tabular.layout import Expected, NumberedRow, clean
+from grader.tabular.layout import Expected, TableFile, clean
 
-# Few enough rows to stay in the processor's cache.
-_BATCH_ROWS = 512
 _T = TypeVar("_T")
-Lines = range | NDArray[np.int64]
 
 
 @dataclass(eq=False)
 class Column:
-    """Cells are kept joined by NUL, a batch to a string, which takes no more memory than the file."""
+    """One column's cells. Each batch is kept as one string, joined by NUL, which takes far less memory than a list."""
 
     name: str
     file: "DataFile" = field(repr=False)
@@ -39,13 +36,13 @@ class Column:
 
     @cached_property
     def coded(self) -> tuple[NDArray[np.int32], list[str]]:
-        """Each row's position in the list of spellings, and that list, cleaned and in order of first use."""
+        """Each row's index into the distinct cells, and a list of those, cleaned and in order of first use."""
         positions: defaultdict[str, int] = defaultdict(count().__next__)
         codes = np.fromiter(map(positions.__getitem__, self.cells()), np.int32, self.file.size)
         return codes, [clean(word) for word in positions]
 
     def parse(self, read: Callable[[str], _T]) -> list[_T]:
-        """Read each spelling once. A `ValueError` becomes an error that names the first line with it."""
+        """Apply `read` once to each distinct cell. A `ValueError` is reported with the first line that has it."""
         codes, words = self.coded
         values = []
         for position, word in enumerate(words):
@@ -56,7 +53,7 @@ class Column:
         return values
 
     def numbers(self) -> NDArray[np.float64]:
-        """NaN where there is no value."""
+        """The cells as numbers, with NaN where there is no value."""
         separator = self.file.separator
         point, comma, underscore = (any(sign in batch for batch in self.batches) for sign in ".,_")
         # Python's own `float` is far quicker, and right if the column's only mark is the decimal one.
@@ -87,6 +84,7 @@ class Column:
         return np.array([moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() for moment in moments])[codes]
 
     def complete(self, values: NDArray[np.float64], remedy: str = "") -> NDArray[np.float64]:
+        """Return `values`, or raise an error that names the first row without one."""
         if (missing := np.isnan(values)).any():
             problem = f"there is no value (rows without one: {missing.sum():,}). Fill it in or remove the row"
             raise self.error(int(missing.argmax()), problem + remedy)
@@ -94,30 +92,18 @@ class Column:
 
     def error(self, row: int, problem: str) -> UsageError:
         line = next(islice(chain.from_iterable(self.file.lines), row, None))
-        return layout.cell_error(self.file.path, line, self.name, problem)
+        return self.file.cell_error(line, self.name, problem)
 
 
-class DataFile:
+class DataFile(TableFile):
     def __init__(self, path: Path, expect: Expected) -> None:
-        self.path = path
-        self.lines: list[Lines] = []
+        super().__init__(path, expect, layout.SEPARATORS + " ")
+        self.lines: list[Sequence[int]] = []
         self.size = 0
-        self.columns: list[Column] = []
-        if layout.is_workbook(path):
-            from grader.tabular.workbook import read_sheet
-
-            self.separator = ""
-            records = read_sheet(path, expect)[1]
-            start = layout.find_header(records, expect, path)
-            self._name_columns(records[start][1])
-            self._add_records(records[start + 1 :])
-        else:
-            found = layout.find_layout(path, expect, layout.SEPARATORS + " ")
-            self.separator = found.separator
-            try:
-                self._read_text(found)
-            except UnicodeError:
-                raise layout.not_text(path) from None
+        self.columns = [Column(name, self) for name in self.header]
+        self._last_named = max(place for place, name in enumerate(self.header) if name)
+        for lines, rows in islice(self.batches(), 1, None):
+            self._add_batch(lines, rows)
         if not self.size:
             raise UsageError(f"{path} has no rows below its header. Check that it is the right file.")
         for column in self.columns:
@@ -127,44 +113,18 @@ class DataFile:
 
     @cached_property
     def decimal(self) -> str | None:
-        """The decimal mark that the first rows prove."""
+        """The decimal mark that the first rows need, if they need one."""
         cells = chain.from_iterable(islice(column.cells(), layout.SAMPLE_ROWS) for column in self.columns)
         return decimal_mark(cells)
 
     def column(self, *aliases: str) -> Column | None:
-        place = layout.find_column(self.header, aliases, self.path)
+        place = self.position(*aliases)
         return None if place is None else self.columns[place]
 
-    def _name_columns(self, cells: list[str]) -> None:
-        self.header = [clean(cell) for cell in cells]
-        self.columns = [Column(name, self) for name in self.header]
-        self._last_named = max(place for place, name in enumerate(self.header) if name)
-
-    def _read_text(self, found: layout.Layout) -> None:
-        with self.path.open(encoding=found.encoding, newline="") as file:
-            skipped = found.header_line - 1
-            reader = layout.csv_reader(islice(file, skipped, None), found.separator)
-            try:
-                self._name_columns(next(reader))
-                first = skipped + reader.line_num + 1
-                while rows := list(islice(reader, _BATCH_ROWS)):
-                    lines = range(first, skipped + reader.line_num + 1)
-                    self._add_batch(rows, lines)
-                    first = lines.stop
-            except csv.Error as error:
-                # Row by row, the same fault comes with its line.
-                file.seek(0)
-                for _ in layout.split_records(file, found.separator, self.path, skipped=skipped):
-                    pass
-                raise UsageError(f"{self.path} cannot be read: {error}. Save it again as CSV.") from None
-
-    def _add_batch(self, rows: list[list[str]], span: range) -> None:
-        """Most batches are regular, and need no look at each row."""
-        lines: Lines = span
-        if len(span) != len(rows):
-            lines = span.start + np.cumsum([0, *map(layout.line_count, rows[:-1])])
+    def _add_batch(self, lines: Sequence[int], rows: list[list[str]]) -> None:
+        """Most batches are regular, and are added whole without a look at each row."""
         if not all(rows):
-            rows, lines = list(filter(None, rows)), np.array(lines)[list(map(bool, rows))]
+            lines, rows = list(compress(lines, rows)), list(filter(None, rows))
         width, named = len(self.header), self._last_named
         if len(set(map(len, rows))) == 1 and len(rows[0]) >= width:
             columns = list(zip(*rows, strict=True))
@@ -173,24 +133,20 @@ class DataFile:
             if no_empty_row and no_header and not any(map(any, columns[width:])):
                 self._add_columns(columns[:width], lines)
                 return
-        self._add_records([(int(line), row) for line, row in zip(lines, rows, strict=True) if any(map(clean, row))])
-
-    def _add_records(self, records: list[NumberedRow]) -> None:
-        rows, lines = [], []
-        for record in records:
+        fitted = {}
+        for record in layout.filled_rows([(lines, rows)]):
             # With a cell left out, the rest of the row would land in the wrong columns.
             if len(record[1]) <= self._last_named:
-                raise layout.uneven_row(record, self.header, self.path)
-            if row := layout.fit_row(record, self.header, self.path):
-                rows.append(row)
-                lines.append(record[0])
-        if rows:
-            self._add_columns(list(zip(*rows, strict=True)), np.array(lines))
+                raise self.uneven_row(record)
+            if row := self.fit(record):
+                fitted[record[0]] = row
+        if fitted:
+            self._add_columns(list(zip(*fitted.values(), strict=True)), list(fitted))
 
-    def _add_columns(self, columns: list[tuple[Any, ...]], lines: Lines) -> None:
+    def _add_columns(self, columns: list[tuple[Any, ...]], lines: Sequence[int]) -> None:
         for column, cells in zip(self.columns, columns, strict=True):
             column.batches.append("\0".join(cells))
             if column.batches[-1].count("\0") >= len(lines):
                 raise layout.not_text(self.path)
-        self.lines.append(lines)
+        self.lines.append(lines if isinstance(lines, range) else array("q", lines))
         self.size += len(lines)

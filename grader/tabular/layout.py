@@ -1,4 +1,4 @@
-"""Find how a saved table is laid out: its encoding, its separator and the row that holds its header."""
+"""Open a saved table: find its encoding, its separator and its header, and give the rows below that."""
 
 import csv
 import io
@@ -6,11 +6,9 @@ import json
 import re
 import statistics
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from itertools import islice
+from itertools import accumulate, chain, islice, repeat
+from operator import itemgetter
 from pathlib import Path
-from typing import Any
 
 from grader.errors import UsageError
 from grader.tabular.cell_parsing import name_key
@@ -19,29 +17,87 @@ SEPARATORS = ",;\t|"
 SAMPLE_ROWS = 200
 TOTALS = frozenset({"total", "totals", "grandtotal"})
 _SAMPLE_BYTES = 1 << 20
-_MAX_CELL = 10_000_000  # A platform may put a whole essay in one.
+_BATCH_ROWS = 512  # Few enough to stay in the processor's cache.
+_MAX_CELL_LENGTH = 10_000_000  # A platform may put a whole essay in one.
 
 Expected = Sequence[Collection[str]]
 # The line on which a row starts, and its cells.
 NumberedRow = tuple[int, list[str]]
+# The same for many rows, as two sequences.
+Batch = tuple[Sequence[int], list[list[str]]]
 
 
-@dataclass(frozen=True)
-class Layout:
-    encoding: str
-    separator: str
-    header_line: int
+class TableFile:
+    """A CSV, TSV or .xlsx file, read as far as its header. Both `tables` and `columns` get their rows from it."""
 
+    def __init__(self, path: Path, expect: Expected, separators: str = SEPARATORS) -> None:
+        """Each item of `expect` holds alternative names of one column. They locate the header; none is required."""
+        if not path.is_file():
+            raise UsageError(f"{path} is not a file. Check the path.")
+        with path.open("rb") as file:
+            start = file.read(_SAMPLE_BYTES)
+        # The format is judged by content, since platforms give text files the extension .xls.
+        if start.startswith((b"\xd0\xcf\x11\xe0", b"%PDF", b"\x1f\x8b", b"PAR1")):
+            raise UsageError(
+                f"{path} is not in a format that can be read. Save it as CSV, or as .xlsx with no password."
+            )
+        self.path = path
+        # A workbook has only a sheet, and a text file only an encoding and a separator.
+        self.sheet = self.encoding = self.separator = ""
+        if start.startswith(b"PK\x03\x04"):
+            from grader.tabular.workbook import read_sheet
 
-def is_workbook(path: Path) -> bool:
-    """Judged by content, since platforms give text files the extension .xls."""
-    if not path.is_file():
-        raise UsageError(f"{path} is not a file. Check the path.")
-    with path.open("rb") as file:
-        start = file.read(8)
-    if start.startswith((b"\xd0\xcf\x11\xe0", b"%PDF", b"\x1f\x8b", b"PAR1")):
-        raise UsageError(f"{path} is not in a format that can be read. Save it as CSV, or as .xlsx with no password.")
-    return start.startswith(b"PK\x03\x04")
+            self.sheet, records = read_sheet(path, expect)
+        else:
+            self.encoding = json.detect_encoding(start)
+            self.separator, records = _split_sample(start.decode(self.encoding, "replace"), separators, expect, path)
+        position = _find_header(records, expect, path)
+        self.preamble = [[clean(cell) for cell in cells] for _, cells in records[:position]]
+        self._records = records[position:]
+        self.header_line = records[position][0]
+        _, (cells,) = next(self.batches())  # Read again, since the sample may end within a very long header.
+        self.header = [clean(cell) for cell in cells]
+
+    def batches(self) -> Iterator[Batch]:
+        """The header alone, and then the rows below it. Cells are as saved, and empty rows may be among them."""
+        if self.sheet:
+            for records in (self._records[:1], self._records[1:]):
+                yield [line for line, _ in records], [cells for _, cells in records]
+            return
+        with self.path.open(encoding=self.encoding, newline="") as file:
+            yield from _read_batches(file, self.separator, self.path, self.header_line, strict=True)
+
+    def position(self, *aliases: str) -> int | None:
+        """The position of the first alias that the header has, ignoring case, spacing and punctuation."""
+        for alias in aliases:
+            key = name_key(alias)
+            found = [
+                place for place, name in enumerate(self.header) if name == alias or (key and name_key(name) == key)
+            ]
+            if len(found) > 1:
+                names = " and ".join(repr(self.header[place]) for place in found)
+                raise UsageError(f"{self.path} has more than one column for {alias!r}: {names}. Rename or remove one.")
+            if found:
+                return found[0]
+        return None
+
+    def cell_error(self, line: int, column: str, problem: str) -> UsageError:
+        return UsageError(f"{self.path}, line {line}, column {column!r}: {problem}.")
+
+    def fit(self, record: NumberedRow) -> list[str] | None:
+        """A row's clean cells, as many as the header's. None for the header again, as in files joined end to end."""
+        row, width = [clean(cell) for cell in record[1]], len(self.header)
+        if any(row[width:]):
+            raise self.uneven_row(record)
+        row = (row + [""] * (width - len(row)))[:width]
+        return None if row == self.header else row
+
+    def uneven_row(self, record: NumberedRow) -> UsageError:
+        return UsageError(
+            f"{self.path}, line {record[0]} has {len(record[1])} cells, but the header "
+            f"({', '.join(self.header)[:200]}) has {len(self.header)}. "
+            "Give each column one cell, with quotation marks round any that holds the separator."
+        )
 
 
 def not_text(path: Path) -> UsageError:
@@ -49,31 +105,35 @@ def not_text(path: Path) -> UsageError:
 
 
 def clean(cell: str) -> str:
-    """Without padding, and without the ="007" that keeps a spreadsheet from dropping zeros."""
+    """The cell without padding, and without the wrapping in ="007" that keeps a spreadsheet from dropping zeros."""
     cell = cell.strip().strip("\ufeff\u200b")
     return cell[2:-1] if cell.startswith('="') and cell.endswith('"') and cell.count('"') == 2 else cell
 
 
-def split_records(
-    lines: Iterable[str], separator: str, path: Path, *, skipped: int = 0, strict: bool = True
-) -> Iterator[NumberedRow]:
-    """The rows that hold anything, after the first `skipped` lines."""
-    reader = csv_reader(islice(lines, skipped, None), separator, strict=strict)
-    line = skipped + 1
-    try:
-        for cells in reader:
-            if any(map(clean, cells)):
-                yield line, cells
-            line = skipped + reader.line_num + 1
-    except csv.Error as error:
-        raise UsageError(
-            f"{path}, line {line}: the quotation marks do not pair up ({error}). Close or remove the stray one."
-        ) from None
+def _read_batches(text: Iterable[str], separator: str, path: Path, start: int, *, strict: bool) -> Iterator[Batch]:
+    """The row on line `start`, and then the others in batches."""
+    csv.field_size_limit(_MAX_CELL_LENGTH)
+    reader = csv.reader(islice(text, start - 1, None), delimiter=separator, skipinitialspace=True, strict=strict)
+    for size in chain([1], repeat(_BATCH_ROWS)):
+        first = start + reader.line_num
+        rows: list[list[str]] = []
+        try:
+            rows.extend(islice(reader, size))
+        except UnicodeError:
+            raise not_text(path) from None
+        except csv.Error as error:
+            line = first + sum(map(line_count, rows))
+            raise UsageError(
+                f"{path}, line {line}: the quotation marks do not pair up ({error}). Close or remove the stray one."
+            ) from None
+        if not rows:
+            return
+        lines = range(first, start + reader.line_num)
+        yield (lines if len(lines) == len(rows) else [*accumulate(map(line_count, rows[:-1]), initial=first)]), rows
 
 
-def csv_reader(lines: Iterable[str], separator: str, *, strict: bool = True) -> Any:
-    csv.field_size_limit(_MAX_CELL)
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+def filled_rows(batches: Iterable[Batch]) -> Iterator[NumberedRow]:
+    return ((line, row) for batch in batches for line, row in zip(*batch, strict=True) if any(map(clean, row)))
 
 
 def line_count(cells: list[str]) -> int:
@@ -81,55 +141,26 @@ def line_count(cells: list[str]) -> int:
     return 1 + len(re.findall(r"\r\n?|\n", "\0".join(cells)))
 
 
-def fit_row(record: NumberedRow, header: list[str], path: Path) -> list[str] | None:
-    """A row's clean cells, as many as the header's. None for the header again, as in files joined end to end."""
-    row = [clean(cell) for cell in record[1]]
-    if any(row[len(header) :]):
-        raise uneven_row(record, header, path)
-    row = (row + [""] * (len(header) - len(row)))[: len(header)]
-    return None if row == header else row
-
-
-def uneven_row(record: NumberedRow, header: list[str], path: Path) -> UsageError:
-    return UsageError(
-        f"{path}, line {record[0]} has {len(record[1])} cells, but the header ({', '.join(header)[:200]}) has "
-        f"{len(header)}. Give each column one cell, with quotation marks round any that holds the separator."
-    )
-
-
-def cell_error(path: Path, line: int, column: str, problem: str) -> UsageError:
-    return UsageError(f"{path}, line {line}, column {column!r}: {problem}.")
-
-
-def find_layout(path: Path, expect: Expected, separators: str = SEPARATORS) -> Layout:
-    with path.open("rb") as file:
-        start = file.read(_SAMPLE_BYTES)
-    encoding = json.detect_encoding(start)
-    sample = start.decode(encoding, "replace")
+def _split_sample(sample: str, separators: str, expect: Expected, path: Path) -> tuple[str, list[NumberedRow]]:
+    """The separator that makes the most likely table of the start of a file, and the rows that it gives."""
     if "\0" in sample:
         raise not_text(path)
-    best: tuple[tuple[float, ...], Layout] | None = None
+    splits = []
     for separator in separators:
-        records: list[NumberedRow] = []
-        with suppress(UsageError):
-            lines = io.StringIO(sample, newline="")
-            records.extend(islice(split_records(lines, separator, path, strict=False), SAMPLE_ROWS))
-        if not records:
+        batches = _read_batches(io.StringIO(sample, newline=""), separator, path, 1, strict=False)
+        if not (records := list(islice(filled_rows(batches), SAMPLE_ROWS))):
             continue
-        position = find_header(records, expect, path)
+        position = _find_header(records, expect, path)
         line, header = records[position]
         fitting = statistics.fmean(len(cells) == len(header) for _, cells in records[position:])
         # Decimal commas split the rows of a semicolon file evenly too, but leave no names in any of them.
         named = sum(bool(re.search(r"[^\W\d]", cell)) for cell in header) > 1
         rank = (count_matches(header, expect), named and separator != " ", fitting > 0.5, -line, fitting, len(header))
-        if best is None or rank > best[0]:
-            best = rank, Layout(encoding, separator, line)
-    if best is None:
-        raise UsageError(f"{path} holds no table. Give a file with a header row and rows below it.")
-    return best[1]
+        splits.append((rank, (separator, records)))
+    return max(splits, key=itemgetter(0))[1] if splits else ("", [])
 
 
-def find_header(records: Sequence[NumberedRow], expect: Expected, path: Path) -> int:
+def _find_header(records: Sequence[NumberedRow], expect: Expected, path: Path) -> int:
     """The position of the row with most of the expected names, else of the first that is as wide as the table."""
     rows = [[clean(cell) for cell in cells] for _, cells in records[:SAMPLE_ROWS]]
     if not rows:
@@ -145,13 +176,12 @@ def find_header(records: Sequence[NumberedRow], expect: Expected, path: Path) ->
         if len(places) < min(usual_count, 2) and places != [usual_end]:
             return -1, False
         if matches := count_matches(row, expect):
-            # "Student" in a column of roles is a value.
+            # A word that recurs in its column is a value and no title, like "Student" in a column of roles.
             others = [other for other in rows if other != row]
             once = [cell for n, cell in enumerate(row) if sum(other[n : n + 1] == [cell] for other in others) < 2]
             matches = count_matches(once, expect)
-        return matches, places[-1] >= usual_end and 2 * (len(places) + (not row[0])) > usual_count and row[0][
-            -1:
-        ] != ":"
+        is_wide = places[-1] >= usual_end and 2 * (len(places) + (not row[0])) > usual_count
+        return matches, is_wide and not row[0].endswith(":")
 
     return max(range(len(rows)), key=rank)
 
@@ -159,16 +189,3 @@ def find_header(records: Sequence[NumberedRow], expect: Expected, path: Path) ->
 def count_matches(cells: list[str], expect: Expected) -> int:
     keys = {name_key(cell) for cell in cells} - {""}
     return sum(any(name_key(name) in keys for name in names) for names in expect)
-
-
-def find_column(header: Sequence[str], aliases: Iterable[str], path: Path) -> int | None:
-    """The column of the first alias that the header has."""
-    for alias in aliases:
-        key = name_key(alias)
-        found = [place for place, name in enumerate(header) if name == alias or (key and name_key(name) == key)]
-        if len(found) > 1:
-            names = " and ".join(repr(header[place]) for place in found)
-            raise UsageError(f"{path} has more than one column for {alias!r}: {names}. Rename or remove one.")
-        if found:
-            return found[0]
-    return None

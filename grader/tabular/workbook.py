@@ -34,7 +34,7 @@ def _opened(path: Path, **options: bool) -> Iterator[Any]:
 
 
 def read_sheet(path: Path, expect: Expected) -> tuple[str, list[NumberedRow]]:
-    """The name and rows of the one visible sheet that holds the table."""
+    """The name and the rows of the one visible sheet that holds the table."""
     with _opened(path, read_only=True, data_only=True) as book:
         ranks = {}
         for sheet in book.worksheets:

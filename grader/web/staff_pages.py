@@ -13,8 +13,8 @@ from grader.gradebook.lateness import Schedule
 from grader.gradebook.marks import Mark, attempt_marks, class_marks
 from grader.gradebook.pseudonyms import pseudonyms
 from grader.gradebook.roster import Directory
+from grader.platforms import GRADEBOOK_FILES
 from grader.reports.class_report import ClassReport, report_page
-from grader.reports.exports.columns import PLATFORMS
 from grader.reports.feedback import page_name
 from grader.web.listing import listings
 from grader.web.request_context import RequestContext, download
@@ -126,7 +126,7 @@ def manage(context: RequestContext) -> Response:
         "manage.html",
         **frame(context, assignment),
         schedule=schedule,
-        platforms=PLATFORMS,
+        platforms=GRADEBOOK_FILES,
         daily_limit=uploads.daily_limit(book, assignment.name),
         still_in_time=sum(due > context.arrived for due in dues if due),
         log=[entry for entry in read_log(book, assignment.name) if not entry.student],

@@ -14,24 +14,25 @@ from grader.gradebook.lateness import Schedule
 from grader.gradebook.receiving import hand_over, mark_untimed, receive, repeat
 from grader.gradebook.roster import Directory, ImportedRoster, Person, import_roster
 from grader.gradebook.store import Attempt, Gradebook
-from grader.intake.download import open_download
 from grader.intake.entry import Wanted
-from grader.intake.handin import Download, Handin, Identity, names_agree, read_zone
-from grader.intake.misplaced import MISPLACED
+from grader.intake.files import Refusal
+from grader.intake.handin import Download, Handin, Identity, names_agree
+from grader.intake.misplaced import MisplacedWork
 from grader.intake.submission import Submission, Work
-from grader.intake.work import read_work
-from grader.tabular.cell_parsing import name_key
+from grader.intake.work import find_work, read_work
+from grader.platforms.download import open_download
+from grader.tabular.cell_parsing import name_key, read_zone
 
-# A commit is slow, but the gradebook is locked for as long as a batch takes to write.
-_BATCH_SIZE = 250
-_BATCH_BYTES = 20_000_000
+# Work is stored in batches because a commit is slow. They are small because each locks the gradebook.
+_MAX_BATCH_SIZE = 250
+_MAX_BATCH_BYTES = 20_000_000
 
 
 @dataclass(frozen=True)
 class Collected:
     # The attempt that counts for each student in the download, by student.
     attempts: list[Attempt]
-    # folder, nbgrader, canvas, moodle, blackboard or gradescope.
+    # A key of `PLATFORMS`, or "folder".
     platform: str
     # People on the roster with no attempt at this assignment.
     missing: list[Person]
@@ -46,11 +47,11 @@ def collect(
     if zone and not read_zone(zone):
         raise UsageError(f"--zone {zone} is not a time zone. Give a place such as Asia/Hong_Kong, or +08:00, or UTC.")
     with ExitStack() as stack:
-        # The roster that came with a refused download may be another assignment's too.
+        # If the download is refused, its roster is rolled back too, since it may be another assignment's.
         with book.transaction() if roster else nullcontext():
             imported = import_roster(book, roster, name) if roster else None
             download = stack.enter_context(open_download(path, wanted, Directory(book, name)))
-            already_read = _screen(path, download.handins, wanted)
+            already_read = _refuse_if_misplaced(path, download.handins, wanted)
         remarks = download.remarks
         remarks += imported.remarks if imported else []
         remarks += [f"{node.name}: not a submission, so it was left out." for node in download.strays]
@@ -75,23 +76,26 @@ def collect(
         for attempt in attempts
         if attempt.id in schedule.replacing_timed and schedule.lateness(attempt).by is None
     ]
-    remarks += _unlisted(directory, [attempt.student for attempt in attempts], download.platform)
+    remarks += _unlisted(directory, [attempt.student for attempt in attempts], download.id_source)
     expected = directory.listed.intersection(imported.students) if imported else set()
     missing = [directory.person(student) for student in sorted((expected or directory.listed) - counting.keys())]
     return Collected(attempts, download.platform, missing, remarks)
 
 
-def _screen(path: Path, handins: list[Handin], wanted: Wanted) -> dict[int, Work]:
-    """Refuses a download that is mostly for another assignment. Returns, by place, a batch of the work it read."""
+def _refuse_if_misplaced(path: Path, handins: list[Handin], wanted: Wanted) -> dict[int, Work]:
+    """Refuse a download that is mostly for another assignment. Returns some of the work read, by index, for reuse."""
     kept, misplaced, gradable, size = {}, [], 0, 0
     for place, handin in enumerate(handins):
         if 2 * gradable >= len(handins):
             break
-        work = read_work(handin.source, wanted)
-        gradable += not work.problem
-        if work.problem.startswith(MISPLACED):
-            misplaced.append(f"{handin.origin}: {work.problem}")
-        if (size := size + sum(map(len, work.files.values()))) <= _BATCH_BYTES:
+        try:
+            work = find_work(handin.source, wanted)
+            gradable += 1
+        except Refusal as refusal:
+            work = Work(problem=str(refusal))
+            if isinstance(refusal, MisplacedWork):
+                misplaced.append(f"{handin.origin}: {refusal}")
+        if (size := size + sum(map(len, work.files.values()))) <= _MAX_BATCH_BYTES:
             kept[place] = work
     if len(misplaced) > gradable:
         raise UsageError(
@@ -102,7 +106,7 @@ def _screen(path: Path, handins: list[Handin], wanted: Wanted) -> dict[int, Work
 
 
 class _Timing:
-    """Where the times of a download come from. Refuses, before any work is stored, to let lateness rest on a guess."""
+    """Finds the times of a download. If there is a due date and they are unclear, it stops before work is stored."""
 
     def __init__(
         self, schedule: Schedule, zone: str | None, download: Download, imported: ImportedRoster | None
@@ -110,11 +114,11 @@ class _Timing:
         self.has_due = bool(schedule.due or any(extension.due for extension in schedule.extensions.values()))
         self.zone = read_zone(zone) if zone else None
         self.remarks = download.remarks
-        self.is_moodle = download.platform == "moodle"
-        self.worksheet = self._read_worksheet(imported) if imported and self.is_moodle else {}
+        self.time_column = download.time_column
+        self.worksheet = self._read_worksheet(imported) if imported and self.time_column else {}
         times = [*self.worksheet.values(), *(handin.time for handin in download.handins)]
-        if self.is_moodle and not self.worksheet:
-            lack = "Moodle's download holds no times. Give its grading worksheet, in English, with --roster"
+        if self.time_column and not self.worksheet:
+            lack = download.no_times_advice
         elif not zone and any(time and not time.tzinfo for time in times):
             lack = "The download's times have no zone. Give the platform's with --zone, as in --zone Asia/Hong_Kong"
         else:
@@ -125,7 +129,7 @@ class _Timing:
 
     def _read_worksheet(self, imported: ImportedRoster) -> dict[str, datetime]:
         times = {}
-        column = imported.table.column("Last modified (submission)")
+        column = imported.table.column(self.time_column)
         for row, student in enumerate(imported.students):
             try:
                 if student and column is not None and (time := imported.table.time(row, column)):
@@ -136,7 +140,7 @@ class _Timing:
         return times
 
     def complete(self, handin: Handin, students: list[str]) -> Handin:
-        if self.is_moodle:
+        if self.time_column:
             times = [self.worksheet[student] for student in students if student in self.worksheet]
             handin = replace(handin, time=max(times, key=datetime.isoformat, default=None), time_unreadable=not times)
         if handin.time_unreadable and self.has_due:
@@ -152,7 +156,7 @@ def _read_in_batches(
         work = already_read.pop(place, None) or read_work(handin.source, wanted)
         batch.append((handin, students, work))
         size += sum(map(len, work.files.values()))
-        if len(batch) == _BATCH_SIZE or size > _BATCH_BYTES:
+        if len(batch) == _MAX_BATCH_SIZE or size > _MAX_BATCH_BYTES:
             yield batch
             batch, size = [], 0
     yield batch
@@ -164,9 +168,10 @@ def _students(handin: Handin, directory: Enrolment, remarks: list[str]) -> list[
     for author in handin.authors:
         matches = directory.matches(author) if directory.listed else []
         listed = [student for student in matches if student in directory.listed]
-        members = [] if listed or author.canvas else directory.members(author.student or author.name or author.login)
-        if author.canvas and listed:
-            students += _canvas_group(author, listed[0], directory, remarks)
+        group = author.student or author.name or author.login
+        members = [] if listed or handin.name_may_be_group else directory.members(group)
+        if handin.name_may_be_group and listed:
+            students += _student_or_group(author, listed[0], directory, remarks)
         elif members:
             for student in matches:
                 hand_over(directory.book, directory.assignment, student, members[0])
@@ -176,8 +181,8 @@ def _students(handin: Handin, directory: Enrolment, remarks: list[str]) -> list[
     return list(dict.fromkeys(students))
 
 
-def _canvas_group(author: Identity, student: str, directory: Directory, remarks: list[str]) -> list[str]:
-    """Canvas names a group's files after the group, and gives them one member's id."""
+def _student_or_group(author: Identity, student: str, directory: Directory, remarks: list[str]) -> list[str]:
+    """The whole group of `student` if the files are named after it, and otherwise the student alone."""
     person = directory.person(student)
     if person.group and name_key(person.group) == name_key(author.name):
         return directory.members(person.group)
@@ -203,7 +208,7 @@ def _store(book: Gradebook, name: str, student: str, handin: Handin, work: Work,
 
 
 def _settle(book: Gradebook, name: str, stored: dict[str, list[Attempt]], remarks: list[str]) -> dict[str, Attempt]:
-    """The attempt that counts for every student, once those who went back to earlier work have it back."""
+    """The attempt that counts for each student. Earlier work that is handed in again becomes the latest attempt."""
     history: dict[str, list[Attempt]] = defaultdict(list)
     for attempt in book.attempts(name):
         history[attempt.student] += [] if attempt.withdrawn else [attempt]
@@ -213,7 +218,7 @@ def _settle(book: Gradebook, name: str, stored: dict[str, list[Attempt]], remark
             if not (attempts := [attempt for attempt in received if not attempt.withdrawn]):
                 remarks.append(f"{student}: this work was withdrawn. `grader marks restore` brings it back.")
                 continue
-            # Without times, the order in the download decides: Blackboard's is by the clock.
+            # Without times, the last attempt in the download is taken for the latest.
             best = max(
                 reversed(attempts), key=lambda a: (not a.problem, a.submitted_at.timestamp() if a.submitted_at else 0)
             )
@@ -233,7 +238,7 @@ def _settle(book: Gradebook, name: str, stored: dict[str, list[Attempt]], remark
     return counting
 
 
-def _unlisted(directory: Directory, students: list[str], platform: str) -> list[str]:
+def _unlisted(directory: Directory, students: list[str], id_source: str) -> list[str]:
     strangers = [directory.person(student) for student in sorted(students) if student not in directory.listed]
     if not (directory.listed and strangers):
         return []
@@ -241,7 +246,6 @@ def _unlisted(directory: Directory, students: list[str], platform: str) -> list[
         f"{person.student}{f' ({person.name})' if person.name else ''}: matches nobody on the roster; graded anyway."
         for person in strangers
     ]
-    if platform in ("canvas", "moodle"):
-        needed = "Canvas's exported gradebook" if platform == "canvas" else "this assignment's grading worksheet"
-        lines.append(f"To match {listing([p.student for p in strangers], 3)}, give {needed} with --roster.")
+    if id_source:
+        lines.append(f"To match {listing([p.student for p in strangers], 3)}, give {id_source} with --roster.")
     return lines

@@ -7,7 +7,7 @@ from grader.errors import UsageError
 from grader.gradebook.access import User, issue_token, revoke_token, token_holders
 from grader.gradebook.directory import Directory, Person
 from grader.gradebook.store import Gradebook
-from grader.reports.exports.cells import text_cell
+from grader.tabular.cell_writing import text_cell
 
 
 def issue_tokens(book: Gradebook, students: list[str], staff: list[str]) -> tuple[int, str]:

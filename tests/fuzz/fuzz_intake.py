@@ -12,8 +12,7 @@ from pathlib import Path
 
 import atheris
 
-with atheris.instrument_imports(include=["grader.intake", "grader.runtime", "zipfile"]):
-    import grader.intake.platforms.gradescope  # noqa: F401
+with atheris.instrument_imports(include=["grader.intake", "grader.platforms", "grader.runtime", "zipfile"]):
     from tests.intake import invariants, samples
 
 WORDS = ["../", "baselines", ".py", ".ipynb", ".zip", "_LATE_", "_40117_", "anon_", "_text.html", "_assignsubmission_"]

@@ -16,7 +16,7 @@ from grader.datasets import store
 from grader.grading import worker
 from grader.grading.batch import describe_job
 from grader.intake.submission import Work
-from grader.workflows.gradescope import build_autograder
+from grader.platforms.gradescope.build import build_autograder
 from grader.workflows.setup import init_course
 
 WITHOUT_LANDLOCK = """
@@ -136,7 +136,7 @@ def test_it_gives_the_marks_of_grade_and_keeps_its_secrets(assignment, root, mod
 
 def test_it_draws_the_same_examples_without_the_secret(assignment, root):
     from grader.grading.suite import Suite
-    from grader.workflows.autograder import ExportedCourse
+    from grader.platforms.gradescope.autograder import ExportedCourse
 
     exported = ExportedCourse(root / "source/course").assignment("your_rs")
     ours, theirs = Suite(assignment, "test"), Suite(exported, "test")

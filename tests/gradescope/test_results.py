@@ -4,7 +4,7 @@ import pytest
 
 from grader.checks.sealed_score import GroupScore, SealedScore
 from grader.grading.result import CheckResult, Result
-from grader.reports.exports.gradescope import results_json
+from grader.platforms.gradescope.results import gradescope_results
 
 
 def result(shown=0.91, leakage="passed", message=""):
@@ -20,7 +20,7 @@ def result(shown=0.91, leakage="passed", message=""):
 
 @pytest.fixture
 def write(course):
-    return lambda quiz, test=None: json.loads(results_json(course.assignment("your_rs"), quiz, test, []))
+    return lambda quiz, test=None: json.loads(gradescope_results(course.assignment("your_rs"), quiz, test, []))
 
 
 def test_the_test_half_waits_for_publishing(write):

@@ -157,6 +157,8 @@ def test_a_worker_forgets_the_course_of_a_grader_that_went_silent(course, tmp_pa
     monkeypatch.setattr(tempfile, "tempdir", str(temp))
     monkeypatch.setattr(dask_worker, "IDLE_SECONDS", 0.1)
     job, _ = describe_job(add_double(course), "quiz", confine=True)
-    copy, error = pickle.loads(dask_worker.serve("silent", 1, pickle.dumps((vars, job, [])), dask_worker.pack(job)))
+    copy, error = pickle.loads(
+        dask_worker.run_request("silent", 1, pickle.dumps((vars, job, [])), dask_worker.pack_assignment(job))
+    )
     assert error is None and Path(copy["course_root"]).is_relative_to(temp)
     assert_clears_up(temp)

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from grader.intake.download import sort_entries
 from grader.intake.files import folder, in_memory
+from grader.platforms.download import sort_entries
 from tests.intake import invariants
 from tests.intake.downloads import ONA, as_bytes, blackboard_entries, canvas_entries, moodle_entries
 from tests.intake.samples import WANTED, seeds

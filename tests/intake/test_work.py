@@ -12,7 +12,7 @@ from grader.intake import work as work_limits
 from grader.intake.entry import Wanted
 from grader.intake.files import on_disk
 from grader.intake.work import read_upload, read_work
-from grader.runtime.loader.notebook import code_cells
+from grader.runtime.loader.source import code_cells
 from tests.intake.downloads import as_bytes, notebook, write, zipped
 from tests.intake.samples import DONE, HALF, OTHER, STARTER, WANTED
 

@@ -248,3 +248,53 @@ def test_what_cannot_be_graded_is_explained(load, work, kind, text):
     with load(work) as process:
         found, particulars = process.file.obstacle("answer", [])
     assert (found, text in particulars) == (kind, True)
+
+
+def elif_chain(branches, margin="    "):
+    lines = [f"{'el' * bool(n)}if x == {n}: y = {n}" for n in range(branches)]
+    return "".join(f"{margin}{line}\n" for line in lines)
+
+
+# Python runs each of these as a script, and `deep(42)` then gives 42.
+DEEP = {
+    "elif": f"def deep(x):\n{elif_chain(1200)}    return y",
+    "elif at the top": f"x = 42\n{elif_chain(2500, '')}def deep(x): return y",
+    "sum": f"def deep(x): return x{' + 0' * 2900}",
+    "sum in a condition": f"if 1{' + 0' * 2900}:\n    def deep(x): return x",
+    "conditional expression": f"def deep(x): return {'0 if x < 0 else ' * 2000}x",
+    "methods": f"def deep(x): return x{'.conjugate()' * 1400}",
+    "lambdas": f"def deep(x): return ({'lambda: ' * 900}x){'()' * 900}",
+    "brackets": f"def deep(x): return {'[' * 190}x{']' * 190}{'[0]' * 190}",
+    "chain of calls": "".join(f"def f{n}(x): return x or f{n + 1}(x)\n" for n in range(3000)) + "f0(1)\ndeep = f0",
+}
+
+
+@pytest.mark.parametrize("code", DEEP.values(), ids=DEEP)
+@pytest.mark.parametrize("answer", [ANSWER, "def answer(): return deep(42)"], ids=["unused", "used"])
+def test_code_as_deep_as_python_takes_is_loaded(load, code, answer):
+    limit = sys.getrecursionlimit()
+    with load(f"{code}\n{answer}") as process:
+        assert (call(process), process.plan.notes) == (42, [])
+    assert sys.getrecursionlimit() == limit
+
+
+def test_a_deep_definition_is_inspected(load):
+    with load(f"def answer(x=42):\n{elif_chain(1200)}    return y") as process:
+        assert call(process) == 42
+
+
+TOO_DEEP = {
+    "elif": f"def deep(x):\n{elif_chain(20_000)}",
+    "sum": f"deep = 1{' + 0' * 100_000}",
+    "brackets": f"deep = {'[' * 1000}{']' * 1000}",
+    "signs": f"deep = {'-' * 100_000}1",
+}
+
+
+@pytest.mark.parametrize("code", TOO_DEEP.values(), ids=TOO_DEEP)
+def test_code_too_deep_for_python_costs_only_its_statement(load, code):
+    work = f"K = 42\n{code}\n{USES_K}"
+    with load(work) as process:
+        assert call(process) == 42
+    with load(work, subject="deep") as process:
+        assert process.file.obstacle("deep", [])[0] == "broken"

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 from grader.runtime.loader.forbidden import used_by
 from grader.runtime.loader.loader import reading_notes
-from grader.runtime.loader.notebook import code_cells
 from grader.runtime.loader.parsing import cell_units
 from grader.runtime.loader.slicer import Slicer
+from grader.runtime.loader.source import code_cells
 
 PATH = Path("nowhere/work.ipynb")
 # a and b stand for lists, m and n for numbers.

@@ -11,7 +11,7 @@ from grader.course.folder import Split
 from grader.gradebook.marks import Mark
 from grader.gradebook.times import show_time
 from grader.grading.result import Result, add_points
-from grader.reports.exports.cells import csv_bytes, points_cell, text_cell
+from grader.tabular.cell_writing import csv_bytes, points_cell, text_cell
 
 JSON_FORMAT = 1
 
@@ -44,7 +44,7 @@ class _Sealed(msgspec.Struct):
 
 
 def results_json(assignment_name: str, split: Split, marks: Sequence[Mark]) -> bytes:
-    """Those who have no result on this split are listed apart, because a submission always lists every check."""
+    """Students with no result on this split go in `without_result`, so that every submission lists every check."""
     document = {
         "format": JSON_FORMAT,
         "assignment": assignment_name,
@@ -77,7 +77,7 @@ def _summary(mark: Mark) -> dict[str, object]:
 
 
 def _submission(mark: Mark, result: Result) -> msgspec.Raw:
-    """Encoded at once, so that only one result is held as objects at a time."""
+    """One student's entry. It is encoded at once, so that only one result is held as objects at a time."""
     fields = {
         **_summary(mark),
         "sandbox": result.sandbox,
@@ -93,7 +93,7 @@ def _minutes_late(mark: Mark) -> int | None:
 
 
 def csv_columns() -> list[str]:
-    """Those that every CSV export starts with."""
+    """The columns that every CSV export starts with."""
     return list(_row("", "quiz", Mark(student="")))
 
 

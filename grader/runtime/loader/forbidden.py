@@ -58,7 +58,7 @@ def used_in(slicer: Slicer, statements: Iterable[Statement], forbidden: list[str
 
 
 def _first(slicer: Slicer, statements: list[Statement], forbidden: list[str], read: set[str] | None) -> str:
-    """Given `read`, a top-level import counts only if its name is among those."""
+    """The first forbidden use, or "". Given `read`, a top-level import counts only if its name is among those."""
     for statement in statements:
         for module, line in (*_imported(statement, read), *_reached(slicer, statement, forbidden)):
             if is_forbidden(module, forbidden):
@@ -98,7 +98,7 @@ def _reached(slicer: Slicer, statement: Statement, forbidden: list[str]) -> Iter
 
 
 def _text(node: ast.expr) -> str:
-    """The strings of an expression such as `"a." + "b"`, joined. The sandbox sees the names that this cannot."""
+    """The strings of an expression such as `"a." + "b"`, joined. Computed names are caught in the sandbox."""
     parts = [part for part in ast.walk(node) if isinstance(part, ast.Constant) and isinstance(part.value, str)]
     return "".join(str(part.value) for part in sorted(parts, key=lambda part: (part.lineno, part.col_offset)))
 

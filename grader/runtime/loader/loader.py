@@ -16,22 +16,22 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from .name_usage import DEFINITIONS
-from .parsing import Broken, Unit
+from .name_usage import DEFINITIONS, last_name
+from .parsing import Broken, Unit, extra_recursion, parse_text
 from .slicer import Slicer, Statement
 
 _LAZY_ANNOTATIONS = __future__.annotations.compiler_flag
-# Code that shows its progress in a notebook works without one.
+# Stand-ins for IPython's built-ins, so that code written in a notebook runs outside one.
 _DISPLAY = {"display": lambda *shown, **_: print(*shown), "clear_output": lambda *_, **__: None}
 
 
 class Loader:
-    """Runs one folder's files. It is also the import hook through which helper modules load the same way."""
+    """Runs a submission's statements. It is also an import hook, so that helper modules are loaded in the same way."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.units: dict[str, Unit] = {}
-        # Why each name is missing.
+        # For each name that could not be loaded, the reason.
         self.failures: dict[str, str] = {}
         # In a self-check, the packages that the grader has. The student's machine may have many more.
         self.libraries: Collection[str] | None = None
@@ -62,9 +62,11 @@ class Loader:
             vars(module)["__builtins__"] = vars(builtins) | _DISPLAY | guard
         flags = self._flags.get(module.__name__, 0)
         if isinstance(node, DEFINITIONS) and statement.names.reads & self.failures.keys():
-            flags = _LAZY_ANNOTATIONS  # `ax: plt.Axes` must not cost a class its marks.
+            flags = _LAZY_ANNOTATIONS  # So that `ax: plt.Axes` is harmless if importing `plt` failed.
         try:
-            exec(compile(ast.Module([node], []), unit.filename, "exec", flags, dont_inherit=True), vars(module))
+            with extra_recursion(5_000):  # Compiling a tree counts three times the depth that parsing its text did.
+                code = compile(ast.Module([node], []), unit.filename, "exec", flags, dont_inherit=True)
+            exec(code, vars(module))
         except KeyboardInterrupt:
             raise
         except BaseException as error:
@@ -95,7 +97,7 @@ class Loader:
         return package == entry.path.stem or (is_file and package != __package__)
 
     def explain(self, error: BaseException, fallback_place: str = "") -> str:
-        """An exception in words, with the student's own line."""
+        """Describe an exception, and quote the student's line that it came from."""
         text = describe_error(error)
         if place := self.place_of(error) or fallback_place:
             text += f", at {place}"
@@ -114,7 +116,7 @@ class Loader:
         return ""
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
-        # By the full name, since a virtual environment may lie in the folder.
+        # Look the file up by the module's full name, since a virtual environment may lie in the folder.
         file = self._slicers[0].helper(name) if self._slicers and name.partition(".")[0] != __package__ else None
         if file is None:
             return None
@@ -133,7 +135,7 @@ class Loader:
         slicer = self.slicer(Path(module.__file__), [cell] if cell else None)
         for index in slicer.needed(wanted | slicer.free_names() | {"__all__"}, as_definitions=False):
             self.run(slicer.statements[index], module)
-        if "__all__" in vars(module):  # A star import must not fail for what was not needed.
+        if "__all__" in vars(module):  # Drop the names that were not run, or a star import would fail.
             module.__all__ = [name for name in module.__all__ if name in vars(module) or not slicer.binders(name)]  # type: ignore[attr-defined]
 
     def _asked_of(self, module: str) -> set[str]:
@@ -208,22 +210,22 @@ def stub_line(function: object) -> int | None:
         return None
     try:
         lines, first = inspect.getsourcelines(code)
-        node = ast.parse(textwrap.dedent("".join(lines))).body[0]
+        node = parse_text(textwrap.dedent("".join(lines))).body[0]
     except (OSError, SyntaxError):
         return None
     if not isinstance(node, ast.FunctionDef):
         return None
     for statement in node.body:
-        if isinstance(statement, ast.Raise) and "NotImplementedError" in ast.unparse(statement):
+        if isinstance(statement, ast.Raise) and "NotImplementedError" in map(last_name, ast.walk(statement)):
             return first + statement.lineno - 1
         if any(isinstance(inner, ast.Return) for inner in ast.walk(statement)):
             break
-    is_empty = all(_says_nothing(statement) for statement in node.body)
+    is_empty = all(_is_placeholder(statement) for statement in node.body)
     needs_no_body = node.name == "__init__" and len(node.args.args) + len(node.args.kwonlyargs) == 1
     return first + node.body[-1].lineno - 1 if is_empty and not needs_no_body else None
 
 
-def _says_nothing(statement: ast.stmt) -> bool:
+def _is_placeholder(statement: ast.stmt) -> bool:
     if isinstance(statement, ast.Return):
         return isinstance(statement.value, ast.Constant) and statement.value.value is ...
     return isinstance(statement, ast.Pass) or (

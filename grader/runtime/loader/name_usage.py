@@ -46,13 +46,13 @@ class NameUsage:
     calls: list[Call] = field(default_factory=list)
     # A name, and the names whose objects it may share.
     aliases: dict[str, set[str]] = field(default_factory=dict)
-    # Names whose objects are kept, so that a later change to them shows.
+    # Names whose objects are stored in a new value, so that a later change to them changes that value too.
     holds: set[str] = field(default_factory=set)
     declared_global: set[str] = field(default_factory=set)
     imports: list[ast.Import | ast.ImportFrom] = field(default_factory=list)
     functions: dict[str, "Function"] = field(default_factory=dict)
     takes_long: bool = False
-    # It finds names, or makes them, in ways that its text does not show.
+    # It reads or binds names in ways that its text does not show, as with `globals()` or `exec`.
     reads_unseen: bool = False
     binds_unseen: bool = False
 
@@ -99,7 +99,7 @@ def scan(statements: Iterable[ast.AST]) -> NameUsage:
 
 
 def _scan_block(statements: Iterable[ast.AST], names: NameUsage, bound: set[str]) -> None:
-    """Adds to `bound` the names that are sure to be bound by now. Reading one needs no earlier statement."""
+    """Scan statements in order. `bound` collects the names that they surely bind, which later ones read locally."""
     for node in statements:
         if isinstance(node, (ast.For, ast.AsyncFor)):
             names.takes_long = True
@@ -124,7 +124,7 @@ def _scan_block(statements: Iterable[ast.AST], names: NameUsage, bound: set[str]
 
 
 def _scan_parts(nodes: Iterable[ast.AST], names: NameUsage, bound: set[str]) -> set[str]:
-    """Returns the names that the nodes bind. It does not recurse, since an expression can be very deep."""
+    """Note in `names` what the nodes do, and return the names that they bind."""
     earlier, names.binds = names.binds, set()
     pending = list(nodes)
     while pending:
@@ -231,7 +231,7 @@ def _visit_function(node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda, n
 
 
 def _define(node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef, names: NameUsage) -> list[ast.expr]:
-    """Bind the name, and return the decorators as the calls that they are."""
+    """Bind the name, and return each decorator as a call, so that its side effects are followed."""
     names.binds.add(node.name)
     return [ast.Call(decorator, [], []) for decorator in node.decorator_list]
 

@@ -4,12 +4,14 @@ import ast
 import codecs
 import io
 import re
+import sys
 import tokenize
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from .notebook import code_cells
+from .source import DEFINITION, code_cells
 
 # Colab allows comments, such as a form's title, above a cell magic.
 _CELL_MAGIC = re.compile(r"(?:[ \t]*+(?:#.*+)?\n)*+[ \t]*%%(\w+)(.*)")
@@ -26,10 +28,10 @@ _COMMENTED_CELL = re.compile(
 )
 _FIRST_MARGIN = re.compile(r"^([ \t]*+)[^#\n]", re.MULTILINE)
 _STARTS_STATEMENT = re.compile(r"(?!(else|elif|except|finally)\b)[^\s#)\]}]")
-_DEFINES = re.compile(r"^(?:(?:async\s+)?def\s+(\w+)|class\s+(\w+)|(\w+)\s*=(?!=))", re.MULTILINE)
 _UNFINISHED = re.compile(r"never closed|unterminated triple|EOF")
-# In one text. Past that it is parsed piece by piece, which is then quicker.
+# Each magic costs one more parse. A text with more than this is parsed piece by piece, which is then quicker.
 _MAX_MAGICS = 50
+# How many pieces may be joined in search of the end of a string or bracket.
 _MAX_JOINS = 100
 
 
@@ -66,12 +68,29 @@ class Broken:
     names: frozenset[str]
 
 
+@contextmanager
+def extra_recursion(frames: int) -> Iterator[None]:
+    """Raise the recursion limit for a while. Each `elif`, and each term of a sum, nests a syntax tree one deeper."""
+    limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(min(limit + frames, 2**31 - 1))
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(limit)
+
+
+def parse_text(text: str) -> ast.Module:
+    """`ast.parse`, allowed as much depth as when Python runs a script, though our own calls are on the stack."""
+    with extra_recursion(300):  # No more, since it is this limit that keeps the C stack from overflowing.
+        return ast.parse(text)
+
+
 def read_units(path: Path) -> list[Unit]:
-    """Raises ValueError or SyntaxError for a file that is not readable at all."""
+    """A module as one unit, or a notebook as one for each cell. Raises ValueError or SyntaxError if unreadable."""
     content = path.read_bytes()
     if path.suffix.lower() == ".ipynb":
         return cell_units(path, code_cells(content))
-    # Two lines at most decide the encoding; a stray byte in a comment should cost nothing.
+    # A coding line is honoured. `importlib.util.decode_source` would refuse the file for a stray byte in a comment.
     head = io.BytesIO(content[:500].decode("ascii", "replace").encode())
     encoding = "utf-8-sig" if content.startswith(codecs.BOM_UTF8) else tokenize.detect_encoding(head.readline)[0]
     text = io.TextIOWrapper(io.BytesIO(content), encoding, "replace").read()
@@ -87,7 +106,7 @@ def cell_units(path: Path, cells: list[str]) -> list[Unit]:
 
 
 def _without_margin(text: str) -> str:
-    """Jupyter runs a cell whose first line is indented."""
+    """Remove the first line's indentation from every line, as Jupyter does before it runs a cell."""
     first = _FIRST_MARGIN.search(text)
     return re.sub(f"(?m)^{first[1]}", "", text) if first and first[1] else text
 
@@ -108,7 +127,7 @@ def parse(unit: Unit, skipped: list[str]) -> list[ast.stmt | Broken]:
 
 
 def _unwrapped(node: ast.stmt | Broken) -> list[ast.stmt | Broken]:
-    """Jupyter's export to a script puts the code of a `%%time` cell in a string."""
+    """The statements inside a `%%time` cell, which Jupyter's export to a script turns into a call with a string."""
     match node:
         case ast.Expr(
             ast.Call(
@@ -150,19 +169,19 @@ def _parse_pieces(lines: list[str], magics: set[int]) -> Iterator[ast.stmt | Bro
 
 
 def _parse_lines(lines: list[str], start: int, stop: int, magics: set[int]) -> list[ast.stmt] | Broken:
-    """Only a line that Python rejects is taken for a magic, so a continuation line that starts with % is safe."""
-    most = len(magics) + _MAX_MAGICS
+    """Parse the lines, dropping magics. Only lines that Python rejects are dropped, so a continued `% 100` stays."""
+    max_magics = len(magics) + _MAX_MAGICS
     while True:
         text = "\n".join(lines[start:stop])
         try:
-            tree = ast.parse(text)
+            tree = parse_text(text)
             return (ast.increment_lineno(tree, start) if start else tree).body
         except SyntaxError as error:
             line, reason = min(start + (error.lineno or 1), stop), f"{type(error).__name__}: {error.msg}"
         except (ValueError, RecursionError, MemoryError) as error:
             line, reason = start + 1, f"{type(error).__name__}: {error}"
-        if line in magics or len(magics) > most or not _drop_magic(lines, line - 1):
-            return Broken(line, reason, frozenset(map("".join, _DEFINES.findall(text))))
+        if line in magics or len(magics) > max_magics or not _drop_magic(lines, line - 1):
+            return Broken(line, reason, frozenset(map("".join, DEFINITION.findall(text))))
         magics.add(line)
 
 

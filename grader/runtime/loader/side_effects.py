@@ -20,7 +20,7 @@ class SideEffect:
     changes: set[str] = field(default_factory=set)
     # Libraries that are seeded or set up.
     configures: set[str] = field(default_factory=set)
-    # It can matter to a definition that names nothing it touches.
+    # The statement can affect a definition that shares no name with it, as seeding a generator does.
     is_setup: bool = False
     takes_long: bool = False
 
@@ -30,8 +30,8 @@ class SideEffectTracker:
         self._is_helper = is_helper
         self._functions: dict[str, Function] = {}
         self._libraries: set[str] = set()
-        # An object is known by the statement and the name that made it. By name: the objects that a change made
-        # through it may reach, and those whose changes show through it.
+        # An object is identified by the statement and the name that made it. For each name, `_reaches` has the objects
+        # that a change through that name may alter, and `_shows` has those whose changes alter that name's value.
         self._reaches: dict[str, set[_Object]] = {}
         self._shows: dict[str, set[_Object]] = {}
         self._shown_by: dict[_Object, set[str]] = defaultdict(set)
@@ -43,7 +43,7 @@ class SideEffectTracker:
         """The effect of the file's next statement."""
         self._note_bindings(node, names, replaced)
         effect = self._of_scope(names, set(), {})
-        # An experiment that seeds itself sets up nothing but itself.
+        # A slow experiment that sets a seed does so for its own use, so it need not run as set-up.
         if effect.takes_long:
             effect.is_setup = False
         else:
@@ -82,7 +82,7 @@ class SideEffectTracker:
                 self._shown_by[one].add(name)
 
     def _of_scope(self, names: NameUsage, local: set[str], known: dict[str, SideEffect]) -> SideEffect:
-        """`known` holds the functions met so far, so that each is followed once."""
+        """The effect of running a scope. `known` holds the functions met so far, so that each is followed once."""
         libraries = self._libraries - local
         # `np.append(...)` and `time.sleep(...)` change no library.
         effect = SideEffect(names.changes | (names.receivers - libraries), takes_long=names.takes_long)

@@ -10,10 +10,12 @@ from functools import cached_property
 from pathlib import Path
 
 from .name_usage import DEFINITIONS, IMPORTS, NameUsage, last_name, scan
-from .parsing import Broken, Unit, parse, read_units
+from .parsing import Broken, Unit, extra_recursion, parse, read_units
 from .side_effects import SideEffectTracker
 
 _MAIN_GUARD = ("__name__ == '__main__'", "'__main__' == __name__")
+# The analysis recurses into nested blocks and along chains of calls. Calls between Python functions use no C stack.
+_MAX_ANALYSIS_FRAMES = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,8 @@ class Statement:
 
 
 class Slicer:
+    """The top-level statements of one file, and which of them each name depends on."""
+
     def __init__(self, path: Path, units: list[Unit] | None = None) -> None:
         self.path = path
         self.units = read_units(path) if units is None else units
@@ -66,7 +70,7 @@ class Slicer:
             else:
                 self._add_unit(unit)
         self._end = len(self.statements)
-        # Definitions whose name an experiment took for a result, as in `rmse = rmse(y, guess)`. They can run again.
+        # Definitions whose name is later reused, as in `rmse = rmse(y, guess)`. Each is added again at the end.
         self.overwritten: dict[str, int] = {}
         for name in list(self._touching):
             if definition := self._overwritten_definition(name):
@@ -87,18 +91,19 @@ class Slicer:
         nodes = parse(unit, self.skipped_magics)
         broken = [node for node in nodes if isinstance(node, Broken)]
         self.broken += [(unit, node) for node in broken]
-        for statement in (statement for node in nodes for statement in self._split(unit, node)):
-            # Jupyter runs none of a cell that does not parse, so such a cell spoils nothing that was there.
-            is_scratch = broken and self._is_notebook and not isinstance(statement.node, (*DEFINITIONS, *IMPORTS))
-            earlier = filter(None, map(self.last_binder, statement.names.binds | statement.names.changes))
-            if not (is_scratch and any(last.unit is not unit and not last.is_stub for last in earlier)):
-                self._add(statement)
+        with extra_recursion(_MAX_ANALYSIS_FRAMES):
+            for statement in (statement for node in nodes for statement in self._split(unit, node)):
+                # Jupyter runs no part of a cell that does not parse, so such a cell must not overwrite earlier values.
+                is_scratch = broken and self._is_notebook and not isinstance(statement.node, (*DEFINITIONS, *IMPORTS))
+                earlier = filter(None, map(self.last_binder, statement.names.binds | statement.names.changes))
+                if not (is_scratch and any(last.unit is not unit and not last.is_stub for last in earlier)):
+                    self._add(statement)
 
     def _split(self, unit: Unit, node: ast.stmt | Broken) -> Iterator[Statement]:
         if isinstance(node, Broken):
             yield Statement(unit, node, NameUsage(binds=set(node.names)))
         elif isinstance(node, IMPORTS) and len(node.names) > 1:
-            for alias in node.names:  # One missing name must not take its neighbours with it.
+            for alias in node.names:  # Import each name alone, so that a missing one does not lose the others.
                 yield from self._split(unit, ast.copy_location(type(node)(**{**vars(node), "names": [alias]}), node))
         elif isinstance(node, ast.If) and ast.unparse(node.test) in _MAIN_GUARD:
             for inner in node.body if self._is_notebook else node.orelse:
@@ -133,7 +138,7 @@ class Slicer:
         if isinstance(node, (ast.For, ast.While, ast.With, ast.Delete)):
             return any(isinstance(inner, DEFINITIONS) and inner.name == name for inner in ast.walk(node))
         value = getattr(node, "value", None)
-        if name[0].isupper():  # Nobody names a result like a class, except by `Model = Model()`.
+        if name[0].isupper():  # A capitalised name stays a class, except in `Model = Model()`.
             return all(call.callee != name for call in statement.names.calls)
         if not isinstance(value, ast.Call):
             return value is None or isinstance(value, (ast.Name, ast.Lambda, ast.Attribute, ast.IfExp))
@@ -155,8 +160,8 @@ class Slicer:
         return {name for name in self._touching if (last := self.last_binder(name)) and last.is_free}
 
     @cached_property
-    def _turning_points(self) -> list[int]:
-        """Between two of these statements, it makes no difference when a function is called."""
+    def _global_changes(self) -> list[int]:
+        """The statements that change a global which some function reads. Between two, calls all behave alike."""
         watched = {name for s in self.statements for name in s.names.reads_later}
         return sorted({self._end, *(index for name in watched for index in self._touching.get(name, ()))})
 
@@ -181,7 +186,7 @@ class Slicer:
                 continue
             seen.add(step)
             names = self.statements[index].names
-            now = self._turning_points[bisect_left(self._turning_points, min(index, end))]
+            now = self._global_changes[bisect_left(self._global_changes, min(index, end))]
             for source in (source for name in names.reads for source in sources(name, index)):
                 pending += [(source, called_at), (source, now)]
             later = names.reads_later

@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -9,8 +10,9 @@ from grader.errors import UsageError, listing
 from grader.intake.entry import Wanted
 from grader.intake.files import Node, Refusal, folder, is_clutter, is_zip, on_disk, open_zip, peek
 from grader.intake.handin import Download, Handin, Identity
-from grader.intake.platforms import blackboard, canvas, moodle, nbgrader, plain
 from grader.intake.work import defines_subjects
+from grader.platforms import PLATFORMS, plain
+from grader.platforms.base import DownloadFolder
 
 _MAX_WRAPPERS = 3
 _USUAL_CLUTTER = ("._", ".DS_Store", "__MACOSX", "__pycache__", ".ipynb_checkpoints", ".git", "Thumbs.db")
@@ -18,7 +20,7 @@ _USUAL_CLUTTER = ("._", ".DS_Store", "__MACOSX", "__pycache__", ".ipynb_checkpoi
 
 @contextmanager
 def open_download(path: Path, wanted: Wanted, known_ids: Container[str]) -> Iterator[Download]:
-    """`known_ids` are the roster's. They settle file names that can be split in two ways."""
+    """The attempts in a folder, a file or a zip. Their files can be read until the context ends."""
     if not path.exists():
         raise UsageError(f"{path} does not exist. Give a folder of submissions, one file, or a platform's zip.")
     with ExitStack() as stack:
@@ -43,7 +45,8 @@ def open_download(path: Path, wanted: Wanted, known_ids: Container[str]) -> Iter
 def sort_entries(root: Node, wanted: Wanted, known_ids: Container[str], *, zipped: bool) -> Download:
     everything = root.inside()
     entries = [node for node in everything if not is_clutter(node.name) and node.name != ".."]
-    download = _from_platform(root, entries, wanted, known_ids) or _from_plain(root, entries, wanted, zipped)
+    download = _from_platform(DownloadFolder(root.name, entries, wanted, known_ids))
+    download = download or _from_plain(root, entries, wanted, zipped)
     download.strays += [
         node
         for node in everything
@@ -52,38 +55,21 @@ def sort_entries(root: Node, wanted: Wanted, known_ids: Container[str], *, zippe
     return download
 
 
-def _from_platform(
-    root: Node, entries: list[Node], wanted: Wanted, known_ids: Container[str], depth: int = 0
-) -> Download | None:
-    names = {node.name: node for node in entries}
-    if metadata := names.get("submission_metadata.yml"):
-        from grader.intake.platforms import gradescope
-
-        return gradescope.read(metadata, entries)
-    for download in _by_entry_names(entries, known_ids):
-        others = sum(plain.may_hold_work(node, wanted) for node in download.strays)
-        if len(entries) - len(download.strays) >= max(others, 1):
-            return download
-    if "submitted" in names and names.keys() & {"nbgrader_config.py", "gradebook.db", "source", "autograded"}:
-        return nbgrader.read(peek(names["submitted"]), wanted)
-    inner = [node for node in entries if plain.may_hold_work(node, wanted)]
+def _from_platform(top: DownloadFolder, depth: int = 0) -> Download | None:
+    platforms = sorted(PLATFORMS.values(), key=lambda platform: platform.rank)
+    if download := next(filter(None, (platform.read_download(top) for platform in platforms)), None):
+        return download
+    inner = [node for node in top.entries if plain.may_hold_work(node, top.wanted)]
     if len(inner) == 1 and inner[0].children and depth < _MAX_WRAPPERS:
-        wrapped = _from_platform(inner[0], peek(inner[0]), wanted, known_ids, depth + 1)
-        # Canvas's pattern is loose enough for one student's own file to fit it by chance.
-        if wrapped and (wrapped.platform != "canvas" or len(wrapped.handins) > 1 or inner[0].name == "submissions"):
-            wrapped.strays += [node for node in entries if node is not inner[0]]
+        wrapped = _from_platform(replace(top, name=inner[0].name, entries=peek(inner[0])), depth + 1)
+        if wrapped and wrapped.required_wrapper in ("", inner[0].name):
+            wrapped.strays += [node for node in top.entries if node is not inner[0]]
             return wrapped
-    return nbgrader.read(entries, wanted) if nbgrader.recognises(root, entries) else None
-
-
-def _by_entry_names(entries: list[Node], known_ids: Container[str]) -> Iterator[Download]:
-    yield blackboard.read(entries, known_ids)
-    yield moodle.read(entries)
-    yield canvas.read(entries, known_ids)
+    return next(filter(None, (platform.guess_download(top) for platform in platforms)), None)
 
 
 def _from_plain(root: Node, entries: list[Node], wanted: Wanted, zipped: bool) -> Download:
-    """A class, a class inside a wrapping folder, or the work of a single student."""
+    """Decide whether a folder holds a class, a class inside a wrapping folder, or the work of a single student."""
     inner = [node for node in entries if plain.may_hold_work(node, wanted)]
     if len(inner) == 1 and inner[0].children:
         below = peek(inner[0])

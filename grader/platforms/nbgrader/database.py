@@ -1,30 +1,44 @@
 """Write marks and comments into an nbgrader gradebook. Needs the `nbgrader` extra."""
 
+from __future__ import annotations
+
 import os
 import sysconfig
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from grader.course.folder import Assignment
 from grader.errors import UsageError
-from grader.gradebook.lateness import Schedule
-from grader.gradebook.marks import Mark
-from grader.gradebook.roster import Directory, Person
-from grader.gradebook.store import Gradebook
 from grader.grading.result import add_points
-from grader.reports.exports.cells import text_cell
-from grader.reports.exports.outcome import ExportSummary, total_to_export
+from grader.platforms.summary import ExportSummary, total_to_export
+from grader.tabular.cell_writing import text_cell
+
+if TYPE_CHECKING:
+    from grader.gradebook.directory import Directory, Person
+    from grader.gradebook.marks import Mark
 
 # One cell of a notebook of our own holds the whole mark. nbgrader then adds no fractions, so it shows our
 # total exactly; a regrade that changes the checks changes no rows; and the course's own cells are left alone.
 NOTEBOOK, CELL = "estimator-grader", "mark"
 
 
-def write_nbgrader(
-    book: Gradebook, assignment_name: str, marks: Sequence[Mark], path: Path, *, zero_missing: bool = False
+def locate_database(assignment: Assignment, into: Path | None, output: Path | None) -> Path:
+    if into and output:
+        raise UsageError("nbgrader's database is updated in place. Give --into or --output, not both.")
+    if into and not into.exists():
+        raise UsageError(f"{into} does not exist. Give nbgrader's course folder, or make a new database with --output.")
+    if output == Path("-"):
+        raise UsageError("A database cannot go to standard output. Give --output a file name.")
+    path = into or output or assignment.course.exports / "gradebook.db"
+    return path / "gradebook.db" if path.is_dir() else path
+
+
+def write_database(
+    path: Path, name: str, due: datetime | None, marks: Sequence[Mark], directory: Directory, zero_missing: bool
 ) -> ExportSummary:
-    """`path` is nbgrader's `gradebook.db`, which is made if need be."""
+    """Write the marks of the assignment `name` to nbgrader's `gradebook.db`, which is made if need be."""
     try:
         from nbgrader import api  # type: ignore[import-untyped, unused-ignore]
         from sqlalchemy import URL
@@ -35,26 +49,28 @@ def write_nbgrader(
     os.environ["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
     try:
         with api.Gradebook(URL.create("sqlite", database=str(path.resolve()))) as theirs:
-            return _write(theirs, book, assignment_name, marks, zero_missing)
+            return _write(theirs, name, _naive_utc(due), marks, directory, zero_missing)
     except (SQLAlchemyError, api.InvalidEntry) as error:
         cause = getattr(error, "orig", error)
         raise UsageError(f"nbgrader cannot write to {path}: {cause}. Give the path of its gradebook.db.") from None
 
 
-def _write(theirs: Any, book: Gradebook, name: str, marks: Sequence[Mark], zero_missing: bool) -> ExportSummary:
+def _write(
+    theirs: Any, name: str, due: datetime | None, marks: Sequence[Mark], directory: Directory, zero_missing: bool
+) -> ExportSummary:
     from nbgrader import api
 
-    due, maximum = _naive_utc(Schedule(book, name).due), max(mark.max_total for mark in marks)
+    maximum = max(mark.max_total for mark in marks)
     assignment = theirs.update_or_create_assignment(name, **({"duedate": due} if due else {}))
     notebook = theirs.update_or_create_notebook(NOTEBOOK, name)
     grade_cell = theirs.update_or_create_grade_cell(CELL, NOTEBOOK, name, max_score=maximum, cell_type="code")
     comment_cell = theirs.update_or_create_solution_cell(CELL, NOTEBOOK, name)
-    outcome, directory = ExportSummary(), Directory(book, name)
+    summary = ExportSummary()
     if (more := add_points([assignment.max_score, -maximum])) > 0:
-        outcome.notes.append(f"nbgrader adds its own cells of {name}, worth {more:g} points, to these totals.")
+        summary.notes.append(f"nbgrader adds its own cells of {name}, worth {more:g} points, to these totals.")
     students = _students(theirs, directory)
     submissions = _submissions(theirs, assignment)
-    # The rows are made as objects and committed once, so that an export is whole or absent.
+    # The rows are made as objects and committed once, so that a failed export writes no marks.
     with theirs.db.no_autoflush:
         for mark in marks:
             student = students.get(mark.student)
@@ -63,13 +79,13 @@ def _write(theirs: Any, book: Gradebook, name: str, marks: Sequence[Mark], zero_
             total = total_to_export(mark, zero_missing)
             if total is None:
                 shown = "keeps the earlier mark" if ours else "shows 0 for them"
-                outcome.leave_out(mark, mark.status + f"; `nbgrader export` {shown}" * bool(student))
+                summary.leave_out(mark, mark.status + f"; `nbgrader export` {shown}" * bool(student))
                 continue
             if not student and any(character in mark.student for character in ',"\r\n'):
-                outcome.leave_out(mark, "`nbgrader export` cannot write an id with a comma or a quotation mark")
+                summary.leave_out(mark, "`nbgrader export` cannot write an id with a comma or a quotation mark")
                 continue
             if submission is None:
-                student = student or api.Student(**_particulars(directory.person(mark.student)))
+                student = student or api.Student(**_student_fields(directory.person(mark.student)))
                 submission = api.SubmittedAssignment(assignment=assignment, student=student)
                 for other in assignment.notebooks:
                     if other is not notebook:
@@ -79,14 +95,14 @@ def _write(theirs: Any, book: Gradebook, name: str, marks: Sequence[Mark], zero_
             submission.timestamp = _naive_utc(mark.lateness.submitted_at) or submission.timestamp
             grade = next(one for one in ours.grades if one.cell_id == grade_cell.id)
             grade.auto_score, grade.needs_manual_grade = add_points([total, mark.penalty]), False
-            # nbgrader subtracts in binary. This form of the penalty leads it back to our total.
+            # nbgrader subtracts floats without rounding. With the penalty in this form, it gets exactly our total.
             ours.late_submission_penalty = grade.auto_score - total
             next(one for one in ours.comments if one.cell_id == comment_cell.id).auto_comment = _comment(mark)
             if grade.manual_score is not None or grade.extra_credit:
-                outcome.notes.append(f"{mark.student}: a score entered by hand in nbgrader still applies there.")
-            outcome.written += 1
+                summary.notes.append(f"{mark.student}: a score entered by hand in nbgrader still applies there.")
+            summary.written += 1
     theirs.db.commit()
-    return outcome
+    return summary
 
 
 def _students(theirs: Any, directory: Directory) -> dict[str, Any]:
@@ -97,7 +113,7 @@ def _students(theirs: Any, directory: Directory) -> dict[str, Any]:
 
 
 def _submissions(theirs: Any, assignment: Any) -> dict[str, Any]:
-    """By nbgrader's student id. Loaded in bulk, because each lookup of a student's rows would scan a whole table."""
+    """Submissions by nbgrader's student id. They are loaded in bulk, since each lookup would scan a whole table."""
     from nbgrader.api import SubmittedAssignment, SubmittedNotebook  # type: ignore[import-untyped, unused-ignore]
     from sqlalchemy.orm import subqueryload
 
@@ -118,7 +134,7 @@ def _add_notebook(submission: Any, notebook: Any) -> Any:
     return submitted
 
 
-def _particulars(person: Person) -> dict[str, str | None]:
+def _student_fields(person: Person) -> dict[str, str | None]:
     def unquoted(text: str) -> str | None:
         """`nbgrader export` quotes nothing, so a comma would shift the marks into other columns."""
         return text_cell(" ".join(text.replace(",", " ").replace('"', " ").split())) or None

@@ -1,4 +1,4 @@
-"""No platform: a folder or a file for each student, named by the student's id."""
+"""What needs no platform: a folder or a file named by each student's id, and an ordinary class list."""
 
 from collections import defaultdict
 from functools import partial
@@ -7,6 +7,23 @@ from grader.intake.entry import Wanted, code_stem
 from grader.intake.files import Node, is_zip
 from grader.intake.handin import Download, Handin, Identity
 from grader.intake.work import defines_subjects
+from grader.platforms.base import DownloadFolder
+
+# The titles that a class list may give to the column for each part of an identity.
+ID_HEADERS = {
+    "student": ("student", "id", "user id", "user", "identifier"),
+    "sid": (
+        *("sid", "SIS User ID", "SIS ID", "student id", "student number", "student no", "ID number"),
+        *("matriculation number", "学号", "學號"),
+    ),
+    "login": ("login", "SIS Login ID", "login id", "username", "netid"),
+    "email": ("email", "email address", "mail", "student email", "邮箱", "電郵"),
+    "canvas": ("canvas user id", "canvas id"),
+    "name": ("name", "full name", "student name", "姓名"),
+    "first": ("first name", "given name", "forename", "first"),
+    "last": ("last name", "surname", "family name", "last"),
+    "group": ("group", "group name", "team", "team name"),
+}
 
 
 def owner(node: Node) -> str:
@@ -16,6 +33,12 @@ def owner(node: Node) -> str:
 
 def may_hold_work(node: Node, wanted: Wanted) -> bool:
     return not node.read or is_zip(node) or wanted.could_be(node.name)
+
+
+def if_most_fit(download: Download, top: DownloadFolder) -> Download | None:
+    """`download`, if it accounts for at least half of the entries that could be work."""
+    others = sum(may_hold_work(node, top.wanted) for node in download.strays)
+    return download if len(top.entries) - len(download.strays) >= max(others, 1) else None
 
 
 def read(entries: list[Node], wanted: Wanted) -> Download:

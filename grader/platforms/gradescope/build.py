@@ -1,4 +1,4 @@
-"""Build the zip from which Gradescope makes an autograder: the grader, and one assignment's share of the secrets."""
+"""Build the zip for a Gradescope autograder. It holds the grader, and one assignment with its solution and data."""
 
 import os
 import re
@@ -17,12 +17,11 @@ from grader.datasets import store
 from grader.datasets.archive import digest_of
 from grader.errors import UsageError
 from grader.grading.examination import attempt
+from grader.grading.packing import assignment_files
 from grader.grading.suite import Suite
-from grader.workflows.autograder import EXPORT_FILE, EXPORT_FORMAT, Export, seed_key
+from grader.platforms.gradescope.autograder import SETTINGS_FILE, SETTINGS_FORMAT, AutograderSettings, seed_key
 
 _DISTRIBUTION = "estimator-grader"
-# Other assignments' solutions, students' pinned work, and what only `verify` uses.
-_LEFT_OUT = {"bundled", "pinned", "variants", "__pycache__"}
 
 _PREAMBLE = """#!/usr/bin/env bash
 set -euo pipefail
@@ -68,18 +67,21 @@ def build_autograder(assignment: Assignment, output: Path, split: Split) -> Path
         "setup.sh": (_PREAMBLE + _SETUP.format(python="{}.{}".format(*sys.version_info))).encode(),
         "run_autograder": (_PREAMBLE + _RUN).encode(),
     }
-    files = scripts | _libraries(assignment) | _files_in(Path(grader.__file__).parent, "lib/grader")
+    files = (
+        scripts | _libraries(assignment) | under("lib/grader", read_files(Path(grader.__file__).parent, _is_unneeded))
+    )
     files |= under("course", _course_files(assignment, split))
     write_atomically(output.resolve(), zipped(files, executable=scripts))
     return output
 
 
-def _files_in(folder: Path, prefix: str) -> Files:
-    return under(prefix, read_files(folder, lambda name: name in _LEFT_OUT or name.startswith(".")))
+def _is_unneeded(name: str) -> bool:
+    """Whether a file or folder is hidden, a cache, the bundled course with its solutions, or for `verify` alone."""
+    return name.startswith(".") or name in ("__pycache__", "bundled", "variants")
 
 
 def _libraries(assignment: Assignment) -> Files:
-    """What the grader needs, held to the versions that are installed here."""
+    """Requirement files for the libraries that grading needs, pinned to the versions that are installed here."""
     try:
         needed = [line for line in metadata.requires(_DISTRIBUTION) or [] if not re.search(r"\bextra *==", line)]
     except metadata.PackageNotFoundError:
@@ -99,8 +101,7 @@ def _libraries(assignment: Assignment) -> Files:
 def _course_files(assignment: Assignment, split: Split) -> Files:
     """A course of one assignment, with a secret of its own from which the real one cannot be worked out."""
     name = assignment.name
-    files = _files_in(assignment.public_dir, f"assignments/{name}")
-    files |= _files_in(assignment.solution_dir, f"solutions/{name}")
+    files = assignment_files(assignment, _is_unneeded)
     files["course.toml"] = f"format = {COURSE_FORMAT}\n".encode()
     files[".private/secret"] = f"{assignment.course.seed('autograder', name):032x}".encode()
     seeds, data_bytes = _seeds(assignment, split), 0
@@ -111,14 +112,17 @@ def _course_files(assignment: Assignment, split: Split) -> Files:
             dataset = replace(store.load(assignment), original_ids={}, source="exported")
             digest = store.seal(copy, replace(dataset, digest=digest_of(dataset, copy.course.secret)))
             data_bytes = os.path.getsize(store.archive_path(copy, digest))
-            files |= _files_in(copy.data_dir, copy.data_dir.relative_to(folder).as_posix())
-    files[EXPORT_FILE] = msgspec.json.encode(Export(EXPORT_FORMAT, name, split, data_bytes, seeds), order="sorted")
+            files |= under(copy.data_dir.relative_to(folder).as_posix(), read_files(copy.data_dir, _is_unneeded))
+    files[SETTINGS_FILE] = msgspec.json.encode(
+        AutograderSettings(SETTINGS_FORMAT, name, split, data_bytes, seeds), order="sorted"
+    )
     return files
 
 
 def _seeds(assignment: Assignment, split: Split) -> dict[str, str]:
     """Every seed that grading draws from the secret, so that Gradescope gives the very marks that `grade` does."""
-    store.current_digest(assignment)  # First, since the seeds that make and split data serve other assignments too.
+    # The data is made before recording starts, since the seeds that make and split it serve other assignments too.
+    store.current_digest(assignment)
     course = _RecordingCourse(assignment.course.root)
     for half in {"quiz", split}:
         suite = Suite(replace(assignment, course=course), half)

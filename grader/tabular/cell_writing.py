@@ -14,5 +14,5 @@ def points_cell(points: float | None, decimal: str = ".") -> str:
 
 
 def csv_bytes(text: str) -> bytes:
-    """Excel reads UTF-8 only after a byte order mark."""
+    """UTF-8, with the byte order mark that Excel needs. Plain ASCII needs none, and scripts trip over one."""
     return text.encode("ascii" if text.isascii() else "utf-8-sig")

@@ -1,4 +1,4 @@
-"""nbgrader: `submitted/<student>/<assignment>/`, with the time in `timestamp.txt`."""
+"""nbgrader. Its work lies in `submitted/<student>/<assignment>/`, with the time in `timestamp.txt`."""
 
 from collections import Counter
 from contextlib import suppress
@@ -7,21 +7,33 @@ from functools import partial
 from grader.errors import UsageError, listing
 from grader.intake.entry import Wanted
 from grader.intake.files import Node, Refusal, peek
-from grader.intake.handin import Download, Handin, Identity, read_stamp
+from grader.intake.handin import Download, Handin, Identity
+from grader.platforms.base import DownloadFolder, MarksDatabase, Platform
+from grader.platforms.nbgrader.database import locate_database, write_database
+from grader.tabular.cell_parsing import read_stamp
 
 _TIMESTAMP = "timestamp.txt"
 _STUDENTS_SAMPLED = 50
 
 
-def recognises(root: Node, entries: list[Node]) -> bool:
-    sample = [node for student in entries[:_STUDENTS_SAMPLED] for node in peek(student)]
+def _read_course(top: DownloadFolder) -> Download | None:
+    names = {node.name: node for node in top.entries}
+    if "submitted" in names and names.keys() & {"nbgrader_config.py", "gradebook.db", "source", "autograded"}:
+        return read(peek(names["submitted"]), top.wanted)
+    return None
+
+
+def _read_submitted(top: DownloadFolder) -> Download | None:
+    """Recognise the `submitted` folder without the rest of the course."""
+    sample = [node for student in top.entries[:_STUDENTS_SAMPLED] for node in peek(student)]
     folders = [node for node in sample if node.children]
     if len(folders) <= len(sample) - len(folders):
-        return False
+        return None
     names = Counter(node.name for node in folders)
-    # One student's wrapping folder may hold such a file by chance; an assignment's folder is common to many.
-    shared = [node for node in folders if 2 * names[node.name] >= min(len(entries), _STUDENTS_SAMPLED)]
-    return root.name == "submitted" or any(file.name == _TIMESTAMP for node in shared for file in peek(node))
+    # One student's wrapping folder may hold a timestamp.txt by chance; an assignment's folder is common to many.
+    shared = [node for node in folders if 2 * names[node.name] >= min(len(top.entries), _STUDENTS_SAMPLED)]
+    fits = top.name == "submitted" or any(file.name == _TIMESTAMP for node in shared for file in peek(node))
+    return read(top.entries, top.wanted) if fits else None
 
 
 def read(entries: list[Node], wanted: Wanted) -> Download:
@@ -70,3 +82,11 @@ def _assignment_folder(students: list[dict[str, Node]], wanted: Wanted) -> str:
             f"Rename the right one to {wanted.stem} in each student's folder."
         )
     return fitting.pop()
+
+
+PLATFORM = Platform(
+    read_download=_read_course,
+    rank=5,
+    guess_download=_read_submitted,
+    database=MarksDatabase(locate_database, write_database),
+)

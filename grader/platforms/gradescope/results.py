@@ -1,4 +1,4 @@
-"""Gradescope's `results.json`. Nothing here reads `detail` or `exact`, and all text is marked as plain."""
+"""Write Gradescope's `results.json`. Students read it, so it omits the staff-only fields `detail` and `exact`."""
 
 import json
 import math
@@ -10,11 +10,9 @@ from grader.checks.sealed_score import SealedScore
 from grader.course.folder import Assignment
 from grader.grading.result import CheckResult, Result, add_points
 
-Entry = dict[str, Any]
 
-
-def results_json(assignment: Assignment, quiz: Result, test: Result | None, remarks: list[str]) -> bytes:
-    """With a `test` result, it carries the marks and waits for publishing, and `quiz` is feedback alone."""
+def gradescope_results(assignment: Assignment, quiz: Result, test: Result | None, remarks: list[str]) -> bytes:
+    """Given a `test` result, that sets the mark and is hidden until grades are published; `quiz` is then feedback."""
     marked = test or quiz
     if quiz.score is None or marked.score is None:
         raise ValueError("a grader error has no score, and must not be written as a zero")
@@ -35,8 +33,8 @@ def results_json(assignment: Assignment, quiz: Result, test: Result | None, rema
     return json.dumps(document, allow_nan=False, indent=1).encode()
 
 
-def _entries(result: Result, prefix: str, visibility: str, *, scored: bool) -> Iterator[Entry]:
-    """One for each definition: a hundred separate checks would bury the few that failed."""
+def _entries(result: Result, prefix: str, visibility: str, *, scored: bool) -> Iterator[dict[str, Any]]:
+    """One entry for each definition, because a hundred separate checks would bury the few that failed."""
     for subject, checks in result.by_subject().items():
         points, most = add_points(c.points for c in checks), add_points(c.max_points for c in checks)
         figures = [_figures(score) for score in result.sealed if score.subject == subject]
@@ -74,8 +72,8 @@ def _figures(score: SealedScore) -> str:
     return f"{score.metric} on the sealed rows: {shown or 'too few rows to show'}"
 
 
-def _leaderboard(assignment: Assignment, quiz: Result, marked: Result) -> list[Entry]:
-    """Entries cannot be hidden, so they are always the quiz half's rounded figures."""
+def _leaderboard(assignment: Assignment, quiz: Result, marked: Result) -> list[dict[str, Any]]:
+    """Gradescope cannot hide a leaderboard entry, so these are always the quiz half's rounded figures."""
     if not (quiz.is_free_of_leaks and marked.is_free_of_leaks):
         return []
     return [

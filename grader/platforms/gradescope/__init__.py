@@ -1,22 +1,28 @@
-"""Gradescope: a folder for each submission, and `submission_metadata.yml` to say whose it is."""
+"""Gradescope. A download has a folder for each submission, and `submission_metadata.yml` to say whose it is."""
 
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import yaml
 
+from grader.course.folder import Assignment, Split
 from grader.errors import UsageError
-from grader.intake.files import MB, Node, folder
-from grader.intake.handin import Download, Handin, Identity, read_stamp
+from grader.intake.files import MB, folder
+from grader.intake.handin import Download, Handin, Identity
+from grader.platforms.base import Autograder, DownloadFolder, Platform
+from grader.tabular.cell_parsing import read_stamp
 
 _MAX_DEPTH = 100
 
 
-def read(metadata: Node, entries: list[Node]) -> Download:
+def read(top: DownloadFolder) -> Download | None:
+    unclaimed = {node.name: node for node in top.entries}
+    if not (metadata := unclaimed.pop("submission_metadata.yml", None)):
+        return None
     download = Download("gradescope")
-    unclaimed = {node.name: node for node in entries if node is not metadata}
     records = {key: (_authors(record), record) for key, record in read_metadata(metadata.content(500 * MB)).items()}
     emails = defaultdict(set)
     for authors, _ in records.values():
@@ -66,6 +72,7 @@ def read_metadata(content: bytes) -> dict[str, Any]:
 
 
 def _build(event: yaml.Event, events: Iterator[yaml.Event], anchors: dict[str, Any], depth: int) -> Any:
+    """Build one value from the parser's events. `yaml.load` would keep every test result, at 60 times its size."""
     value: Any
     if isinstance(event, yaml.AliasEvent):
         return anchors.get(event.anchor or "")
@@ -83,3 +90,14 @@ def _build(event: yaml.Event, events: Iterator[yaml.Event], anchors: dict[str, A
     if anchor := getattr(event, "anchor", None):
         anchors[anchor] = value
     return value
+
+
+def _build_autograder(assignment: Assignment, output: Path, split: Split) -> Path:
+    from grader.platforms.gradescope.build import build_autograder  # It imports the scientific stack.
+
+    return build_autograder(assignment, output, split)
+
+
+PLATFORM = Platform(
+    read_download=read, rank=1, autograder=Autograder("Gradescope", "run_autograder", _build_autograder)
+)

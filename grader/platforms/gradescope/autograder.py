@@ -1,4 +1,4 @@
-"""Grade one submission inside Gradescope's container, from the course that `gradescope.py` exported."""
+"""Grade one submission inside Gradescope's container, from the course that `build.py` exported."""
 
 import mmap
 import os
@@ -21,23 +21,23 @@ from grader.intake.entry import Wanted
 from grader.intake.files import on_disk
 from grader.intake.submission import Work
 from grader.intake.work import read_work
-from grader.reports.exports.gradescope import results_json
+from grader.platforms.gradescope.results import gradescope_results
 from grader.sandbox.fork_client import ONE_THREAD
 
-EXPORT_FILE = ".private/autograder.json"
-EXPORT_FORMAT = 1
+SETTINGS_FILE = ".private/autograder.json"
+SETTINGS_FORMAT = 1
 
 _DEFAULT_CONTAINER_MB = 768
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
-# The grader, the warm parent and their copies of the data.
+# The memory that the grader and the fork server take, and how many copies of the data they hold.
 _OWN_MB, _DATA_COPIES = 320, 12
-# For the libraries' code, and for what a process can fill between two looks at it.
+# For the libraries' code, and for what a process can allocate between two polls.
 _RESERVE_MB = 100
 _MIN_MB = 64
-_TICK = 0.01
+_POLL_SECONDS = 0.01
 
 
-class Export(msgspec.Struct, frozen=True):
+class AutograderSettings(msgspec.Struct, frozen=True):
     format: int
     assignment: str
     split: Split
@@ -50,18 +50,18 @@ def seed_key(purpose: tuple[str, ...]) -> str:
 
 
 class ExportedCourse(Course):
-    """It has the real course's seeds without its secret, and a memory limit that fits the container."""
+    """The course in the container. It has the real course's seeds but not its secret, and a memory limit that fits."""
 
     @cached_property
-    def export(self) -> Export:
-        return msgspec.json.decode((self.root / EXPORT_FILE).read_bytes(), type=Export)
+    def settings(self) -> AutograderSettings:
+        return msgspec.json.decode((self.root / SETTINGS_FILE).read_bytes(), type=AutograderSettings)
 
     def seed(self, *purpose: str) -> int:
-        return int(self.export.seeds.get(seed_key(purpose)) or super().seed(*purpose))
+        return int(self.settings.seeds.get(seed_key(purpose)) or super().seed(*purpose))
 
     def assignment(self, name: str) -> Assignment:
         assignment = super().assignment(name)
-        room = container_mb() - _OWN_MB - _RESERVE_MB - (_DATA_COPIES * self.export.data_bytes >> 20)
+        room = container_mb() - _OWN_MB - _RESERVE_MB - (_DATA_COPIES * self.settings.data_bytes >> 20)
         if room < _MIN_MB:
             raise UsageError(
                 f"A container of {container_mb()} MB is too small for the data of {name}. "
@@ -89,25 +89,25 @@ def set_up(root: Path) -> None:
 
     course = ExportedCourse(root / "source" / "course")
     # The machine that builds the image says nothing of the container's memory.
-    _ = Suite(Course.assignment(course, course.export.assignment), course.export.split).checks
+    _ = Suite(Course.assignment(course, course.settings.assignment), course.settings.split).checks
 
 
-def run(root: Path) -> str:
-    """Returns how the work was confined.
+def grade_submission(root: Path) -> str:
+    """Grade the submission, write `results.json`, and return how the work was confined.
 
     On a grader error no results are written. Gradescope then reports a failed autograder, and not a zero.
     """
     os.environ.update(ONE_THREAD)
     course = ExportedCourse(root / "source" / "course")
-    assignment = course.assignment(course.export.assignment)
+    assignment = course.assignment(course.settings.assignment)
     work = read_work(on_disk(root / "submission"), Wanted.of(assignment))
     with _within_memory(container_mb() - _RESERVE_MB) as crowded:
         quiz = _grade(assignment, "quiz", work, crowded)
-        test = _grade(assignment, "test", work, crowded) if course.export.split == "test" else None
+        test = _grade(assignment, "test", work, crowded) if course.settings.split == "test" else None
     memory_mb = assignment.config.limits.memory_mb
     is_lowered = memory_mb < Course.assignment(course, assignment.name).config.limits.memory_mb
     remarks = [f"On Gradescope your code has {memory_mb} MB of memory."] if is_lowered else []
-    write_atomically(root / "results" / "results.json", results_json(assignment, quiz, test, remarks))
+    write_atomically(root / "results" / "results.json", gradescope_results(assignment, quiz, test, remarks))
     return quiz.sandbox
 
 
@@ -127,23 +127,23 @@ def _grade(assignment: Assignment, split: Split, work: Work, crowded: threading.
 
 
 @contextmanager
-def _within_memory(most_mb: int) -> Iterator[threading.Event]:
-    """A submission runs in up to three processes, each within its limit. Together they must not sink the container.
+def _within_memory(max_mb: int) -> Iterator[threading.Event]:
+    """Kill one of a submission's processes if together they would exceed the container's memory.
 
-    The event is set once a process has been ended for that reason.
+    There are up to three, and each may keep to its own limit. The event is set once one has been killed.
     """
     finished, crowded = threading.Event(), threading.Event()
 
     def watch() -> None:
-        with suppress(PermissionError):  # It has to get its turn while a submission is filling memory.
+        with suppress(PermissionError):  # This thread must get the CPU while a submission is filling memory.
             os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), -20)
         parents: dict[int, int] = {}
-        while not finished.wait(_TICK):
+        while not finished.wait(_POLL_SECONDS):
             with suppress(psutil.Error, OSError):  # A process may end at any moment.
-                # Asking for every process's parent each time would take longer than a tick.
+                # Asking for every process's parent each time would take longer than the interval.
                 parents = {pid: parents.get(pid) or _parent_of(pid) for pid in psutil.pids()}
                 for warm in (pid for pid in parents if parents[pid] == os.getpid()):
-                    if excess := _one_too_many(warm, [pid for pid in parents if parents[pid] == warm], most_mb << 20):
+                    if excess := _process_to_kill(warm, [pid for pid in parents if parents[pid] == warm], max_mb << 20):
                         crowded.set()
                         excess.kill()
 
@@ -156,13 +156,13 @@ def _within_memory(most_mb: int) -> Iterator[threading.Event]:
         watcher.join()
 
 
-def _one_too_many(warm_parent: int, submissions: list[int], most: int) -> psutil.Process | None:
+def _process_to_kill(warm_parent: int, submissions: list[int], max_bytes: int) -> psutil.Process | None:
     inherited = _private_bytes(warm_parent)  # A fork shares what its parent has.
     grown = {pid: _private_bytes(pid) - inherited for pid in submissions}
     grown = {pid: size for pid, size in grown.items() if size > 0}
-    if not grown or _private_bytes(os.getpid()) + inherited + sum(grown.values()) <= most:
+    if not grown or _private_bytes(os.getpid()) + inherited + sum(grown.values()) <= max_bytes:
         return None
-    # An idle one goes first. A check that misses it runs again in a fresh process.
+    # An idle process is killed first. A check that needed it runs again in a fresh process.
     large = [psutil.Process(pid) for pid in grown if grown[pid] >= max(grown.values()) / 4]
     return max(large, key=lambda process: (process.status() != psutil.STATUS_RUNNING, grown[process.pid]))
 

@@ -1,4 +1,4 @@
-"""Blackboard: `<title>_<username>_attempt_<time>`, then `.txt` for the receipt or `_<file name>` for a file."""
+"""Blackboard. A download has `<title>_<username>_attempt_<time>`, then `.txt` for a receipt or `_<file name>`."""
 
 import re
 from collections import defaultdict
@@ -7,8 +7,13 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from grader.errors import UsageError
 from grader.intake.files import MB, Node, Refusal, folder
-from grader.intake.handin import Download, Handin, Identity, read_stamp
+from grader.intake.handin import Download, Handin, Identity
+from grader.platforms import plain
+from grader.platforms.base import GradebookFile, GradeColumn, Platform
+from grader.tabular.cell_parsing import parse_number, read_stamp
+from grader.tabular.tables import Table
 
 _ENTRY = re.compile(r"(.+?)_attempt_([0-9]{4}(?:-[0-9]{2}){5})(?:\.txt|_(.+))", re.DOTALL)
 # Labels follow the site's language, so lines are known by their place and shape.
@@ -33,7 +38,7 @@ def read(entries: list[Node], known_logins: Container[str]) -> Download:
             attempts[found[1], found[2]].files.append((node, found[3]))
         else:
             attempt = attempts[found[1], found[2]]
-            with suppress(Refusal):  # The entry's name serves in place of a receipt.
+            with suppress(Refusal):  # If the receipt is unreadable, the entry's name gives the author.
                 attempt.author, attempt.original_names = read_receipt(node.content(5 * MB))
     authors = {prefix: attempt.author for (prefix, _), attempt in attempts.items() if attempt.author}
     titles = {prefix.removesuffix(who.login) for prefix, who in authors.items() if prefix.endswith(f"_{who.login}")}
@@ -50,7 +55,7 @@ def read(entries: list[Node], known_logins: Container[str]) -> Download:
 
 
 def read_receipt(content: bytes) -> tuple[Identity | None, dict[str, str]]:
-    """The author, and the name that each entry was uploaded under. Students write the middle of a receipt."""
+    """The author, and each entry's original name. Only the ends are read, since students write the middle."""
     text = content.decode("utf-8-sig", "replace").replace("\r\n", "\n").strip()
     found = _NAME_LINE.fullmatch(text.partition("\n")[0][:500])
     author = Identity(login=found[2], name=found[1].strip()) if found else None
@@ -84,3 +89,35 @@ def _username(prefix: str, titles: set[str], known_logins: Container[str]) -> st
 def _clock_time(stamp: str) -> datetime | None:
     time = read_stamp(f"{stamp[:10]} {stamp[11:].replace('-', ':')}")
     return time and time.replace(tzinfo=None)
+
+
+def _amend_id_columns(table: Table, columns: dict[str, int]) -> None:
+    """Blackboard goes by username, and its Student ID is optional."""
+    if "login" in columns and any(re.search(r"(?i)total.pts|last.?access", title) for title in table.header):
+        columns["student"] = columns["login"]
+
+
+def _grade_columns(table: Table) -> list[GradeColumn]:
+    """A calculated column, whose maximum reads "up to", is not offered."""
+    pattern = re.compile(r"(.*?) *\[Total Pts: *(\d[\d.,]*)[^\]]*\] *\|\d+", re.DOTALL)
+    try:
+        return [
+            GradeColumn(place, found[1], parse_number(found[2], table.decimal))
+            for place, header in enumerate(table.header)
+            if (found := pattern.fullmatch(header))
+        ]
+    except ValueError as error:
+        raise UsageError(f"{table.path}, in the header: {error}.") from None
+
+
+PLATFORM = Platform(
+    read_download=lambda top: plain.if_most_fit(read(top.entries, top.known_ids), top),
+    rank=2,
+    amend_id_columns=_amend_id_columns,
+    gradebook_file=GradebookFile(
+        name="Blackboard",
+        source="the Grade Center's Work Offline download",
+        expect=[["Username"]],
+        grade_columns=_grade_columns,
+    ),
+)

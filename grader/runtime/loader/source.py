@@ -1,0 +1,33 @@
+"""Get the code out of a module or a notebook, and find its definitions without parsing it."""
+
+import json
+import re
+
+# The start of a top-level statement that binds a name. Group 1 is a class or function, and group 2 an assigned name.
+DEFINITION = re.compile(r"^(?:(?:class|(?:async\s+)?def)\s+(\w+)|(\w+)\s*=(?!=))", re.MULTILINE)
+
+
+def code_texts(content: bytes, *, is_notebook: bool) -> list[str]:
+    """A notebook's code cells or a module's one text, for searching or showing. The loader decodes what it runs."""
+    return code_cells(content) if is_notebook else [_normalised(content.decode(errors="replace"))]
+
+
+def code_cells(content: bytes) -> list[str]:
+    """The source of each code cell, in order. Raises ValueError for a file that is no notebook."""
+    try:
+        document = json.loads(content)
+    except ValueError as error:
+        raise ValueError(f"it is empty, cut short or not a notebook ({error}). Download it again") from None
+    except RecursionError:
+        raise ValueError("it is nested too deeply to be a notebook") from None
+    cells = document.get("cells") if isinstance(document, dict) else None
+    if not isinstance(cells, list):
+        raise ValueError("it has no list of cells")
+    sources = [cell.get("source") for cell in cells if isinstance(cell, dict) and cell.get("cell_type") == "code"]
+    lines = (source if isinstance(source, list) else [source] for source in sources)
+    return [_normalised("".join(line for line in cell if isinstance(line, str))) for cell in lines]
+
+
+def _normalised(text: str) -> str:
+    """The text with plain newlines, and without a byte order mark or lone surrogates."""
+    return text.replace("\r\n", "\n").replace("\r", "\n").removeprefix("\ufeff").encode(errors="replace").decode()
