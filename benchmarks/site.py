@@ -22,8 +22,8 @@ import httpx
 
 from grader.gradebook.lateness import set_due
 from grader.gradebook.marks import attempt_marks, class_marks
-from grader.gradebook.store import Gradebook
-from grader.gradebook.uploads import Receipt, accept_upload, close_assignment, ungraded
+from grader.gradebook.store import Gradebook, Receipt
+from grader.gradebook.uploads import accept_upload, close_assignment, ungraded
 from grader.intake.submission import Work
 from grader.release.publish import publish
 from grader.reports.feedback import feedback_page

@@ -13,8 +13,7 @@ import grader
 from grader.cli.main import build_app
 from grader.course.folder import Course
 from grader.datasets import store
-from grader.workflows.demo import write_sample_class
-from grader.workflows.setup import new_assignment
+from grader.workflows.setup import new_assignment, write_sample_class
 from tests.helpers import graded, reference_with
 
 ROOT = Path(__file__).resolve().parents[1]

@@ -10,10 +10,10 @@ from grader.cli.options import Jobs, SomeAssignment
 from grader.cli.output import spare_private_files
 from grader.course.folder import Course
 from grader.errors import UsageError
+from grader.grading.course_code import CourseCodeGrader
 from grader.grading.pool import Pool
 from grader.release.publish import makes_notebooks, publish
 from grader.verify import finding, mutation, run
-from grader.workflows.mutating import run_mutants
 
 commands = typer.Typer()
 
@@ -73,12 +73,15 @@ def mutate(
             if not assignment and not all(subject.match for subject in chosen.config.subjects.values()):
                 say(f"{chosen.name}: skipped, because it is open-ended. Name it to try it anyway.")
                 continue
-            tried = run_mutants(chosen, pool, tracked)
-            for mutant in tried.survivors:
+            every, marked = mutation.mutants_of(chosen), mutation.read_equivalents(chosen)
+            tried = [mutant for mutant in every if mutant.id not in marked]
+            killed = dict(tracked(mutation.try_mutants(CourseCodeGrader(chosen, pool), tried), len(tried), chosen.name))
+            alive = [mutant for mutant in tried if not killed[mutant]]
+            for mutant in alive:
                 say(f"{mutant.diff}\n")
-            counts = f"{tried.killed} killed, {tried.equivalent} marked equivalent, {len(tried.survivors)} survived"
-            say(f"{chosen.name}: {tried.total} mutants: {counts}.")
-            survivors += len(tried.survivors)
+            counts = f"{len(tried) - len(alive)} killed, {len(every) - len(tried)} marked equivalent"
+            say(f"{chosen.name}: {len(every)} mutants: {counts}, {len(alive)} survived.")
+            survivors += len(alive)
     if survivors:
         say("Add a check, or run: grader mutate ASSIGNMENT --equivalent MUTANT --reason TEXT")
     raise typer.Exit(bool(survivors))

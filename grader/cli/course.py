@@ -12,7 +12,7 @@ from grader.errors import UsageError
 from grader.gradebook.directory import Directory
 from grader.gradebook.roster import import_roster
 from grader.gradebook.store import Gradebook
-from grader.workflows.feedback import refresh_pages
+from grader.reports.feedback import refresh_pages
 from grader.workflows.setup import init_course, new_assignment
 
 commands = typer.Typer()

@@ -77,17 +77,13 @@ def extend(
         raise UsageError("Give just one of: a time, --hours, --waive or --remove.")
     with open_gradebook(name) as book:
         student = find_student(book, name, student, may_be_new=True)
-        if remove:
-            lateness.remove_extension(book, name, student)
-        elif waive:
-            lateness.waive_lateness(book, name, student, reason)
-        elif time is not None:
-            lateness.grant_extension(book, name, student, zoned(time, zone), reason)
-        elif (start := Schedule(book, name).due) and hours and 0 < hours < 10_000:
-            lateness.grant_extension(book, name, student, start + timedelta(hours=hours), reason)
-        else:
-            raise UsageError("--hours needs a due date to count from, and a number above 0 and below 10,000.")
-        say(f"{student}: {Schedule(book, name).extensions.get(student, 'no extension')}.")
+        if hours is not None:
+            if not (start := Schedule(book, name).due) or not 0 < hours < 10_000:
+                raise UsageError("--hours needs a due date to count from, and a number above 0 and below 10,000.")
+            time = (start + timedelta(hours=hours)).isoformat()
+        extension = None if remove else lateness.Extension(None if time is None else zoned(time, zone), reason.strip())
+        lateness.set_extension(book, name, student, extension)
+        say(f"{student}: {extension or 'no extension'}.")
         show_total(book, name, student)
 
 
@@ -112,7 +108,7 @@ def late(
             lateness.state_submission_time(book, name, student, zoned(time, zone))
             return show_total(book, name, student)
         if times:
-            show_import(import_times(book, name, times, zone, skip_unknown=skip_unknown))
+            show_import(*import_times(book, name, times, zone, skip_unknown=skip_unknown))
         return _show_late(book, name, listed=True)
 
 

@@ -11,16 +11,13 @@ from grader.cli.options import AssignmentName, Quiz
 from grader.cli.output import STDOUT, save, spare_private_files
 from grader.course.folder import Course, Split
 from grader.errors import UsageError
+from grader.gradebook.directory import Directory
+from grader.gradebook.lateness import Schedule
 from grader.gradebook.store import Gradebook
 from grader.platforms import AUTOGRADERS, DATABASES, GRADEBOOK_FILES, PLATFORMS
-from grader.workflows.export import (
-    PLAIN_FORMATS,
-    SPLIT_NAMES,
-    export_file,
-    marks_to_export,
-    spare_other_files,
-    update_database,
-)
+from grader.reports.exports.gradebook_file import fill_gradebook
+from grader.workflows import export as exporting
+from grader.workflows.export import PLAIN_FORMATS, SPLIT_NAMES
 
 commands = typer.Typer()
 
@@ -65,7 +62,7 @@ def export(
     assignment = Course.find().assignment(name)
     spare_private_files(assignment.course, output, into)
     if output and output != STDOUT and not force:
-        spare_other_files(output, form, into)
+        exporting.spare_other_files(output, form, into)
     if autograder := AUTOGRADERS.get(form):
         split: Split = "quiz" if quiz else "test"
         built = autograder.build(assignment, output or assignment.course.exports / f"{name}-{form}.zip", split)
@@ -74,19 +71,21 @@ def export(
         say(f"It holds the reference solution and sealed data. {advice}")
         return
     with Gradebook(assignment.course) as book:
-        split, marks = marks_to_export(book, name, form, quiz=quiz)
+        split, marks = exporting.marks_to_export(book, name, form, quiz=quiz)
         if database := DATABASES.get(form):
             output = database.locate(assignment, into, output)
-            summary = update_database(book, name, marks, database, output, zero_missing=zero_missing)
+            summary = database.write(output, name, Schedule(book, name).due, marks, Directory(book, name), zero_missing)
+        elif platform := GRADEBOOK_FILES.get(form):
+            if into is None:
+                raise UsageError(f"{platform.name} needs ids that only it knows. Give {platform.source} with --into.")
+            content, summary = fill_gradebook(book, assignment, marks, platform, into, column, scale, zero_missing)
+            save(content, output := output or assignment.course.exports / f"{name}-{form}{into.suffix}")
+        elif form == "feedback":
+            content, summary = exporting.feedback_bundle(book, assignment, split, marks, into)
+            save(content, output := output or assignment.course.exports / f"{name}-feedback.zip")
         else:
-            content, summary = export_file(
-                book, assignment, split, marks, form, into, column=column, scale=scale, zero_missing=zero_missing
-            )
-            suffix = into.suffix if into and form in GRADEBOOK_FILES else ".zip"
-            output = output or (
-                STDOUT if form in PLAIN_FORMATS else assignment.course.exports / f"{name}-{form}{suffix}"
-            )
-            save(content, output)
+            content, summary = exporting.plain_file(name, split, marks, form)
+            save(content, output := output or STDOUT)
     tell = warn if output == STDOUT else say
     place = "standard output" if output == STDOUT else output
     kind = "feedback pages" if form == "feedback" else "marks"

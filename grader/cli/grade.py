@@ -1,8 +1,9 @@
-"""`grader grade`, and `grader demo`, which runs it on a sample class."""
+"""Commands that grade: `grade`, `demo`, and the two that the scripts of a Gradescope autograder call."""
 
 import statistics
 import tempfile
 from collections import Counter
+from contextlib import chdir
 from pathlib import Path
 from textwrap import indent
 from typing import Annotated
@@ -13,14 +14,22 @@ from grader.cli.console import say, show_table, tracked, warn
 from grader.cli.options import AssignmentName, Final, Jobs, NoSandbox, Scheduler
 from grader.cli.output import spare_private_files
 from grader.course.folder import Assignment, Course, Split
+from grader.datasets import store
 from grader.errors import NoConfinement, UsageError
+from grader.gradebook.marks import Mark, attempt_marks
 from grader.gradebook.store import Gradebook
-from grader.workflows.demo import write_sample_class
-from grader.workflows.grading import GradedClass, grade_class, release_has_other_data
-from grader.workflows.setup import init_course
+from grader.grading.result import CheckResult
+from grader.platforms.gradescope import autograder
+from grader.reports.exports.plain import results_json
+from grader.reports.feedback import write_pages
+from grader.workflows.collect import Collected, collect
+from grader.workflows.marking import Marker, grade_attempts, open_pool
+from grader.workflows.setup import init_course, write_sample_class
 
 commands = typer.Typer()
 _MAX_LISTED = 40
+# By student: the checks that failed, or met a grader error.
+_LostChecks = dict[str, list[CheckResult]]
 
 
 @commands.command()
@@ -41,19 +50,22 @@ def grade(
     chosen = Course.find().assignment(assignment)
     spare_private_files(chosen.course, json)
     split: Split = "test" if final else "quiz"
-    graded = grade_class(
-        chosen,
-        path,
-        split,
-        tracked,
-        jobs=jobs,
-        scheduler=scheduler,
-        sandbox=not no_sandbox,
-        roster=roster,
-        zone=zone,
-        json=json,
-    )
-    _show_outcome(chosen, split, graded)
+    with Gradebook(chosen.course) as book:
+        download = collect(chosen, path, book, roster=roster, zone=zone)
+        with open_pool(jobs, scheduler) as pool:
+            results = grade_attempts(book, chosen, Marker(chosen, split, pool, not no_sandbox), download.attempts)
+            lost = {
+                attempt.student: [check for check in result.checks if check.outcome in ("failed", "grader_error")]
+                for attempt, result in tracked(results, len(download.attempts), "Grading")
+            }
+        marks = attempt_marks(book, assignment, split, download.attempts)
+        write_pages(chosen, split, marks)
+        if json:
+            json.write_bytes(results_json(assignment, split, marks))
+    _summarise(marks, lost)
+    _show_remarks(chosen, download, marks, lost)
+    say("These are final marks, on the test half." if final else "These marks are provisional, on the quiz half.")
+    say(f"Feedback pages: {chosen.feedback_dir(split)}")
 
 
 @commands.command()
@@ -65,12 +77,12 @@ def demo(
     assignment, inbox = course.assignment("baselines"), course.root / "submissions"
     write_sample_class(assignment, inbox)
     say(f"Made a course in {course.root}. Grading its sample class, as `grader grade baselines submissions` does.\n")
-    try:
-        graded = grade_class(assignment, inbox, "quiz", tracked)
-    except NoConfinement:
-        say("This machine has no sandbox. The sample class is the course's own code, so it runs without one.\n")
-        graded = grade_class(assignment, inbox, "quiz", tracked, sandbox=False)
-    _show_outcome(assignment, "quiz", graded)
+    with chdir(course.root):
+        try:
+            grade(assignment.name, inbox)
+        except NoConfinement:
+            say("This machine has no sandbox. The sample class is the course's own code, so it runs without one.\n")
+            grade(assignment.name, inbox, no_sandbox=True)
     with Gradebook(course) as book:
         for student in ("s04", "s05"):
             result = book.result(book.counting(assignment.name)[student], "quiz")
@@ -79,34 +91,46 @@ def demo(
                 say(indent(f"{check.message}\nHint: {check.hint}", "    "))
 
 
-def _show_outcome(assignment: Assignment, split: Split, graded: GradedClass) -> None:
-    _summarise(graded)
-    for line in graded.download.remarks:
+@commands.command("gradescope-setup", hidden=True)
+def setup(root: Path) -> None:
+    """Prepare the exported course in ROOT/source."""
+    autograder.set_up(root.resolve())
+    say("The autograder is ready.")
+
+
+@commands.command("gradescope-run", hidden=True)
+def run(root: Path) -> None:
+    """Grade ROOT/submission, and write ROOT/results/results.json."""
+    say(f"Graded. Confinement: {autograder.grade_submission(root.resolve()) or 'no code was run'}.")
+
+
+def _show_remarks(assignment: Assignment, download: Collected, marks: list[Mark], lost: _LostChecks) -> None:
+    for line in download.remarks:
         say(line)
-    if release_has_other_data(assignment):
+    note = assignment.release_dir / "SEALED.md"
+    if note.is_file() and store.current_digest(assignment).encode() not in note.read_bytes():
         say(
             f"The release of {assignment.name} was built from other data than these marks rest on. "
             f"Run `grader release {assignment.name}` and hand it out again, or go back with `grader data`."
         )
-    if missing := [person.student for person in graded.download.missing]:
+    if missing := [person.student for person in download.missing]:
         say(f"Not submitted ({len(missing)}): {', '.join(missing)}")
-    if copies := [mark.student for mark in graded.marks if mark.reference_copy]:
+    if copies := [mark.student for mark in marks if mark.reference_copy]:
         say(f"Copies of the reference solution, marked as usual: {', '.join(copies)}")
-    for student, check in graded.errors.items():
-        # A built-in check leaves no traceback, and is a grader error only if the reference fails it too.
-        lines = check.detail.strip().splitlines() or ["the reference fails this check too. Run `grader verify`."]
-        warn(
-            f"Grader error, recorded without a mark; any earlier mark stands. {student}: {check.id}: {lines[-1][:300]}"
-        )
-    final = split == "test"
-    say("These are final marks, on the test half." if final else "These marks are provisional, on the quiz half.")
-    say(f"Feedback pages: {assignment.feedback_dir(split)}")
+    for student, checks in lost.items():
+        if error := next((check for check in checks if check.outcome == "grader_error"), None):
+            # A built-in check leaves no traceback, and is a grader error only if the reference fails it too.
+            lines = error.detail.strip().splitlines() or ["the reference fails this check too. Run `grader verify`."]
+            cause = f"{student}: {error.id}: {lines[-1][:300]}"
+            warn(f"Grader error, recorded without a mark; any earlier mark stands. {cause}")
 
 
-def _summarise(graded: GradedClass) -> None:
-    marks, faults = graded.marks, graded.failure_counts
+def _summarise(marks: list[Mark], lost: _LostChecks) -> None:
+    failed = {who: [check for check in checks if check.outcome == "failed"] for who, checks in lost.items()}
+    gradable = {mark.student for mark in marks if mark.attempt and not mark.attempt.problem}
+    faults = Counter((check.subject or "", check.title) for who in failed if who in gradable for check in failed[who])
     if len(marks) <= _MAX_LISTED:
-        losses = {who: ", ".join(ids[:2]) + ", ..." * (len(ids) > 2) for who, ids in graded.failed.items()}
+        losses = {who: ", ".join(one.id for one in own[:2]) + ", ..." * (len(own) > 2) for who, own in failed.items()}
         rows: list[list[object]] = [
             [m.student, "-" if m.total is None else f"{m.total:g} / {m.max_total:g}", m.status, losses[m.student]]
             for m in marks

@@ -32,7 +32,7 @@ _SECTIONS = {
     "Grade": [
         ("grade", "grade", "Grade submissions, record marks and write feedback pages."),
         ("report", "report", "Write a page of the class's scores and most common faults."),
-        ("similarity", "similarity", "Write a page of the submissions that share code."),
+        ("similarity", "report", "Write a page of the submissions that share code."),
         ("export", "export", "Write marks, feedback pages or a Gradescope autograder."),
     ],
     "Adjust marks": [
@@ -53,7 +53,7 @@ _SECTIONS = {
     ],
 }
 _LISTED = {name: module for rows in _SECTIONS.values() for name, module, _ in rows}
-_MODULES = _LISTED | {"gradescope-setup": "gradescope", "gradescope-run": "gradescope"}
+_MODULES = _LISTED | {"gradescope-setup": "grade", "gradescope-run": "grade"}
 _PLAIN: dict[str, Any] = {"add_completion": False, "pretty_exceptions_enable": False, "rich_markup_mode": None}
 
 

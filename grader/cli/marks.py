@@ -11,12 +11,11 @@ from grader.cli.records import find_student, open_gradebook, show_import, show_t
 from grader.errors import UsageError
 from grader.gradebook import by_hand
 from grader.gradebook.by_hand import remove_part
-from grader.gradebook.history import read_log
 from grader.gradebook.marks import attempt_marks, class_marks, latest_split
+from grader.gradebook.receiving import set_withdrawn
 from grader.gradebook.spreadsheets import import_parts
-from grader.gradebook.store import Attempt, Gradebook
+from grader.gradebook.store import Attempt, Gradebook, read_log
 from grader.gradebook.times import show_time
-from grader.gradebook.withdrawal import set_withdrawn
 
 commands = typer.Typer()
 marks = typer.Typer(help="Show the totals, and import parts that are marked by hand.", no_args_is_help=True)
@@ -40,10 +39,7 @@ def override(
         raise UsageError("Give either the new total with --reason, or --remove.")
     with open_gradebook(name) as book:
         student = find_student(book, name, student)
-        if total is None:
-            by_hand.remove_override(book, name, student)
-        else:
-            by_hand.override(book, name, student, total, reason, extra_credit=extra_credit)
+        by_hand.override(book, name, student, total, reason, extra_credit=extra_credit)
         show_total(book, name, student)
 
 
@@ -58,7 +54,7 @@ def import_marks(
 ) -> None:
     """Import parts that are marked by hand. They are added to the automatic score."""
     with open_gradebook(name) as book:
-        show_import(import_parts(book, name, file, part or (), skip_unknown=skip_unknown))
+        show_import(*import_parts(book, name, file, part or (), skip_unknown=skip_unknown))
         everyone = class_marks(book, name, latest_split(book, name))
     if waiting := [mark.student for mark in everyone if mark.state == "part unmarked"]:
         warn(f"No total until every part is marked: {', '.join(waiting)}.")

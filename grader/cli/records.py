@@ -9,9 +9,8 @@ from grader.course.folder import Course
 from grader.errors import UsageError
 from grader.gradebook.directory import Directory
 from grader.gradebook.marks import class_marks, latest_split
-from grader.gradebook.spreadsheets import ImportReport
 from grader.gradebook.store import Gradebook
-from grader.workflows.feedback import refresh_pages
+from grader.reports.feedback import refresh_pages
 
 
 @contextmanager
@@ -44,8 +43,7 @@ def show_total(book: Gradebook, name: str, student: str) -> None:
     say(f"{student} has {total} ({mark.status}).")
 
 
-def show_import(imported: ImportReport) -> None:
-    for line in imported.summary:
-        say(line)
-    for remark in imported.remarks:
+def show_import(summary: str, remarks: list[str]) -> None:
+    say(summary)
+    for remark in remarks:
         warn(remark)

@@ -10,10 +10,12 @@ from grader.cli.console import say, tracked
 from grader.cli.options import AssignmentName, Final, Jobs, NoSandbox, Quiz, Scheduler, Student
 from grader.course.folder import Course, Split
 from grader.errors import UsageError, listing
+from grader.gradebook.marks import attempt_marks
 from grader.gradebook.store import Gradebook
+from grader.grading.result import CheckResult
+from grader.reports.feedback import write_pages
 from grader.workflows import regrading
-from grader.workflows.grading import open_pool
-from grader.workflows.marking import Marker
+from grader.workflows.marking import Marker, open_pool
 
 commands = typer.Typer()
 CheckIds = Annotated[
@@ -43,7 +45,8 @@ def regrade(
         count = sum(move.after not in (None, move.before) for move in moves if move.checks)
         summary = f"{count} of {len(moves)} marks on the {split} half"
         if apply:
-            regrading.apply(book, marker, attempts)
+            applied = [attempt for attempt, _ in marker.mark(book, attempts)]
+            write_pages(chosen, split, attempt_marks(book, assignment, split, applied))
             say(f"{summary} moved. Earlier results stay in the history.")
         else:
             say(f"{summary} would move. Nothing was changed; --apply does that.")
@@ -73,20 +76,31 @@ def explain(
     with Gradebook(Course.find().assignment(assignment).course) as book:
         attempt, split, result = regrading.standing_result(book, assignment, student, quiz)
         say(f"{student}, attempt {book.number(attempt)} ({attempt.origin}), {split} half. Results so far:")
-        for record in book.history(attempt, split):
+        for record in (history := book.history(attempt, split)):
             score = "grader error" if record.score is None else f"{record.score:g} / {record.max_score:g}"
             say(f"    {record.graded_at[:19]} UTC  {score}{'' if record.applied else '  (preview)'}")
+        # A grader error does not replace an earlier mark, so the standing result may not show it.
+        latest = book.body(history[-1]) if history[-1] != book.standing(attempt, split) else None
     shown = [one for one in result.checks if (fnmatchcase(one.id, check) if check else one.outcome != "passed")]
-    if check and not shown:
+    errors = [one for one in latest.checks if one.outcome == "grader_error"] if latest else []
+    errors = [one for one in errors if fnmatchcase(one.id, check or "*")]
+    if check and not (shown or errors):
         lost = ", ".join(one.id for one in result.checks if one.outcome != "passed") or "none"
         raise UsageError(f"No check matches {check!r}. The lost ones are: {lost}.")
-    for one in shown:
+    _show_checks(shown)
+    if errors:
+        say("\nThe latest result met a grader error, so the earlier one stands.")
+        _show_checks(errors)
+    elif not shown:
+        say("No check was lost.")
+
+
+def _show_checks(checks: list[CheckResult]) -> None:
+    for one in checks:
         say(f"\n{one.id}: {one.outcome}, {one.points:g} of {one.max_points:g}. {one.title}")
         for label, text in (("Message", one.message), ("Hint", one.hint), ("For staff", one.detail)):
             if text:
                 say(f"  {label}:\n{indent(text, '    ')}")
-    if not shown:
-        say("No check was lost.")
 
 
 @commands.command()

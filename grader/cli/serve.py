@@ -12,11 +12,10 @@ from grader.cli.options import Jobs, NoSandbox
 from grader.cli.output import spare_private_files
 from grader.course.folder import Course, write_atomically
 from grader.errors import UsageError
-from grader.gradebook.access import token_holders
+from grader.gradebook.access import issue_tokens, revoke_tokens, token_holders
 from grader.gradebook.store import Gradebook
 from grader.tabular.cell_writing import csv_bytes
 from grader.web.server import listen, run_site
-from grader.workflows.tokens import issue_tokens, revoke_tokens
 
 commands = typer.Typer()
 

@@ -1,12 +1,17 @@
 """Who may use the site: personal tokens, and the browser sessions opened with them."""
 
+import csv
 import hashlib
+import io
 import secrets
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Literal
 
+from grader.errors import UsageError
+from grader.gradebook.directory import Directory, Person
 from grader.gradebook.store import Gradebook, timestamp
+from grader.tabular.cell_writing import text_cell
 
 SESSION_LIFE = timedelta(days=14)
 
@@ -88,3 +93,45 @@ def session_user(book: Gradebook, session: str) -> User | None:
 
 def end_session(book: Gradebook, session: str) -> None:
     book.db.execute("DELETE FROM sessions WHERE digest = ?", (_digest(session),))
+
+
+def issue_tokens(book: Gradebook, students: list[str], staff: list[str]) -> tuple[int, str]:
+    """Return the number of new tokens, and a CSV of them. If nobody is named, they go to students who have none."""
+    directory = Directory(book)
+    if students or staff:
+        users = _named(directory, students, staff)
+    elif directory.listed:
+        users = [User("student", who) for who in sorted(directory.listed - token_holders(book, "student"))]
+    else:
+        raise UsageError("The roster is empty. Import it with `grader roster FILE`.")
+    writer = csv.writer(table := io.StringIO(), lineterminator="\n")
+    writer.writerow(["role", "id", "name", "email", "token"])
+    for user in users:
+        person = directory.person(user.id) if user.role == "student" else Person(student=user.id)
+        if not person.listed:
+            raise UsageError(f"{user.id} is not on the roster. Add them with `grader roster FILE`.")
+        writer.writerow(map(text_cell, [user.role, user.id, person.name, person.email, issue_token(book, user)]))
+    return len(users), table.getvalue()
+
+
+def revoke_tokens(book: Gradebook, students: list[str], staff: list[str]) -> list[User]:
+    with book.transaction():
+        users = _named(Directory(book), students, staff)
+        for user in users:
+            if user.id not in (holders := token_holders(book, user.role)):
+                others = f" Staff with one: {', '.join(sorted(holders)) or 'none'}." if user.role == "staff" else ""
+                raise UsageError(f"{user.id} has no token, so nothing was revoked.{others}")
+            revoke_token(book, user)
+    return users
+
+
+def _named(directory: Directory, students: list[str], staff: list[str]) -> list[User]:
+
+    users = [User("staff", name.strip()) for name in staff]
+    if not all(user.id for user in users):
+        raise UsageError("--staff needs a name.")
+    for given in students:
+        if not (student := directory.named(given)):
+            raise UsageError(f"No student has the id {given!r}. `grader roster` lists the class.")
+        users.append(User("student", student))
+    return list(dict.fromkeys(users))

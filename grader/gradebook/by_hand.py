@@ -4,8 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from grader.errors import UsageError
-from grader.gradebook.history import log_change
-from grader.gradebook.store import Gradebook, of_assignment
+from grader.gradebook.store import Gradebook, log_change, of_assignment
 from grader.grading.result import add_points
 
 _MAX_POINTS = 1e6
@@ -104,12 +103,9 @@ def _worth(name: str, max_points: float | None) -> str | None:
 
 def automatic_maximum(book: Gradebook, assignment_name: str) -> float | None:
     """What the checks were worth when they last ran. None before anything has been graded."""
-    found = book.db.execute(
-        "SELECT max_score FROM results CROSS JOIN attempts ON attempts.id = attempt"
-        " WHERE assignment = ? AND applied ORDER BY results.id DESC LIMIT 1",
-        (assignment_name,),
-    ).fetchone()
-    return found[0] if found else None
+    query = "SELECT max_score FROM results CROSS JOIN attempts ON attempts.id = attempt WHERE assignment = ?"
+    maximum: float | None = book.value(f"{query} AND applied ORDER BY results.id DESC LIMIT 1", assignment_name)
+    return maximum
 
 
 def overrides(book: Gradebook, assignment_name: str) -> dict[str, Override]:
@@ -118,35 +114,25 @@ def overrides(book: Gradebook, assignment_name: str) -> dict[str, Override]:
 
 
 def override(
-    book: Gradebook,
-    assignment_name: str,
-    student: str,
-    total: float,
-    reason: str,
-    *,
-    extra_credit: bool = False,
+    book: Gradebook, assignment: str, student: str, total: float | None, reason: str = "", *, extra_credit: bool = False
 ) -> None:
-    """Set a student's total by hand, for both splits. No late penalty is taken from it."""
-    if not reason.strip():
-        raise UsageError("An override needs a reason. Say why the total changes.")
-    if not 0 <= total <= _MAX_POINTS:
-        raise UsageError(f"{total:g} cannot be a total. Give a number of points, 0 or more.")
-    new = Override(add_points([total]), reason.strip())
+    """Set a student's total by hand, for both splits. No late penalty is taken from it. None removes the override."""
     with book.transaction():
-        automatic = automatic_maximum(book, assignment_name)
-        maximum = add_points([automatic or 0, *part_maxima(book, assignment_name).values()])
-        if automatic is not None and new.total > maximum and not extra_credit:
-            raise UsageError(
-                f"{total:g} is above the maximum of {maximum:g}. Correct it, or give it with --extra-credit."
-            )
-        old = overrides(book, assignment_name).get(student)
-        book.db.execute("REPLACE INTO overrides VALUES (?, ?, ?, ?)", (assignment_name, student, new.total, new.reason))
-        log_change(book, assignment_name, "override", old, new, student)
-
-
-def remove_override(book: Gradebook, assignment_name: str, student: str) -> None:
-    with book.transaction():
-        if (old := overrides(book, assignment_name).get(student)) is None:
-            raise UsageError(f"{student} has no override for {assignment_name}, so there is none to remove.")
-        book.db.execute("DELETE FROM overrides WHERE assignment = ? AND student = ?", (assignment_name, student))
-        log_change(book, assignment_name, "override", old, None, student)
+        old, new = overrides(book, assignment).get(student), None
+        if total is not None:
+            if not reason.strip():
+                raise UsageError("An override needs a reason. Say why the total changes.")
+            if not 0 <= total <= _MAX_POINTS:
+                raise UsageError(f"{total:g} cannot be a total. Give a number of points, 0 or more.")
+            new, automatic = Override(add_points([total]), reason.strip()), automatic_maximum(book, assignment)
+            maximum = add_points([automatic or 0, *part_maxima(book, assignment).values()])
+            if automatic is not None and new.total > maximum and not extra_credit:
+                raise UsageError(
+                    f"{total:g} is above the maximum of {maximum:g}. Correct it, or give it with --extra-credit."
+                )
+            book.db.execute("REPLACE INTO overrides VALUES (?, ?, ?, ?)", (assignment, student, new.total, new.reason))
+        elif old:
+            book.db.execute("DELETE FROM overrides WHERE assignment = ? AND student = ?", (assignment, student))
+        else:
+            raise UsageError(f"{student} has no override for {assignment}, so there is none to remove.")
+        log_change(book, assignment, "override", old, new, student)

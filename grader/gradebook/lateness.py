@@ -1,14 +1,13 @@
 """Due dates, extensions and the late policy. Lateness is computed from them on demand, and never stored."""
 
 import math
-from dataclasses import astuple, dataclass, field, replace
-from datetime import UTC, datetime, timedelta
+from dataclasses import astuple, dataclass, field
+from datetime import datetime, timedelta
 from fractions import Fraction
 from typing import Any
 
 from grader.errors import UsageError
-from grader.gradebook.history import log_change
-from grader.gradebook.store import Attempt, Gradebook
+from grader.gradebook.store import Attempt, Gradebook, log_change
 from grader.gradebook.times import show_time, zoned
 
 _YEAR_HOURS = 366 * 24
@@ -59,7 +58,7 @@ class LatePolicy:
 class Extension:
     # None waives lateness altogether.
     due: datetime | None
-    reason: str
+    reason: str = ""
 
     def __str__(self) -> str:
         terms = f"until {show_time(self.due)}" if self.due else "lateness waived"
@@ -121,17 +120,16 @@ class Schedule:
         return max(extension.due, self.due or extension.due) if extension.due else None
 
     def lateness(self, attempt: Attempt) -> Lateness:
-        return replace(self._measure(attempt), class_due=self.due)
-
-    def _measure(self, attempt: Attempt) -> Lateness:
         when, due = self._stated.get(attempt.id, attempt.submitted_at), self.due_for(attempt.student)
+        by: timedelta | None
+        time_lost = bool(due and not when) and (attempt.id in self.untimed or attempt.id in self.replacing_timed)
         if when and due:
             grace = timedelta(minutes=self.policy.grace_minutes if self.policy else 0)
-            return Lateness(when, due, when - due if when - due > grace else timedelta(0))
-        if due and (attempt.id in self.untimed or attempt.id in self.replacing_timed):
-            return Lateness(None, due, None, time_lost=True)
-        waived = due is None and attempt.student in self.extensions
-        return Lateness(when, due, None if attempt.flagged_late and not waived else timedelta(0))
+            by = when - due if when - due > grace else timedelta(0)
+        else:
+            waived = due is None and attempt.student in self.extensions
+            by = None if time_lost or (attempt.flagged_late and not waived) else timedelta(0)
+        return Lateness(when, due, by, time_lost, self.due)
 
 
 def set_due(book: Gradebook, assignment_name: str, due: datetime | str | None) -> None:
@@ -159,29 +157,18 @@ def set_late_policy(book: Gradebook, assignment_name: str, policy: LatePolicy | 
         log_change(book, assignment_name, "late policy", schedule.policy, policy)
 
 
-def grant_extension(
-    book: Gradebook, assignment_name: str, student: str, until: datetime | str, reason: str = ""
-) -> None:
-    moment, due = zoned(until), Schedule(book, assignment_name).due
-    if due is None:
-        raise UsageError(f"{assignment_name} has no due date to extend. Set one first.")
-    if moment.astimezone(UTC) <= due:
-        raise UsageError(f"{show_time(moment)} is not after the due date, {show_time(due)}. Give a later time.")
-    _set_extension(book, assignment_name, student, Extension(moment, reason.strip()))
-
-
-def waive_lateness(book: Gradebook, assignment_name: str, student: str, reason: str = "") -> None:
-    _set_extension(book, assignment_name, student, Extension(None, reason.strip()))
-
-
-def remove_extension(book: Gradebook, assignment_name: str, student: str) -> None:
-    """Take back an extension or a waiver."""
-    _set_extension(book, assignment_name, student, None)
-
-
-def _set_extension(book: Gradebook, assignment: str, student: str, new: Extension | None) -> None:
+def set_extension(book: Gradebook, assignment: str, student: str, new: Extension | None) -> None:
+    """Grant an extension or a waiver. None takes it back."""
     with book.transaction():
-        old = Schedule(book, assignment).extensions.get(student)
+        schedule = Schedule(book, assignment)
+        due, old = schedule.due, schedule.extensions.get(student)
+        if new and new.due:
+            if due is None:
+                raise UsageError(f"{assignment} has no due date to extend. Set one first.")
+            if new.due <= due:
+                raise UsageError(
+                    f"{show_time(new.due)} is not after the due date, {show_time(due)}. Give a later time."
+                )
         if new:
             row = (assignment, student, new.due and new.due.isoformat(), new.reason)
             book.db.execute("REPLACE INTO extensions VALUES (?, ?, ?, ?)", row)

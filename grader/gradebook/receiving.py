@@ -1,12 +1,14 @@
-"""Store a download's attempts. If it was stored before, say without its time zone, update those attempts."""
+"""Store a download's attempts, and correct stored ones: retime, repeat, hand over or withdraw them."""
 
 from dataclasses import replace
 from datetime import datetime, timedelta
 
+from grader.errors import UsageError
 from grader.gradebook.store import Attempt, Gradebook, timestamp
 from grader.gradebook.times import show_time
-from grader.gradebook.withdrawal import RESTORED, WITHDRAWN
 from grader.intake.submission import Submission
+
+WITHDRAWN, RESTORED = "attempt withdrawn", "attempt restored"
 
 
 def receive(book: Gradebook, assignment: str, submission: Submission, *, fixed_time: bool) -> Attempt:
@@ -19,12 +21,12 @@ def receive(book: Gradebook, assignment: str, submission: Submission, *, fixed_t
     earlier = book.attempts(assignment, submission.student)
     same = [attempt for attempt in earlier if attempt.digest == digest]
     # If the work is already stored with a time, an untimed duplicate could count instead and lose its lateness.
-    from_here = [attempt for attempt in earlier if attempt.origin == submission.origin]
+    from_here = [attempt for attempt in earlier if attempt.origin == submission.origin and not attempt.receipt]
     if when is None and from_here and from_here[-1].digest == digest and from_here[-1].submitted_at:
         return from_here[-1]
     for place, attempt in enumerate(same):
         stale = attempt.submitted_at != when and (fixed_time or attempt.submitted_at is None)
-        if when and stale and attempt.origin == submission.origin:
+        if when and stale and attempt in from_here:
             same[place] = _retime(book, attempt, when)
     if when and from_here:
         # Untimed attempts are ordered by when they were recorded. Backdate them, so that this one comes after them.
@@ -70,3 +72,19 @@ def hand_over(book: Gradebook, assignment: str, group: str, member: str) -> None
         withdrawals = "UPDATE log SET student = ? WHERE assignment = ? AND student = ? AND kind IN (?, ?)"
         book.db.execute(withdrawals, (*values, WITHDRAWN, RESTORED))
         book.log(assignment, "group recognised", f"the attempts of {group} are now its members'", member)
+
+
+def set_withdrawn(book: Gradebook, attempts: list[Attempt], withdrawn: bool, reason: str = "") -> int:
+    """Withdraw attempts, so that they are kept but never count, or restore them. Returns how many changed."""
+    changing = [attempt for attempt in attempts if attempt.withdrawn != withdrawn]
+    if not changing:
+        raise UsageError(
+            f"There is no such attempt to {'withdraw' if withdrawn else 'restore'}. `grader marks choose` lists them."
+        )
+    why = f" ({reason.strip()})" if reason.strip() else ""
+    with book.transaction():
+        for attempt in changing:
+            book.db.execute("UPDATE attempts SET withdrawn = ? WHERE id = ?", (withdrawn, attempt.id))
+            detail = f"record {attempt.id}: attempt {book.number(attempt)}, from {attempt.origin}{why}"
+            book.log(attempt.assignment, WITHDRAWN if withdrawn else RESTORED, detail, attempt.student)
+    return len(changing)

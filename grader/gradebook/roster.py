@@ -1,18 +1,23 @@
-"""The class list: import it, and find the student whom a row of any table is about."""
+"""Read who each row of a roster or a platform's gradebook is about, and import the class list from one."""
 
-from dataclasses import dataclass, field
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
 from itertools import combinations
+from operator import attrgetter
 from pathlib import Path
 
 from grader.errors import UsageError
-from grader.gradebook.class_list import check_distinct, identities, is_about_nobody, read_class_list
-from grader.gradebook.directory import Directory, Person
+from grader.gradebook.directory import Directory
 from grader.gradebook.enrolment import Enrolment
 from grader.gradebook.store import Gradebook
-from grader.intake.handin import Identity
-from grader.tabular.tables import Table
+from grader.intake.handin import ID_KINDS, Identity, names_agree
+from grader.platforms import PLATFORMS
+from grader.platforms.plain import ID_HEADERS
+from grader.tabular.cell_parsing import name_key
+from grader.tabular.tables import Table, read_table
 
-__all__ = ["Directory", "ImportedRoster", "Person", "find_rows", "import_roster"]
+EXPECTED_COLUMNS = tuple(ID_HEADERS.values())
+_ids = attrgetter(*ID_KINDS)
 
 
 @dataclass
@@ -24,13 +29,12 @@ class ImportedRoster:
     remarks: list[str] = field(default_factory=list)
 
 
-def find_rows(book: Gradebook, assignment_name: str, table: Table) -> list[str | None]:
-    """The student id of each row of a gradebook, a worksheet or a marks spreadsheet; None where nobody matches."""
-
+def find_rows(book: Gradebook, assignment_name: str, table: Table) -> list[tuple[str | None, Identity | None]]:
+    """The student id and the identity of each row of a gradebook or a spreadsheet. The id is None if nobody matches."""
     directory = Directory(book, assignment_name)
-    rows = identities(table)
+    rows = _identities(table)
     matches = directory.match_all([who for who in rows if who])
-    return [directory.settle(who, next(matches)) if who else None for who in rows]
+    return [(directory.settle(who, next(matches)) if who else None, who) for who in rows]
 
 
 def import_roster(book: Gradebook, path: Path, assignment_name: str = "", *, replace: bool = False) -> ImportedRoster:
@@ -42,7 +46,7 @@ def import_roster(book: Gradebook, path: Path, assignment_name: str = "", *, rep
 
     table = read_class_list(path)
     imported = ImportedRoster(table)
-    rows = identities(table)
+    rows = _identities(table)
     for row, who in enumerate(rows):
         if is_about_nobody(table, row, who):
             rows[row] = None
@@ -50,7 +54,7 @@ def import_roster(book: Gradebook, path: Path, assignment_name: str = "", *, rep
             imported.remarks.append(f"{path}, line {table.lines[row]} has no id, and was left out.")
     if not any(rows):
         raise UsageError(f"{path} lists nobody. Give a file with one row for each student.")
-    check_distinct(table, rows)
+    _check_distinct(table, rows)
     with book.transaction():
         directory = Enrolment(book, assignment_name)
         before = len(directory.listed)
@@ -80,3 +84,84 @@ def _check_one_person(who: Identity, matches: list[str], directory: Directory, p
             f"{place} gives {who.name} the id {who.student!r}, which {directory.names[who.student]} has. "
             "Change the id or, if they are one person, keep the old address."
         )
+
+
+def read_class_list(path: Path) -> Table:
+    if not path.is_file():
+        raise UsageError(f"{path} is not a file. Give a roster, or the gradebook that your platform exports.")
+    return read_table(path, EXPECTED_COLUMNS)
+
+
+def _identities(table: Table) -> list[Identity | None]:
+    """The identity in each row, or None for a row that holds no id, such as Canvas's Points Possible."""
+    columns = _columns(table)
+    if not columns.keys() & {*ID_KINDS, "email"}:
+        raise UsageError(
+            f"{table.path} has no column that identifies students; its columns are {', '.join(table.header[:12])}. "
+            "Name one of them student, sid, username or email."
+        )
+    rows = [_identity({part: row[column] for part, column in columns.items()}) for row in table.rows]
+    return _without_shared_emails(rows)
+
+
+def _columns(table: Table) -> dict[str, int]:
+    columns = {part: column for part, names in ID_HEADERS.items() if (column := table.column(*names)) is not None}
+    student, number = table.column("student"), table.column("id")
+    has_other_id = columns.keys() & {"sid", "login", "email"}
+    if student is not None and number is not None:
+        columns |= {"student": number, "name": columns.get("name", student)}
+    elif student is not None and "name" not in columns and _holds_names(table, student) and has_other_id:
+        columns["name"] = columns.pop("student")
+    if number is not None and columns.get("student") == number and "sid" in columns and _numbers_rows(table, number):
+        del columns["student"]
+    for platform in PLATFORMS.values():
+        platform.amend_id_columns(table, columns)
+    return columns
+
+
+def _holds_names(table: Table, column: int) -> bool:
+    return 2 * sum(" " in row[column] or not row[column].isascii() for row in table.rows) > len(table.rows)
+
+
+def _numbers_rows(table: Table, column: int) -> bool:
+    return all(row[column] == str(number) for number, row in enumerate(table.rows, 1))
+
+
+def _identity(cells: dict[str, str]) -> Identity | None:
+    cells = {part: text if name_key(text) and text not in ("N/A", "#N/A") else "" for part, text in cells.items()}
+    parts_of_name = f"{cells.pop('first', '')} {cells.pop('last', '')}"
+    cells["name"] = " ".join((cells.get("name") or parts_of_name).split())
+    cells |= {key: PLATFORMS[key].read_id(cells[key]) for key in cells.keys() & PLATFORMS.keys()}
+    who = Identity(**cells)
+    return who if who.email or any(_ids(who)) else None
+
+
+def _without_shared_emails(rows: list[Identity | None]) -> list[Identity | None]:
+    users = defaultdict(set)
+    for who in filter(None, rows):
+        users[who.email.casefold()].add(_ids(who))
+    return [
+        replace(who, email="") if who and len(users[who.email.casefold()]) > 1 and any(_ids(who)) else who
+        for who in rows
+    ]
+
+
+def is_about_nobody(table: Table, row: int, who: Identity | None) -> bool:
+    """Whether a platform added this row to the class, as Canvas does with Points Possible and its test student."""
+    return any(platform.is_extra_row(table.rows[row], who) for platform in PLATFORMS.values())
+
+
+def _check_distinct(table: Table, rows: list[Identity | None]) -> None:
+    """Refuse a table that gives one id to two people. One person may be listed twice, as for two sections."""
+    first_use: dict[tuple[str, str], tuple[int, Identity]] = {}
+    for line, who in zip(table.lines, rows, strict=True):
+        for kind in (*ID_KINDS, "email"):
+            if who and (value := getattr(who, kind)):
+                other_line, other = first_use.setdefault((kind, value), (line, who))
+                pairs = zip(_ids(who), _ids(other), strict=True)
+                names_differ = who.name and other.name not in ("", who.name) and not names_agree(who.name, other.name)
+                if names_differ or any(one and two and one != two for one, two in pairs):
+                    raise UsageError(
+                        f"{table.path}, lines {other_line} and {line} give {value!r} to two different people. "
+                        "Correct one of them."
+                    )

@@ -3,14 +3,13 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from grader.errors import UsageError
 from grader.gradebook.by_hand import mark_part, part_maxima
-from grader.gradebook.class_list import EXPECTED_COLUMNS, identities, is_about_nobody
 from grader.gradebook.lateness import state_submission_time
-from grader.gradebook.roster import find_rows
+from grader.gradebook.roster import EXPECTED_COLUMNS, find_rows, is_about_nobody
 from grader.gradebook.store import Gradebook
 from grader.gradebook.times import zoned
 from grader.tabular.cell_parsing import NO_VALUE, name_key, parse_number
@@ -27,13 +26,6 @@ _COMMENTS = ("comment", "comments", "feedback")
 _TIMES = ("submitted at", "submitted", "submission time", "date submitted", "time", "timestamp", "date")
 
 
-@dataclass
-class ImportReport:
-    # A line for each part or column that was read.
-    summary: list[str] = field(default_factory=list)
-    remarks: list[str] = field(default_factory=list)
-
-
 @dataclass(frozen=True)
 class _PartColumn:
     position: int
@@ -48,16 +40,17 @@ def import_parts(
     parts: Sequence[str] = (),
     *,
     skip_unknown: bool = False,
-) -> ImportReport:
+) -> tuple[str, list[str]]:
     """Each of `parts` is "NAME" or "NAME=MAXIMUM". Without any, the headers say which columns are parts.
 
     An empty cell leaves an earlier mark as it is, so that several markers can each import their own file.
+    Returns a summary, and any warnings.
     """
     known = part_maxima(book, assignment_name)
     table = read_table(path, [*EXPECTED_COLUMNS, *([part.partition("=")[0]] for part in (*parts, *known))])
     columns = _part_columns(table, parts, known)
-    imported = ImportReport()
-    rows = _rows_by_student(book, assignment_name, table, [one.position for one in columns], skip_unknown, imported)
+    rows, remarks = _rows_by_student(book, assignment_name, table, [one.position for one in columns], skip_unknown)
+    summary = []
     used = {one.position for one in columns}
     with book.transaction():
         for part in columns:
@@ -73,14 +66,14 @@ def import_parts(
                 and (points := _points(table, row, part.position, part.max_points)) is not None
             }
             changed = mark_part(book, assignment_name, part.name, part.max_points, marks)
-            imported.summary.append(f"{part.name}, out of {part.max_points:g}: {len(marks)} read, {changed} changed.")
+            summary.append(f"{part.name}, out of {part.max_points:g}: {len(marks)} read, {changed} changed.")
     about_people = {name_key(name) for names in EXPECTED_COLUMNS for name in names} | {""}
     unread = [
         name for place, name in enumerate(table.header) if place not in used and name_key(name) not in about_people
     ]
     if unread:
-        imported.remarks.append(f"Columns not read: {', '.join(unread)}. To add one, name it with --part.")
-    return imported
+        remarks.append(f"Columns not read: {', '.join(unread)}. To add one, name it with --part.")
+    return "\n".join(summary), remarks
 
 
 def _points(table: Table, row: int, column: int, maximum: float) -> float | None:
@@ -127,14 +120,15 @@ def _asked_for(table: Table, part: str, offered: list[_PartColumn]) -> _PartColu
 
 def import_times(
     book: Gradebook, assignment_name: str, path: Path, zone: str = "", *, skip_unknown: bool = False
-) -> ImportReport:
+) -> tuple[str, list[str]]:
     """State when each student's attempt was handed in. `zone` serves for times that name none."""
     table = read_table(path, [*EXPECTED_COLUMNS, _TIMES])
     if (column := table.column(*_TIMES)) is None:
         raise UsageError(f'{path} has no column of times. Name it "submitted at".')
-    imported, count = ImportReport(), 0
+    count = 0
     with book.transaction():
-        for student, rows in _rows_by_student(book, assignment_name, table, [column], skip_unknown, imported).items():
+        by_student, remarks = _rows_by_student(book, assignment_name, table, [column], skip_unknown)
+        for student, rows in by_student.items():
             if (row := _only_row(table, rows, column)) is None or (time := table.time(row, column)) is None:
                 continue
             if not re.search(r"(?i)\d:\d|\d *[ap]\.?m", table.rows[row][column]):
@@ -143,8 +137,7 @@ def import_times(
                 raise table.error(row, column, "the time has no zone. Give one with --zone, as in --zone Europe/Paris")
             state_submission_time(book, assignment_name, student, zoned(time, zone))
             count += 1
-    imported.summary.append(f"Submission times read: {count}.")
-    return imported
+    return f"Submission times read: {count}.", remarks
 
 
 def _is_filled(cell: str) -> bool:
@@ -152,12 +145,12 @@ def _is_filled(cell: str) -> bool:
 
 
 def _rows_by_student(
-    book: Gradebook, assignment: str, table: Table, columns: list[int], skip_unknown: bool, imported: ImportReport
-) -> dict[str, list[int]]:
-    """The rows that have something in `columns`."""
+    book: Gradebook, assignment: str, table: Table, columns: list[int], skip_unknown: bool
+) -> tuple[dict[str, list[int]], list[str]]:
+    """The rows that have something in `columns`, and a warning for each that was passed over."""
     rows: dict[str, list[int]] = {}
     unknown = []
-    for row, (student, who) in enumerate(zip(find_rows(book, assignment, table), identities(table), strict=True)):
+    for row, (student, who) in enumerate(find_rows(book, assignment, table)):
         if is_about_nobody(table, row, who) or not any(_is_filled(table.rows[row][column]) for column in columns):
             continue
         if student:
@@ -173,8 +166,7 @@ def _rows_by_student(
         )
     if not rows:
         raise UsageError(f"{table.path} has nothing under {table.header[columns[0]]!r}. Fill it in first.")
-    imported.remarks += [f"Passed over, as no student matches: {place}." for place in unknown]
-    return rows
+    return rows, [f"Passed over, as no student matches: {place}." for place in unknown]
 
 
 def _only_row(table: Table, rows: list[int], column: int) -> int | None:

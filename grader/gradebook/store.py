@@ -26,6 +26,13 @@ def of_assignment(student: str | None) -> str:
 
 
 @dataclass(frozen=True, slots=True)
+class Receipt:
+    file_name: str
+    size: int
+    sha256: str
+
+
+@dataclass(frozen=True, slots=True)
 class Attempt:
     id: int
     assignment: str
@@ -37,6 +44,8 @@ class Attempt:
     problem: str
     # Staff have set the attempt aside, so it never counts. `problem` then holds a message to that effect.
     withdrawn: bool
+    # Only an upload to the site has one.
+    receipt: Receipt | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,7 +84,8 @@ class Gradebook(Database):
 
     def _attempts(self, condition: str, *values: object) -> list[Attempt]:
         rows = self.db.execute(
-            f"SELECT id, {_ATTEMPT_COLUMNS}, withdrawn FROM attempts WHERE {condition}"
+            f"SELECT id, {_ATTEMPT_COLUMNS}, withdrawn, file_name, size, sha256"
+            f" FROM attempts LEFT JOIN uploads ON attempt = id WHERE {condition}"
             " ORDER BY student, coalesce(submitted_at, recorded_at), id",
             values,
         )
@@ -84,8 +94,9 @@ class Gradebook(Database):
                 *(number, name, student, digest, when and datetime.fromisoformat(when), bool(late), origin),
                 problem="Withdrawn by staff." if withdrawn else problem,
                 withdrawn=bool(withdrawn),
+                receipt=None if None in receipt else Receipt(*receipt),
             )
-            for number, name, student, digest, when, late, origin, problem, withdrawn in rows
+            for number, name, student, digest, when, late, origin, problem, withdrawn, *receipt in rows
         ]
 
     def attempt(self, number: int) -> Attempt | None:
@@ -180,3 +191,31 @@ def _account() -> str:
         return getpass.getuser()
     except (KeyError, OSError):  # A container's user may have no name.
         return "unknown"
+
+
+@dataclass(frozen=True, slots=True)
+class LogEntry:
+    at: datetime
+    actor: str
+    assignment: str
+    student: str
+    kind: str
+    detail: str
+
+
+def log_change(book: Gradebook, assignment: str, kind: str, old: object, new: object, student: str = "") -> None:
+    """Log a decision with the value that it replaces. None stands for no value."""
+    if old != new:
+        detail = ("removed" if new is None else str(new)) + ("" if old is None else f"; was {old}")
+        book.log(assignment, kind, detail, student)
+
+
+def read_log(book: Gradebook, assignment: str | None = None, student: str | None = None) -> list[LogEntry]:
+    """The entries, oldest first. Those of one student include the ones that concern the whole class."""
+    rows = book.db.execute(
+        "SELECT at, actor, assignment, student, kind, detail FROM log"
+        " WHERE (:assignment IS NULL OR assignment = :assignment)"
+        " AND (:student IS NULL OR student IN (:student, '')) ORDER BY id",
+        {"assignment": assignment, "student": student},
+    )
+    return [LogEntry(datetime.fromisoformat(at), *rest) for at, *rest in rows]

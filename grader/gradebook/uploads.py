@@ -3,14 +3,13 @@
 Each rule is checked in the transaction that it guards, so it holds under concurrent requests.
 """
 
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from datetime import datetime, timedelta
 from typing import get_args
 
 from grader.course.folder import Split
 from grader.errors import UsageError
-from grader.gradebook.history import log_change
-from grader.gradebook.store import Attempt, Gradebook, timestamp
+from grader.gradebook.store import Attempt, Gradebook, Receipt, log_change, timestamp
 from grader.gradebook.times import show_time
 from grader.intake.submission import Submission, Work
 
@@ -25,13 +24,6 @@ class AssignmentClosed(UsageError):
 
 class LimitReached(UsageError):
     pass
-
-
-@dataclass(frozen=True, slots=True)
-class Receipt:
-    file_name: str
-    size: int
-    sha256: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,16 +58,6 @@ def allowance(book: Gradebook, assignment_name: str, student: str, now: datetime
     return Allowance(limit, left, None if left else datetime.fromisoformat(recent[-1][0]) + _DAY)
 
 
-def receipts(book: Gradebook, assignment_name: str, student: str) -> dict[int, Receipt]:
-    """A student's receipts, by attempt id. Work that staff graded from a folder or a platform has none."""
-    rows = book.db.execute(
-        "SELECT id, file_name, size, sha256 FROM attempts JOIN uploads ON attempt = id"
-        " WHERE assignment = ? AND student = ?",
-        (assignment_name, student),
-    )
-    return {number: Receipt(*rest) for number, *rest in rows}
-
-
 def accept_upload(
     book: Gradebook, assignment_name: str, student: str, work: Work, receipt: Receipt, arrived: datetime
 ) -> tuple[Attempt, bool]:
@@ -85,8 +67,7 @@ def accept_upload(
     """
     whose, digest = (assignment_name, student), work.digest
     with book.transaction():
-        uploaded = receipts(book, *whose)
-        same = (a for a in book.attempts(*whose) if a.id in uploaded and a.digest == digest and not a.withdrawn)
+        same = (a for a in book.attempts(*whose) if a.receipt and a.digest == digest and not a.withdrawn)
         earlier = next(same, None)
         if earlier and book.counting(*whose)[student] == earlier:
             return earlier, True
@@ -109,7 +90,7 @@ def accept_upload(
         submission = Submission(student=student, work=work, submitted_at=arrived, origin="site")
         attempt = book.add_attempt(assignment_name, submission)
         book.db.execute("INSERT INTO uploads VALUES (?, ?, ?, ?, 0)", (attempt.id, *astuple(receipt)))
-        return attempt, False
+        return replace(attempt, receipt=receipt), False
 
 
 def has_chosen(book: Gradebook, assignment_name: str, student: str) -> bool:
@@ -161,7 +142,7 @@ def ungraded(book: Gradebook, assignment_name: str, *, after_errors: bool) -> li
         for attempt, result in book.standing_records(assignment_name, split).items()
         if result.score is not None or not after_errors
     }
-    jobs: list[tuple[Attempt, Split]] = [(a, "quiz") for a in book.attempts(assignment_name) if a.origin == "site"]
+    jobs: list[tuple[Attempt, Split]] = [(a, "quiz") for a in book.attempts(assignment_name) if a.receipt]
     if closed_at(book, assignment_name):
         jobs += [(attempt, "test") for attempt in book.counting(assignment_name).values()]
     return [(attempt, split) for attempt, split in jobs if (attempt.id, split) not in graded]

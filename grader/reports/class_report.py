@@ -49,6 +49,8 @@ class ClassReport:
         # Work that could not be read, or that the grader failed on, has no score to count.
         scored = [mark for mark in marks if mark.score is not None and mark.attempt and not mark.attempt.problem]
         self.scores = [mark.score or 0.0 for mark in scored]
+        self.median = statistics.median(self.scores or [0.0])
+        self.mean = statistics.fmean(self.scores or [0.0])
         self.max_score = max((mark.max_score for mark in scored), default=0.0)
         self.spreads: dict[str, dict[str, ScoreDistribution]] = {}
         self._causes: dict[tuple[str, str, str], CommonMistake] = {}
@@ -82,14 +84,6 @@ class ClassReport:
     @property
     def causes(self) -> list[CommonMistake]:
         return sorted(self._causes.values(), key=lambda cause: (-len(cause.students), -cause.points_lost))
-
-    @property
-    def median(self) -> float:
-        return statistics.median(self.scores)
-
-    @property
-    def mean(self) -> float:
-        return statistics.fmean(self.scores)
 
     @property
     def histogram(self) -> list[int]:

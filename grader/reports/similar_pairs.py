@@ -12,7 +12,6 @@ from grader.course.folder import Assignment
 from grader.course.starter import starter_source
 from grader.gradebook.store import Attempt, Gradebook
 from grader.reports.code_shape import Fingerprint, StatementShape, file_source, shapes, statements, work_source
-from grader.reports.pages import environment
 from grader.reports.similarity import flag_reference_copies
 
 _RUN_TOKENS = 12
@@ -116,7 +115,7 @@ def class_entries(book: Gradebook, assignment: Assignment, groups: dict[str, str
     copies = set(flag_reference_copies(book, assignment, attempts))
     uploads: dict[object, list[Attempt]] = {}
     for attempt in attempts:
-        alone = attempt.origin in ("", "site")
+        alone = attempt.receipt or not attempt.origin
         uploads.setdefault(attempt.id if alone else (attempt.origin, attempt.digest), []).append(attempt)
     return [
         ComparedWork(
@@ -127,17 +126,3 @@ def class_entries(book: Gradebook, assignment: Assignment, groups: dict[str, str
         )
         for first, *others in uploads.values()
     ]
-
-
-def similarity_page(
-    assignment: Assignment, comparison: Comparison, pairs: Sequence[Pair], names: dict[str, str], listings: int
-) -> str:
-    template = environment().get_template("similarity.html")
-    return template.render(
-        title=assignment.config.title,
-        comparison=comparison,
-        clusters=comparison.clusters(pairs),
-        listed=set(pairs[:listings]),
-        pairs=pairs,
-        names=names,
-    )

@@ -5,7 +5,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import FileResponse, Response
 
-from grader.web import signing_in, staff_actions, staff_exports, staff_pages, student_pages
+from grader.web import signing_in, staff_actions, staff_pages, student_pages
 from grader.web.middleware import refusal, route
 from grader.web.request_context import NO_SUCH_PAGE, TEMPLATES, Caller, Site
 
@@ -34,8 +34,8 @@ def build_app(site: Site) -> Starlette:
         route("GET", "/staff/{name}/work", "staff", staff_pages.work_zip),
         route("GET", "/staff/{name}/report", "staff", staff_pages.report),
         route("GET", "/staff/{name}/manage", "staff", staff_pages.manage),
-        route("GET", "/staff/{name}/export/{kind}", "staff", staff_exports.export),
-        route("POST", "/staff/{name}/fill-in", "staff", staff_exports.fill_in, takes_file=True),
+        route("GET", "/staff/{name}/export/{kind}", "staff", staff_actions.export),
+        route("POST", "/staff/{name}/fill-in", "staff", staff_actions.fill_in, takes_file=True),
         route("POST", "/staff/{name}/override", "staff", staff_actions.override),
         route("POST", "/staff/{name}/extension", "staff", staff_actions.extension),
         route("POST", "/staff/{name}/settings", "staff", staff_actions.settings),

@@ -14,8 +14,7 @@ from grader.course.folder import Assignment, Course, Split
 from grader.errors import UsageError
 from grader.gradebook.store import Attempt, Gradebook
 from grader.gradebook.uploads import ungraded
-from grader.workflows.grading import grade_attempts
-from grader.workflows.marking import Marker
+from grader.workflows.marking import Marker, grade_attempts
 
 _SWEEP_SECONDS = 30
 _log = logging.getLogger(__name__)

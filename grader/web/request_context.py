@@ -6,6 +6,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path
 from urllib.parse import quote
 
@@ -17,11 +18,13 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from grader.course.folder import Assignment, Course, Split
 from grader.errors import UsageError
 from grader.gradebook.access import User
-from grader.gradebook.marks import published_split
-from grader.gradebook.store import Gradebook
+from grader.gradebook.lateness import Schedule
+from grader.gradebook.marks import Mark, class_marks, published_split
+from grader.gradebook.store import Attempt, Gradebook
+from grader.gradebook.uploads import closed_at
 from grader.reports.pages import environment
 from grader.web.grading_queue import GradingQueue
-from grader.web.leaderboard import Leaderboards
+from grader.web.leaderboard import Leaderboards, ranked_subjects
 
 TEMPLATES = Path(__file__).with_name("templates")
 MAX_UPLOAD_BYTES = 50_000_000
@@ -104,22 +107,54 @@ class RequestContext(Caller):
         found = []
         for name in self.site.course.assignment_names():
             with suppress(HTTPException, UsageError):
-                found.append(self.assignment(name))
+                found.append(self._visible(name))
         return found
 
-    def assignment(self, name: str = "") -> Assignment:
-        """The named assignment, by default the one in the URL. A student gets a 404 if it is not released."""
-        course, name = self.site.course, name or self.request.path_params["name"]
+    def _visible(self, name: str) -> Assignment:
+        """A student gets a 404 for an assignment that is not released."""
+        course = self.site.course
         if name not in course.assignment_names() or not (self.is_staff or course.release_zip(name).is_file()):
             raise HTTPException(404, NO_SUCH_PAGE)
         return course.assignment(name)
 
-    def split(self, assignment: Assignment) -> Split:
+    @cached_property
+    def assignment(self) -> Assignment:
+        """The assignment that the URL names, or that of the attempt which it names."""
+        return self._visible(self.request.path_params.get("name") or self.attempt.assignment)
+
+    @cached_property
+    def attempt(self) -> Attempt:
+        """The attempt that the URL names. Someone else's attempt gives the same 404 as a missing one."""
+        number = self.request.path_params["number"]
+        attempt = self.book.attempt(int(number)) if number.isascii() and number.isdigit() and len(number) < 18 else None
+        if attempt is None or attempt.student != self.who:
+            raise HTTPException(404, NO_SUCH_PAGE)
+        return attempt
+
+    @cached_property
+    def split(self) -> Split:
         """The half to show. Staff may ask for either with `?split=`; a student may ask only for the quiz half."""
-        asked = self.request.query_params.get("split")
-        if asked == "quiz":
+        if self.query("split") == "quiz":
             return "quiz"
-        return "test" if asked == "test" and self.is_staff else published_split(self.book, assignment.name)
+        asks_for_test = self.query("split") == "test" and self.is_staff
+        return "test" if asks_for_test else published_split(self.book, self.assignment.name)
+
+    def query(self, name: str) -> str:
+        return self.request.query_params.get(name, "")
+
+    def marks(self, student: str | None = None) -> list[Mark]:
+        return class_marks(self.book, self.assignment.name, self.split, student)
+
+    def tab(self, template: str, **values: object) -> Response:
+        """One of the assignment's pages, under its heading and tabs."""
+        frame = {
+            "assignment": self.assignment,
+            "split": self.split,
+            "closed": closed_at(self.book, self.assignment.name),
+            "schedule": Schedule(self.book, self.assignment.name),
+            "has_leaderboard": bool(ranked_subjects(self.assignment)),
+        }
+        return self.page(template, **frame | values)
 
 
 def redirect(address: str) -> Response:

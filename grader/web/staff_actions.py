@@ -1,16 +1,23 @@
-"""Handle the forms on the staff pages. Each change is logged under the name on their token."""
+"""Handle the forms and exports on the staff pages. Each change is logged under the name on their token."""
 
+import base64
+import tempfile
+from pathlib import Path
 from typing import TypeVar
 from urllib.parse import quote, urlencode
 
+from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
-from grader.course.folder import Assignment
 from grader.errors import UsageError
 from grader.gradebook import by_hand, lateness, uploads
-from grader.web.request_context import RequestContext, redirect
+from grader.gradebook.times import zoned
+from grader.platforms import GRADEBOOK_FILES
+from grader.reports.exports.gradebook_file import fill_gradebook
+from grader.reports.feedback import refresh_pages
+from grader.web.request_context import NO_SUCH_PAGE, RequestContext, download, redirect
 from grader.web.staff_pages import named_student
-from grader.workflows.feedback import refresh_pages
+from grader.workflows.export import PLAIN_FORMATS, feedback_bundle
 
 _Number = TypeVar("_Number", int, float)
 
@@ -23,54 +30,82 @@ def _number(context: RequestContext, name: str, kind: type[_Number]) -> _Number:
         raise UsageError(f"{context.text(name)!r} cannot be the {name}. Give {wanted}.") from None
 
 
-def _back(context: RequestContext, assignment: Assignment, page: str = "", **query: str) -> Response:
+def _back(context: RequestContext, page: str = "", **query: str) -> Response:
     """Update the feedback pages after a change, and redirect to a staff page."""
-    refresh_pages(context.book, assignment, query.get("id"))
-    return redirect(f"/staff/{quote(assignment.name)}{page}?{urlencode(query | {'split': context.split(assignment)})}")
+    refresh_pages(context.book, context.assignment, query.get("id"))
+    return redirect(f"/staff/{quote(context.assignment.name)}{page}?{urlencode(query | {'split': context.split})}")
 
 
 def override(context: RequestContext) -> Response:
-    assignment = context.assignment()
-    whose = assignment.name, named_student(context, assignment)
-    if context.text("remove"):
-        by_hand.remove_override(context.book, *whose)
-    else:
-        total, extra = _number(context, "total", float), bool(context.text("extra_credit"))
-        by_hand.override(context.book, *whose, total, context.text("reason"), extra_credit=extra)
-    return _back(context, assignment, "/student", id=whose[1])
+    student, extra = named_student(context), bool(context.text("extra_credit"))
+    total = None if context.text("remove") else _number(context, "total", float)
+    by_hand.override(context.book, context.assignment.name, student, total, context.text("reason"), extra_credit=extra)
+    return _back(context, "/student", id=student)
 
 
 def extension(context: RequestContext) -> Response:
-    assignment = context.assignment()
-    whose = assignment.name, named_student(context, assignment)
-    if context.text("remove"):
-        lateness.remove_extension(context.book, *whose)
-    elif context.text("waive"):
-        lateness.waive_lateness(context.book, *whose, context.text("reason"))
-    else:
-        lateness.grant_extension(context.book, *whose, context.text("until"), context.text("reason"))
-    return _back(context, assignment, "/student", id=whose[1])
+    student, new = named_student(context), None
+    if not context.text("remove"):
+        until = None if context.text("waive") else zoned(context.text("until"))
+        new = lateness.Extension(until, context.text("reason"))
+    lateness.set_extension(context.book, context.assignment.name, student, new)
+    return _back(context, "/student", id=student)
 
 
 def settings(context: RequestContext) -> Response:
-    book, assignment = context.book, context.assignment()
-    with book.transaction():
-        lateness.set_due(book, assignment.name, context.text("due") or None)
-        uploads.set_daily_limit(book, assignment.name, _number(context, "limit", int))
-    return _back(context, assignment, "/manage")
+    with context.book.transaction():
+        lateness.set_due(context.book, context.assignment.name, context.text("due") or None)
+        uploads.set_daily_limit(context.book, context.assignment.name, _number(context, "limit", int))
+    return _back(context, "/manage")
 
 
 def close(context: RequestContext) -> Response:
-    book, assignment = context.book, context.assignment()
-    if context.text("confirm") != assignment.name:
-        raise UsageError(f"Nothing was closed. To close the assignment, type its name: {assignment.name}")
-    uploads.close_assignment(book, assignment.name)
+    if context.text("confirm") != (name := context.assignment.name):
+        raise UsageError(f"Nothing was closed. To close the assignment, type its name: {name}")
+    uploads.close_assignment(context.book, name)
     # Attempts that already have a final result are queued too, because the checks may have changed since.
-    context.site.queue.add((attempt, "test") for attempt in book.counting(assignment.name).values())
-    return _back(context, assignment)
+    context.site.queue.add((attempt, "test") for attempt in context.book.counting(name).values())
+    return _back(context)
 
 
 def retry(context: RequestContext) -> Response:
-    assignment = context.assignment()
-    context.site.queue.add(uploads.ungraded(context.book, assignment.name, after_errors=True))
-    return _back(context, assignment)
+    context.site.queue.add(uploads.ungraded(context.book, context.assignment.name, after_errors=True))
+    return _back(context)
+
+
+def export(context: RequestContext) -> Response:
+    name, split, kind = context.assignment.name, context.split, context.request.path_params["kind"]
+    if kind == "feedback":
+        content, _ = feedback_bundle(context.book, context.assignment, split, context.marks())
+        return download(content, f"{name}-{split}-feedback.zip")
+    if kind not in PLAIN_FORMATS:
+        raise HTTPException(404, NO_SUCH_PAGE)
+    return download(PLAIN_FORMATS[kind](name, split, context.marks()), f"{name}-{split}.{kind}")
+
+
+def fill_in(context: RequestContext) -> Response:
+    """Fill in an uploaded gradebook file. The reply is a page that lists who was left out, and links to the file."""
+    assignment, file, kind = context.assignment, context.file("file"), context.text("platform")
+    if file is None or kind not in GRADEBOOK_FILES:
+        raise UsageError("Choose a platform, and the file that you exported from it.")
+    if context.split == "quiz" and not context.text("provisional"):
+        raise UsageError("These marks are provisional. Close the assignment first, or tick the box to export them.")
+    marks = context.marks()
+    if not any(mark.record for mark in marks):
+        raise UsageError(f"There are no marks on the {context.split} half yet.")
+    suffix = Path(file.filename or "").suffix.lower()
+    suffix = suffix if suffix in (".csv", ".tsv", ".txt", ".xls", ".xlsx") else ".csv"
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, f"gradebook{suffix}")
+        path.write_bytes(file.file.read())
+        try:
+            content, outcome = fill_gradebook(
+                *(context.book, assignment, marks, GRADEBOOK_FILES[kind], path),
+                column=context.text("column") or None,
+                scale={"yes": True, "no": False}.get(context.text("scale")),
+                zero_missing=bool(context.text("zero_missing")),
+            )
+        except UsageError as error:
+            raise UsageError(str(error).replace(str(path), file.filename or "")) from None
+    encoded = base64.b64encode(content).decode()
+    return context.tab("filled.html", outcome=outcome, content=encoded, file_name=f"{assignment.name}-{kind}{suffix}")

@@ -1,30 +1,33 @@
 """What staff see: the class, each student's work, and the report."""
 
 from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass
 
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from grader.course.files import zipped
-from grader.course.folder import Assignment
 from grader.gradebook import uploads
-from grader.gradebook.history import read_log
+from grader.gradebook.directory import Directory
 from grader.gradebook.lateness import Schedule
 from grader.gradebook.marks import Mark, attempt_marks, class_marks
 from grader.gradebook.pseudonyms import pseudonyms
-from grader.gradebook.roster import Directory
+from grader.gradebook.store import read_log
+from grader.intake.submission import Work
 from grader.platforms import GRADEBOOK_FILES
 from grader.reports.class_report import ClassReport, report_page
 from grader.reports.feedback import page_name
-from grader.web.listing import listings
+from grader.runtime.loader.source import code_cells, code_texts
 from grader.web.request_context import RequestContext, download
-from grader.web.student_pages import frame
 
 _ORDERS = {
     "name": lambda mark: mark.name.casefold(),
     "total": lambda mark: (mark.total is not None, mark.total),
     "status": lambda mark: (mark.state == "graded", mark.state, not mark.lateness.is_late),
 }
+_MAX_CHARACTERS = 200_000
+_MAX_LINES = 5_000
 
 
 def home(context: RequestContext) -> Response:
@@ -45,89 +48,102 @@ def home(context: RequestContext) -> Response:
 
 
 def class_page(context: RequestContext) -> Response:
-    book, assignment = context.book, context.assignment()
-    marks = class_marks(book, assignment.name, context.split(assignment))
-    states = Counter(mark.state for mark in marks)
-    search = context.request.query_params.get("find", "").strip()
-    marks = [mark for mark in marks if search.casefold() in f"{mark.student}\n{mark.name}\n{mark.status}".casefold()]
-    if order := _ORDERS.get(context.request.query_params.get("sort", "")):
-        marks.sort(key=order)
-    return context.page(
+    name, marks, search = context.assignment.name, context.marks(), context.query("find").strip()
+    found = [mark for mark in marks if search.casefold() in f"{mark.student}\n{mark.name}\n{mark.status}".casefold()]
+    if order := _ORDERS.get(context.query("sort")):
+        found.sort(key=order)
+    return context.tab(
         "class.html",
-        **frame(context, assignment),
-        marks=marks,
-        states=states,
+        marks=found,
+        states=Counter(mark.state for mark in marks),
         search=search,
-        attempts=Counter(attempt.student for attempt in book.attempts(assignment.name)),
-        in_queue=context.site.queue.size(assignment.name),
-        trouble=context.site.queue.errors.get(assignment.name),
+        attempts=Counter(attempt.student for attempt in context.book.attempts(name)),
+        in_queue=context.site.queue.size(name),
+        trouble=context.site.queue.errors.get(name),
     )
 
 
-def named_student(context: RequestContext, assignment: Assignment) -> str:
+def named_student(context: RequestContext) -> str:
     """The student that the URL names. The id is in the query string because it may hold any character."""
-    student = context.request.query_params.get("id", "")
-    if not context.book.attempts(assignment.name, student) and student not in Directory(context.book).ids:
+    student = context.query("id")
+    if not context.book.attempts(context.assignment.name, student) and student not in Directory(context.book).ids:
         raise HTTPException(404, "There is no such student.")
     return student
 
 
-def _named_mark(context: RequestContext, assignment: Assignment) -> tuple[Mark, list[Mark]]:
+def _named_mark(context: RequestContext) -> tuple[Mark, list[Mark]]:
     """The mark of the attempt asked for, by default the one that counts; and those of all the student's attempts."""
-    book, split, student = context.book, context.split(assignment), named_student(context, assignment)
-    history = attempt_marks(book, assignment.name, split, book.attempts(assignment.name, student))
-    asked = [
-        mark for mark in history if mark.attempt and str(mark.attempt.id) == context.request.query_params.get("attempt")
-    ]
-    return (asked or class_marks(book, assignment.name, split, student))[0], history
+    book, name, student = context.book, context.assignment.name, named_student(context)
+    history = attempt_marks(book, name, context.split, book.attempts(name, student))
+    asked = [mark for mark in history if mark.attempt and str(mark.attempt.id) == context.query("attempt")]
+    return (asked or context.marks(student))[0], history
 
 
 def student_page(context: RequestContext) -> Response:
-    book, assignment = context.book, context.assignment()
-    mark, history = _named_mark(context, assignment)
-    whose = assignment.name, mark.student
+    book, name = context.book, context.assignment.name
+    mark, history = _named_mark(context)
     code, is_cut = listings(book.work(mark.attempt)) if mark.attempt else ([], False)
-    return context.page(
+    return context.tab(
         "student.html",
-        **frame(context, assignment),
         mark=mark,
         history=history,
-        counting=book.counting(*whose).get(mark.student),
-        receipts=uploads.receipts(book, *whose),
+        counting=book.counting(name, mark.student).get(mark.student),
         code=code,
         is_cut=is_cut,
-        pseudonym=pseudonyms(book, assignment.name, ()).get(mark.student),
-        extension=Schedule(book, assignment.name).extensions.get(mark.student),
-        log=[entry for entry in read_log(book, *whose) if entry.student],
+        pseudonym=pseudonyms(book, name, ()).get(mark.student),
+        log=[entry for entry in read_log(book, name, mark.student) if entry.student],
     )
 
 
 def work_zip(context: RequestContext) -> Response:
-    mark, _ = _named_mark(context, context.assignment())
+    mark, _ = _named_mark(context)
     if mark.attempt is None:
         raise HTTPException(404, "This student has handed in nothing.")
     return download(zipped(context.book.work(mark.attempt).files), page_name(mark.student).removesuffix("html") + "zip")
 
 
 def report(context: RequestContext) -> Response:
-    assignment = context.assignment()
-    split = context.split(assignment)
-    marks = class_marks(context.book, assignment.name, split)
+    assignment, split, marks = context.assignment, context.split, context.marks()
     if "download" in context.request.query_params:
         return download(report_page(assignment, split, marks).encode(), f"{assignment.name}-{split}-report.html")
-    return context.page("staff_report.html", **frame(context, assignment), report=ClassReport(marks))
+    return context.tab("staff_report.html", report=ClassReport(marks))
 
 
 def manage(context: RequestContext) -> Response:
-    book, assignment = context.book, context.assignment()
-    schedule = Schedule(book, assignment.name)
-    dues = [mark.lateness.due for mark in class_marks(book, assignment.name, "quiz")]
-    return context.page(
+    book, name = context.book, context.assignment.name
+    dues = [mark.lateness.due for mark in class_marks(book, name, "quiz")]
+    return context.tab(
         "manage.html",
-        **frame(context, assignment),
-        schedule=schedule,
         platforms=GRADEBOOK_FILES,
-        daily_limit=uploads.daily_limit(book, assignment.name),
+        daily_limit=uploads.daily_limit(book, name),
         still_in_time=sum(due > context.arrived for due in dues if due),
-        log=[entry for entry in read_log(book, assignment.name) if not entry.student],
+        log=[entry for entry in read_log(book, name) if not entry.student],
     )
+
+
+@dataclass(frozen=True, slots=True)
+class Listing:
+    title: str
+    lines: list[str]
+
+
+def listings(work: Work) -> tuple[list[Listing], bool]:
+    """The entry first, then the modules beside it; and whether the end was cut off to keep the page small."""
+    parts: list[Listing] = []
+    characters, lines = _MAX_CHARACTERS, _MAX_LINES
+    for name in sorted(work.files, key=lambda name: (name != work.entry, name)):
+        for title, text in _texts(name, work.files[name]) if name.endswith((".py", ".ipynb")) else ():
+            # Not `splitlines`, which also splits at form feeds and would not match the feedback's line numbers.
+            shown = text[:characters].removesuffix("\n").split("\n")
+            parts.append(Listing(title, shown[:lines]))
+            characters, lines = characters - len(text), lines - len(shown)
+            if characters < 0 or lines < 0:
+                return parts, True
+    return parts, False
+
+
+def _texts(name: str, content: bytes) -> list[tuple[str, str]]:
+    if name.endswith(".ipynb"):
+        with suppress(ValueError):
+            return [(f"{name}, code cell {number}", cell) for number, cell in enumerate(code_cells(content), 1)]
+    return [(name, code_texts(content, is_notebook=False)[0])]

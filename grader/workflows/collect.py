@@ -9,10 +9,11 @@ from pathlib import Path
 
 from grader.course.folder import Assignment
 from grader.errors import UsageError, listing
+from grader.gradebook.directory import Directory, Person
 from grader.gradebook.enrolment import Enrolment
 from grader.gradebook.lateness import Schedule
 from grader.gradebook.receiving import hand_over, mark_untimed, receive, repeat
-from grader.gradebook.roster import Directory, ImportedRoster, Person, import_roster
+from grader.gradebook.roster import ImportedRoster, import_roster
 from grader.gradebook.store import Attempt, Gradebook
 from grader.intake.entry import Wanted
 from grader.intake.files import Refusal

@@ -1,22 +1,22 @@
-"""Export an assignment's marks or feedback in any format, for the command line and the site."""
+"""Export an assignment's marks or feedback pages, for the command line and the site."""
 
 import csv
+import io
 import re
 import zipfile
+from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
 from grader.course.folder import Assignment, Split
 from grader.errors import UsageError
-from grader.gradebook.directory import Directory
-from grader.gradebook.lateness import Schedule
 from grader.gradebook.marks import Mark, class_marks, latest_split
+from grader.gradebook.roster import find_rows, read_class_list
 from grader.gradebook.store import Gradebook
 from grader.platforms import AUTOGRADERS, DATABASES, GRADEBOOK_FILES, PLATFORMS
-from grader.platforms.base import MarksDatabase
 from grader.platforms.summary import ExportSummary
-from grader.reports.exports.bundle import feedback_bundle
-from grader.reports.exports.gradebook_file import fill_gradebook
 from grader.reports.exports.plain import csv_columns, results_csv, results_json
+from grader.reports.feedback import feedback_page, page_name
 
 PLAIN_FORMATS = {"csv": results_csv, "json": results_json}
 SPLIT_NAMES = {"quiz": "provisional (quiz half)", "test": "final (test half)"}
@@ -36,38 +36,53 @@ def marks_to_export(book: Gradebook, name: str, form: str, *, quiz: bool) -> tup
     return split, marks
 
 
-def export_file(
-    book: Gradebook,
-    assignment: Assignment,
-    split: Split,
-    marks: list[Mark],
-    form: str,
-    into: Path | None = None,
-    *,
-    column: str | None = None,
-    scale: bool | None = None,
-    zero_missing: bool = False,
-) -> tuple[bytes, ExportSummary]:
-    """The content of a CSV or JSON file, a zip of feedback pages, or the platform's file `into` once filled in."""
-    if platform := GRADEBOOK_FILES.get(form):
-        if into is None:
-            raise UsageError(f"{platform.name} needs ids that only it knows. Give {platform.source} with --into.")
-        return fill_gradebook(
-            book, assignment, marks, platform, into, column=column, scale=scale, zero_missing=zero_missing
-        )
-    if form == "feedback":
-        return feedback_bundle(book, assignment, split, marks, into)
+def plain_file(name: str, split: Split, marks: list[Mark], form: str) -> tuple[bytes, ExportSummary]:
     summary = ExportSummary(written=sum(mark.total is not None for mark in marks))
     for mark in marks:
         if mark.total is None:
             summary.leave_out(mark)
-    return PLAIN_FORMATS[form](assignment.name, split, marks), summary
+    return PLAIN_FORMATS[form](name, split, marks), summary
 
 
-def update_database(
-    book: Gradebook, name: str, marks: list[Mark], database: MarksDatabase, path: Path, *, zero_missing: bool
-) -> ExportSummary:
-    return database.write(path, name, Schedule(book, name).due, marks, Directory(book, name), zero_missing)
+def feedback_bundle(
+    book: Gradebook, assignment: Assignment, split: Split, marks: Sequence[Mark], into: Path | None = None
+) -> tuple[bytes, ExportSummary]:
+    """Zip the feedback pages, named for the platform whose worksheet or gradebook is `into`, or else by student id."""
+    names = _platform_names(book, assignment, marks, into) if into else {m.student: page_name(m.student) for m in marks}
+    summary, content = ExportSummary(), io.BytesIO()
+    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
+        for mark in marks:
+            if mark.state in ("not submitted", "not graded", "grader error"):
+                summary.leave_out(mark)
+            elif mark.student not in names:
+                summary.leave_out(
+                    mark, "the platform has no upload of their own to attach it to; export without --into"
+                )
+            else:
+                archive.writestr(names[mark.student], feedback_page(assignment, split, mark))
+                summary.written += 1
+    return content.getvalue(), summary
+
+
+def _platform_names(book: Gradebook, assignment: Assignment, marks: Sequence[Mark], path: Path) -> dict[str, str]:
+    table = read_class_list(path)
+    rows = find_rows(book, assignment.name, table)
+    people = [
+        (student, platform.feedback_name, their_id)
+        for student, who in rows
+        for key, platform in PLATFORMS.items()
+        if student and platform.feedback_name and (their_id := getattr(who, key, ""))
+    ]
+    if not people:
+        raise UsageError(
+            f"{path} is not a Moodle worksheet or a Canvas gradebook of this class. Only those two platforms take"
+            " feedback in bulk. Leave out --into to have the pages named by student id."
+        )
+    # A page is never attached to a group's upload, where every member might see it.
+    origins = {mark.student: mark.attempt.origin for mark in marks if mark.attempt}
+    uploaders = Counter(origins.values())
+    own = {student: origin for student, origin in origins.items() if uploaders[origin] == 1}
+    return {student: name for student, name_of, their_id in people if (name := name_of(their_id, own.get(student, "")))}
 
 
 def spare_other_files(output: Path, form: str, into: Path | None) -> None:

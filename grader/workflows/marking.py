@@ -1,17 +1,23 @@
 """Grade stored attempts, and record each result as it finishes. The command line and the site both use this."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from grader.course.folder import Assignment, Split
-from grader.gradebook.store import Attempt, Gradebook, StoredResult
+from grader.errors import UsageError
+from grader.gradebook.store import Attempt, Gradebook
 from grader.grading import worker
 from grader.grading.batch import Workers, ask, describe_job, grade_all
 from grader.grading.job import Job
+from grader.grading.pool import Pool
 from grader.grading.result import Result
+from grader.reports.feedback import refresh_pages
+from grader.reports.similarity import flag_reference_copies
 
 # Cached, because asking a worker each time would make the leaderboard wait behind the class's uploads.
 _anchors: dict[Job, dict[str, float]] = {}
+_log = logging.getLogger(__name__)
 
 
 class Marker:
@@ -40,35 +46,59 @@ class Marker:
 
         Without `apply`, results are stored as previews and no mark changes.
         """
+        name, split = self.assignment.name, self.split
         job, versions = self._describe()
+
+        def record(attempt: Attempt, result: Result) -> None:
+            with book.transaction():
+                if split == "test" and not book.test_half_opened(name):
+                    book.log(name, "test half opened", versions)
+                before = book.standing(attempt, split)
+                book.record(attempt, split, result, job.fingerprint, versions, applied=apply)
+                if apply and before and result.score not in (None, before.score):
+                    book.log(name, "regraded", f"{split}: {before.score} to {result.score}", attempt.student)
+
         by_work: dict[str, list[Attempt]] = defaultdict(list)
         for attempt in attempts:
-            known = _latest(book, attempt, self.split, job.fingerprint)
-            if known is None:
+            known = [
+                r for r in book.history(attempt, split) if r.fingerprint == job.fingerprint and r.score is not None
+            ]
+            if not known:
                 by_work[attempt.digest].append(attempt)
                 continue
-            result = book.body(known)
-            if apply and known != book.standing(attempt, self.split):
-                self._record(book, attempt, result, job.fingerprint, versions, apply)
+            result = book.body(known[-1])
+            if apply and known[-1] != book.standing(attempt, split):
+                record(attempt, result)
             yield attempt, result
         for same, result in grade_all(self._pool, job, ((same, book.work(same[0])) for same in by_work.values())):
             for attempt in same:
-                self._record(book, attempt, result, job.fingerprint, versions, apply)
+                record(attempt, result)
                 yield attempt, result
 
-    def _record(
-        self, book: Gradebook, attempt: Attempt, result: Result, fingerprint: str, versions: str, apply: bool
-    ) -> None:
-        name = self.assignment.name
-        with book.transaction():
-            if self.split == "test" and not book.test_half_opened(name):
-                book.log(name, "test half opened", versions)
-            before = book.standing(attempt, self.split)
-            book.record(attempt, self.split, result, fingerprint, versions, applied=apply)
-            if apply and before and result.score not in (None, before.score):
-                book.log(name, "regraded", f"{self.split}: {before.score} to {result.score}", attempt.student)
+
+def open_pool(jobs: int | None, scheduler: str | None = None) -> Pool:
+    if not scheduler:
+        return Pool(jobs)
+    try:
+        from grader.grading.dask_pool import DaskPool
+    except ModuleNotFoundError:
+        raise UsageError("--scheduler needs Dask. Install the grader with its `dask` extra.") from None
+    return DaskPool(scheduler, jobs)
 
 
-def _latest(book: Gradebook, attempt: Attempt, split: Split, fingerprint: str) -> StoredResult | None:
-    usable = [r for r in book.history(attempt, split) if r.fingerprint == fingerprint and r.score is not None]
-    return usable[-1] if usable else None
+def grade_attempts(
+    book: Gradebook, assignment: Assignment, marker: Marker, attempts: list[Attempt], student: str | None = None
+) -> Iterator[tuple[Attempt, Result]]:
+    """Yield each result as it is recorded. Afterwards, update the existing pages of `student`, or of everyone."""
+    flag_error = None
+    try:
+        # Copies are flagged first, so that an interruption cannot leave a mark without its flag.
+        flag_reference_copies(book, assignment, attempts)
+    except Exception as error:
+        flag_error = error
+    yield from marker.mark(book, attempts)
+    if flag_error:
+        message = "Work could not be compared with the reference, and was graded all the same: %s"
+        _log.error(message, flag_error, exc_info=None if isinstance(flag_error, UsageError) else flag_error)
+    if student or book.db.total_changes:
+        refresh_pages(book, assignment, student)

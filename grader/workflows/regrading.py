@@ -9,10 +9,8 @@ from grader.course.folder import Assignment, Split
 from grader.course.pins import Pin, save_pin
 from grader.errors import UsageError
 from grader.gradebook.directory import Directory
-from grader.gradebook.marks import attempt_marks
 from grader.gradebook.store import Attempt, Gradebook
 from grader.grading.result import CheckResult, Result
-from grader.workflows.feedback import write_pages
 from grader.workflows.marking import Marker
 
 
@@ -35,7 +33,7 @@ def graded_attempts(book: Gradebook, marker: Marker) -> list[Attempt]:
 
 
 def preview(book: Gradebook, marker: Marker, attempts: list[Attempt]) -> Iterator[MarkChange]:
-    """Grade without changing any mark. The results are stored, so that `apply` need not run the work again."""
+    """Grade without changing any mark. The results are stored, so that applying them need not run the work again."""
     for attempt, result in marker.mark(book, attempts, apply=False):
         standing = book.standing(attempt, marker.split)
         assert standing
@@ -47,15 +45,8 @@ def preview(book: Gradebook, marker: Marker, attempts: list[Attempt]) -> Iterato
         yield MarkChange(attempt.student, standing.score, result.score, causes, checks)
 
 
-def apply(book: Gradebook, marker: Marker, attempts: list[Attempt]) -> None:
-    for _ in marker.mark(book, attempts):
-        pass
-    write_pages(marker.assignment, marker.split, attempt_marks(book, marker.assignment.name, marker.split, attempts))
-
-
 def standing_result(book: Gradebook, assignment: str, student: str, quiz: bool) -> tuple[Attempt, Split, Result]:
     """The result of the attempt that counts: on the test half if there is one and `quiz` is false."""
-
     student = Directory(book, assignment).named(student) or student
     if not (attempt := book.counting(assignment, student).get(student)):
         raise UsageError(f"No attempt of {student!r} at {assignment} is recorded. `grader marks show` lists the ids.")

@@ -1,4 +1,4 @@
-"""Make a new course from the bundled one, or a new assignment in a course."""
+"""Make a new course from the bundled one, a new assignment in a course, or the demo's sample class."""
 
 import keyword
 import re
@@ -7,7 +7,10 @@ import sys
 from pathlib import Path
 
 import grader
-from grader.course.folder import COURSE_FORMAT, Course
+from grader.course.files import write_files
+from grader.course.folder import COURSE_FORMAT, Assignment, Course
+from grader.course.starter import reference_source, starter_source
+from grader.course.variants import read_variants, variant_source
 from grader.errors import UsageError
 
 _TAKEN_NAMES = {
@@ -39,6 +42,14 @@ __pycache__/
 /release/*/SEALED.md
 /release/*/*.ipynb
 """
+_SAMPLE_CLASS = {
+    "s01": "with_pandas",
+    "s02": "pandas_no_return",
+    "s03": "pandas_no_fallback",
+    "s04": "pandas_swapped_weights",
+    "s05": "pandas_shared_table",
+    "s06": "pandas_syntax_error",
+}
 
 
 def bundled_root() -> Path:
@@ -90,3 +101,11 @@ def new_assignment(course: Course, name: str) -> list[Path]:
         target.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(Path(__file__).with_name("skeleton") / f"{template}.in", target)
     return list(targets.values())
+
+
+def write_sample_class(assignment: Assignment, folder: Path) -> None:
+    """Write a small mixed class, made from the bundled variants."""
+    variants = read_variants(assignment).variants
+    sources = {student: variant_source(assignment, name, variants[name]) for student, name in _SAMPLE_CLASS.items()}
+    sources |= {"s07": starter_source(assignment), "s08": reference_source(assignment)}
+    write_files(folder, {f"{student}/{assignment.module_file}": text.encode() for student, text in sources.items()})

@@ -2,18 +2,20 @@
 
 import shutil
 import subprocess
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
 
 from grader.errors import UsageError
 from grader.gradebook.marks import class_marks
-from grader.gradebook.receiving import mark_untimed
-from grader.gradebook.store import Gradebook
-from grader.reports.feedback import feedback_page
+from grader.gradebook.receiving import mark_untimed, receive
+from grader.gradebook.store import Gradebook, Receipt
+from grader.gradebook.uploads import accept_upload, ungraded
+from grader.intake.submission import Submission, Work
+from grader.reports.feedback import feedback_page, write_pages
 from grader.workflows import regrading
-from grader.workflows.feedback import write_pages
-from tests.gradebook.marked import hand_in, mark, run, small_course, totals
+from tests.gradebook.marked import hand_in, mark, result, run, small_course, totals
 
 
 @pytest.fixture
@@ -122,10 +124,27 @@ def test_regrade_gives_one_line_to_totals_that_stay(book, monkeypatch):
 def test_grade_remarks_on_a_release_of_other_data(course, monkeypatch):
     monkeypatch.setattr("grader.datasets.store.current_digest", lambda _: "abc123")
     monkeypatch.setattr("grader.workflows.marking.Marker.mark", lambda *_: iter(()))
-    monkeypatch.setattr("grader.workflows.grading.flag_reference_copies", lambda *_: [])
+    monkeypatch.setattr("grader.workflows.marking.flag_reference_copies", lambda *_: [])
     monkeypatch.setattr("grader.cli.grade._summarise", lambda *_: None)
     Path("ona.py").write_text("class Model: ...")
     Path("release/means").mkdir(parents=True)
     for digest, remarked in (("abc123", False), ("def456", True)):
         Path("release/means/SEALED.md").write_text(f"its digest is {digest}")
         assert ("other data" in run("grade", "means", "ona.py", "--jobs=1").stdout) == remarked
+
+
+def test_explain_shows_a_later_grader_error_beside_the_mark_that_stands(book):
+    attempt = hand_in(book, "zoe")
+    book.record(attempt, "test", result(None), "other checks", "{}")
+    shown = run("explain", "means", "zoe").stdout
+    assert "Model.second: failed" in shown and "the earlier one stands" in shown
+    assert "staff_only_marker" in shown.partition("Model.second: grader_error")[2]
+    assert "Model.second" not in run("explain", "means", "zoe", "Model.first").stdout
+
+
+def test_a_download_entry_named_site_is_not_taken_for_an_upload(book):
+    work, now = Work(files={"means.py": b"# mine"}, entry="means.py"), datetime.now(UTC)
+    upload, _ = accept_upload(book, "means", "zoe", work, Receipt("means.py", 6, ""), now)
+    entry = Submission(student="zoe", work=work, submitted_at=now - timedelta(days=1), origin="site")
+    assert receive(book, "means", entry, fixed_time=True).id != upload.id
+    assert ungraded(book, "means", after_errors=True) == [(upload, "quiz")]

@@ -7,10 +7,9 @@ from hypothesis import strategies as st
 from grader.errors import UsageError
 from grader.gradebook import by_hand, lateness
 from grader.gradebook.by_hand import mark_part, remove_part
-from grader.gradebook.history import read_log
 from grader.gradebook.lateness import LatePolicy
 from grader.gradebook.receiving import mark_untimed
-from grader.gradebook.store import Gradebook
+from grader.gradebook.store import Gradebook, read_log
 from grader.gradebook.times import show_time, zoned
 from tests.gradebook.marked import DUE, hand_in, mark, result, small_course, totals
 
@@ -71,12 +70,12 @@ def test_moving_the_due_date_recomputes_lateness(book):
 def test_an_extension_is_personal_and_never_earlier_than_the_class(book):
     for student in ("ona", "teo"):
         hand_in(book, student, 20, "2031-03-06T08:00:00+08:00")
-    lateness.grant_extension(book, "means", "ona", "2031-03-05 23:59 +08:00", "ill")
+    lateness.set_extension(book, "means", "ona", lateness.Extension(zoned("2031-03-05 23:59 +08:00"), "ill"))
     assert totals(book) == {"ona": 18, "teo": 14}
     lateness.set_due(book, "means", "2031-03-09 12:00 UTC")
     assert lateness.Schedule(book, "means").due_for("ona") == datetime(2031, 3, 9, 12, tzinfo=UTC)
     with pytest.raises(UsageError, match="not after the due date"):
-        lateness.grant_extension(book, "means", "teo", DUE)
+        lateness.set_extension(book, "means", "teo", lateness.Extension(zoned(DUE)))
 
 
 def test_late_with_no_time_has_no_total_until_staff_decide(book):
@@ -84,10 +83,10 @@ def test_late_with_no_time_has_no_total_until_staff_decide(book):
         hand_in(book, student, flagged_late=True)
     assert set(totals(book).values()) == {None}
     lateness.state_submission_time(book, "means", "stated", "2031-03-05 13:00 +08:00")
-    lateness.waive_lateness(book, "means", "waived")
-    lateness.grant_extension(book, "means", "extended", "2031-03-06 13:00 +08:00")
+    lateness.set_extension(book, "means", "waived", lateness.Extension(None))
+    lateness.set_extension(book, "means", "extended", lateness.Extension(zoned("2031-03-06 13:00 +08:00")))
     assert totals(book) == {"stated": 16, "waived": 20, "extended": None}
-    lateness.remove_extension(book, "means", "waived")
+    lateness.set_extension(book, "means", "waived", None)
     hand_in(book, "stated", 19, flagged_late=True)
     assert set(totals(book).values()) == {None}
 
@@ -145,7 +144,7 @@ def test_decisions_survive_a_regrade_and_are_logged(book):
     assert totals(book) == {"ona": 18, "teo": 21}
     assert mark(book, "ona").max_total == 25
     book.actor = "lecturer"
-    by_hand.remove_override(book, "means", "teo")
+    by_hand.override(book, "means", "teo", None)
     book.actor = "ta"
     remove_part(book, "means", "Essay")
     assert totals(book) == {"ona": 13.95, "teo": 15.5}

@@ -4,9 +4,8 @@ import openpyxl
 import pytest
 
 from grader.errors import UsageError
-from grader.gradebook.history import read_log
 from grader.gradebook.roster import import_roster
-from grader.gradebook.store import Gradebook
+from grader.gradebook.store import Gradebook, read_log
 from tests.gradebook.marked import DUE, hand_in, mark, run, small_course, totals
 from tests.intake.downloads import MEI, ONA, TEO, ZOE, plain_roster
 

@@ -1,9 +1,9 @@
 import pytest
 
 from grader.errors import UsageError
+from grader.gradebook.directory import Directory
 from grader.gradebook.lateness import LatePolicy, Schedule, set_due, set_late_policy
-from grader.gradebook.roster import Directory
-from grader.gradebook.withdrawal import set_withdrawn
+from grader.gradebook.receiving import set_withdrawn
 from grader.intake.entry import Wanted
 from grader.intake.submission import Submission, Work
 from grader.intake.work import read_upload

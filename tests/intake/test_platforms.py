@@ -4,8 +4,9 @@ from datetime import UTC, datetime
 import pytest
 
 from grader.errors import UsageError
+from grader.gradebook.directory import Directory
 from grader.gradebook.lateness import Schedule, set_due
-from grader.gradebook.roster import Directory, import_roster
+from grader.gradebook.roster import import_roster
 from tests.intake.downloads import (
     MEI,
     ONA,

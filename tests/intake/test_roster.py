@@ -6,9 +6,10 @@ from itertools import permutations
 import pytest
 
 from grader.errors import UsageError
-from grader.gradebook.class_list import read_class_list
-from grader.gradebook.lateness import Schedule, grant_extension, set_due
-from grader.gradebook.roster import Directory, Person, find_rows, import_roster
+from grader.gradebook.directory import Directory, Person
+from grader.gradebook.lateness import Extension, Schedule, set_due, set_extension
+from grader.gradebook.roster import find_rows, import_roster, read_class_list
+from grader.gradebook.times import zoned
 from tests.intake.downloads import (
     CLASS,
     MEI,
@@ -40,7 +41,7 @@ def people(book, *, unlisted=False):
 def by_row(inbox, path, assignment="baselines"):
     """The tag of the work that each student's row leads to."""
     tags = inbox.tags(assignment)
-    return [tags.get(student) for student in find_rows(inbox.book, assignment, read_class_list(path))]
+    return [tags.get(student) for student, _ in find_rows(inbox.book, assignment, read_class_list(path))]
 
 
 def in_folder(student, tag):
@@ -77,7 +78,7 @@ def test_the_order_of_files_does_not_matter(inbox, tmp_path, platform, order):
 def test_decisions_follow_a_student_whose_id_changes(inbox, tmp_path):
     (before,) = inbox.collect(canvas_entries(ONA, answer("o"))).attempts
     set_due(inbox.book, "baselines", "2031-03-04 12:00 UTC")
-    grant_extension(inbox.book, "baselines", ONA.canvas, "2031-03-09 12:00 UTC", "ill")
+    set_extension(inbox.book, "baselines", ONA.canvas, Extension(zoned("2031-03-09 12:00 UTC"), "ill"))
     import_roster(inbox.book, canvas_gradebook(tmp_path / "g.csv"))
     assert inbox.book.attempts("baselines") == [replace(before, student=ONA.sid)]
     assert list(Schedule(inbox.book, "baselines").extensions) == [ONA.sid]

@@ -2,6 +2,7 @@ import ast
 import builtins
 import keyword
 import re
+from datetime import UTC, datetime
 
 import pytest
 from hypothesis import given, settings
@@ -10,7 +11,8 @@ from hypothesis import strategies as st
 from grader.course.starter import starter_source
 from grader.gradebook.marks import class_marks
 from grader.gradebook.roster import import_roster
-from grader.gradebook.store import Gradebook
+from grader.gradebook.store import Gradebook, Receipt
+from grader.gradebook.uploads import accept_upload
 from grader.intake.submission import Submission, Work
 from grader.reports.code_shape import shapes, statements
 from grader.reports.similar_pairs import ComparedWork, Comparison
@@ -124,7 +126,10 @@ def test_the_report_spares_groups_and_keeps_text_as_text(course, monkeypatch):
     }
     with Gradebook(course) as book:
         for student, (work, origin) in uploads.items():
-            book.add_attempt("baselines", Submission(student=student, work=work, origin=origin))
+            if origin == "site":
+                accept_upload(book, "baselines", student, work, Receipt("work.py", 1, ""), datetime.now(UTC))
+            else:
+                book.add_attempt("baselines", Submission(student=student, work=work, origin=origin))
         groups = [["student", "group"], ["roster_group_a", "G"], ["roster_group_b", "G"]]
         import_roster(book, write_table(course.root / "groups.csv", groups))
     assert "Submissions compared: 5. Close pairs: 1." in run("similarity", "baselines").stdout

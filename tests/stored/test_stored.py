@@ -15,10 +15,9 @@ from grader.course.pins import read_pins
 from grader.database.data_usage import DataUsage, data_usage
 from grader.datasets import store
 from grader.gradebook.access import User, token_user
-from grader.gradebook.history import read_log
+from grader.gradebook.directory import Directory
 from grader.gradebook.marks import class_marks
-from grader.gradebook.roster import Directory
-from grader.gradebook.store import Gradebook
+from grader.gradebook.store import Gradebook, read_log
 from grader.grading.course_code import CourseCodeGrader
 from grader.verify.verdicts import pinned
 from grader.workflows.marking import Marker

@@ -1,7 +1,7 @@
 from grader.gradebook.marks import class_marks
+from grader.gradebook.receiving import set_withdrawn
 from grader.gradebook.store import Gradebook
-from grader.gradebook.withdrawal import set_withdrawn
-from grader.workflows.feedback import write_pages
+from grader.reports.feedback import write_pages
 
 
 def test_a_file_for_another_assignment_is_refused(site):

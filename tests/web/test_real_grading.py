@@ -11,8 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import pytest
 
-from grader.gradebook.history import read_log
-from grader.gradebook.store import Gradebook
+from grader.gradebook.store import Gradebook, read_log
 from grader.release.publish import publish
 from grader.workflows.setup import init_course
 from tests.web.harness import Visitors, enrol, serving, until

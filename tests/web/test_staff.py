@@ -9,13 +9,12 @@ from html import unescape
 import pytest
 
 from grader.gradebook.access import User, token_user
-from grader.gradebook.history import read_log
 from grader.gradebook.lateness import Schedule
 from grader.gradebook.marks import class_marks
-from grader.gradebook.store import Gradebook
+from grader.gradebook.store import Gradebook, read_log
 from grader.gradebook.uploads import daily_limit
 from grader.intake.submission import Work
-from grader.web.listing import listings
+from grader.web.staff_pages import listings
 from tests.reports.samples import check, hand_in, result
 
 

@@ -11,8 +11,8 @@ import pytest
 
 from grader.gradebook.lateness import LatePolicy, set_due, set_late_policy
 from grader.gradebook.marks import class_marks
-from grader.gradebook.store import Gradebook
-from grader.gradebook.uploads import LimitReached, Receipt, accept_upload, set_daily_limit
+from grader.gradebook.store import Gradebook, Receipt
+from grader.gradebook.uploads import LimitReached, accept_upload, set_daily_limit
 from grader.intake.submission import Work
 from grader.web import middleware
 from tests.web.harness import until

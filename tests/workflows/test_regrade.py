@@ -4,8 +4,7 @@ import json
 
 import pytest
 
-from grader.gradebook.history import read_log
-from grader.gradebook.store import Gradebook
+from grader.gradebook.store import Gradebook, read_log
 from grader.intake.submission import Submission, Work
 from grader.workflows.marking import Marker
 from grader.workflows.setup import new_assignment

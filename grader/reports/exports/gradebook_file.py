@@ -6,9 +6,8 @@ from pathlib import Path
 
 from grader.course.folder import Assignment
 from grader.errors import UsageError
-from grader.gradebook.class_list import identities, is_about_nobody
 from grader.gradebook.marks import Mark
-from grader.gradebook.roster import find_rows
+from grader.gradebook.roster import find_rows, is_about_nobody
 from grader.gradebook.store import Gradebook
 from grader.platforms.base import GradebookFile, GradeColumn
 from grader.platforms.summary import ExportSummary, total_to_export
@@ -25,10 +24,9 @@ def fill_gradebook(
     marks: Sequence[Mark],
     platform: GradebookFile,
     path: Path,
-    *,
-    column: str | None = None,
-    scale: bool | None = None,
-    zero_missing: bool = False,
+    column: str | None,
+    scale: bool | None,
+    zero_missing: bool,
 ) -> tuple[bytes, ExportSummary]:
     """The file with our totals in it. The cell of a student who has no total stays as it was."""
     table = read_table(path, platform.expect)
@@ -36,7 +34,7 @@ def fill_gradebook(
     summary = ExportSummary(notes=[f"Filled in the column {table.header[target.position]!r}."])
     by_student = {mark.student: mark for mark in marks}
     placed = set()
-    for row, (student, who) in enumerate(zip(find_rows(book, assignment.name, table), identities(table), strict=True)):
+    for row, (student, who) in enumerate(find_rows(book, assignment.name, table)):
         if is_about_nobody(table, row, who):
             continue
         if who is None:
