@@ -1,4 +1,4 @@
-"""`grader export`: write marks or feedback for a spreadsheet, a script or a platform."""
+"""Commands that write a file about the whole class: `export`, `report` and `similarity`."""
 
 from enum import StrEnum
 from pathlib import Path
@@ -7,27 +7,24 @@ from typing import Annotated
 import typer
 
 from grader.cli.console import say, warn
-from grader.cli.options import AssignmentName, Quiz
+from grader.cli.options import AssignmentName, Page, Quiz
 from grader.cli.output import STDOUT, save, spare_private_files
 from grader.course.folder import Course, Split
 from grader.errors import UsageError
 from grader.gradebook.directory import Directory
 from grader.gradebook.lateness import Schedule
+from grader.gradebook.marks import class_marks, latest_split
 from grader.gradebook.store import Gradebook
 from grader.platforms import AUTOGRADERS, DATABASES, GRADEBOOK_FILES, PLATFORMS
+from grader.reports.class_report import report_page
 from grader.reports.exports.gradebook_file import fill_gradebook
+from grader.reports.pages import environment
 from grader.workflows import export as exporting
 from grader.workflows.export import PLAIN_FORMATS, SPLIT_NAMES
 
 commands = typer.Typer()
 
 Format = StrEnum("Format", [*PLAIN_FORMATS, *PLATFORMS, "feedback"])  # type: ignore[misc]
-_FORMATS_FOR = {
-    "--into": (*GRADEBOOK_FILES, *DATABASES, "feedback"),
-    "--column": (*GRADEBOOK_FILES,),
-    "--scale": (*GRADEBOOK_FILES,),
-    "--zero-missing": (*GRADEBOOK_FILES, *DATABASES),
-}
 
 
 @commands.command()
@@ -55,9 +52,13 @@ def export(
 
     Marks can be for a spreadsheet, a script or a platform.
     """
-    given = {"--into": into, "--column": column, "--scale": scale, "--zero-missing": zero_missing or None}
-    for option, formats in _FORMATS_FOR.items():
-        if given[option] is not None and form not in formats:
+    for option, value, formats in (
+        ("--into", into, [*GRADEBOOK_FILES, *DATABASES, "feedback"]),
+        ("--column", column, [*GRADEBOOK_FILES]),
+        ("--scale", scale, [*GRADEBOOK_FILES]),
+        ("--zero-missing", zero_missing or None, [*GRADEBOOK_FILES, *DATABASES]),
+    ):
+        if value is not None and form not in formats:
             raise UsageError(f"{option} does not apply to --format {form}. It is for {', '.join(formats)}.")
     assignment = Course.find().assignment(name)
     spare_private_files(assignment.course, output, into)
@@ -96,3 +97,50 @@ def export(
         warn(f"{'Without a total' if form in PLAIN_FORMATS else 'Left out'} ({len(summary.left_out)}):")
     for who, why in summary.left_out:
         warn(f"  {who}: {why}")
+
+
+@commands.command()
+def report(assignment: AssignmentName, output: Page = None, quiz: Quiz = False) -> None:
+    """Write a page of the class's scores and most common faults."""
+    chosen = Course.find().assignment(assignment)
+    spare_private_files(chosen.course, output)
+    with Gradebook(chosen.course) as book:
+        split = "quiz" if quiz else latest_split(book, assignment)
+        marks = class_marks(book, assignment, split)
+        if not any(mark.record for mark in marks):
+            raise UsageError(f"{assignment} has no marks on the {split} half. Run `grader grade {assignment} PATH`.")
+        page = report_page(chosen, split, marks)
+    output = output or chosen.course.exports / f"{assignment}-{split}-report.html"
+    save(page.encode(), output)
+    warn(f"Wrote the report on the {split} half to {output}.")
+
+
+@commands.command()
+def similarity(
+    name: AssignmentName,
+    output: Page = None,
+    threshold: Annotated[int, typer.Option(min=1, max=100, help="Report pairs that share this percentage.")] = 60,
+    common: Annotated[int, typer.Option(min=1, max=100, help="Ignore code that a larger percentage share.")] = 50,
+    listings: Annotated[int, typer.Option(min=0, help="Show the code of this many pairs.")] = 100,
+    within_groups: Annotated[bool, typer.Option("--within-groups", help="Pair members of a roster group too.")] = False,
+) -> None:
+    """Write a page of the submissions that share code. It never changes a mark."""
+    from grader.reports.similar_pairs import Comparison, class_entries, given_code  # It loads scikit-learn.
+
+    assignment = Course.find().assignment(name)
+    spare_private_files(assignment.course, output)
+    with Gradebook(assignment.course) as book:
+        directory = Directory(book, name)
+        entries = class_entries(book, assignment, {} if within_groups else directory.groups)
+    if not entries:
+        raise UsageError(f"{name} has no submissions to compare. Run `grader grade {name} PATH` first.")
+    comparison = Comparison(entries, given_code(assignment), common / 100)
+    pairs = comparison.closest(threshold / 100)
+    output = output or assignment.course.exports / f"{name}-similarity.html"
+    page = environment().get_template("similarity.html")
+    shown = {"pairs": pairs, "clusters": comparison.clusters(pairs), "listed": set(pairs[:listings])}
+    html = page.render(shown, title=assignment.config.title, comparison=comparison, names=directory.names)
+    save(html.encode(), output)
+    copies = sum(entry.reference_copy for entry in entries)
+    say(f"Submissions compared: {len(entries)}. Close pairs: {len(pairs)}. Copies of the reference: {copies}.")
+    say(f"The report is {output}.")

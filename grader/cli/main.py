@@ -31,8 +31,8 @@ _SECTIONS = {
     ],
     "Grade": [
         ("grade", "grade", "Grade submissions, record marks and write feedback pages."),
-        ("report", "report", "Write a page of the class's scores and most common faults."),
-        ("similarity", "report", "Write a page of the submissions that share code."),
+        ("report", "export", "Write a page of the class's scores and most common faults."),
+        ("similarity", "export", "Write a page of the submissions that share code."),
         ("export", "export", "Write marks, feedback pages or a Gradescope autograder."),
     ],
     "Adjust marks": [

@@ -10,7 +10,6 @@ from grader.cli.options import AssignmentName, Quiz, Reason, Remove, SkipUnknown
 from grader.cli.records import find_student, open_gradebook, show_import, show_total
 from grader.errors import UsageError
 from grader.gradebook import by_hand
-from grader.gradebook.by_hand import remove_part
 from grader.gradebook.marks import attempt_marks, class_marks, latest_split
 from grader.gradebook.receiving import set_withdrawn
 from grader.gradebook.spreadsheets import import_parts
@@ -64,7 +63,7 @@ def import_marks(
 def remove_marks(name: AssignmentName, part: str) -> None:
     """Take a hand-marked part out of the assignment. The log keeps its marks."""
     with open_gradebook(name) as book:
-        remove_part(book, name, part)
+        by_hand.remove_part(book, name, part)
     say(f"{part} no longer counts in {name}.")
 
 
@@ -94,22 +93,15 @@ def choose_attempt(
     return show_table(["attempt", "", "handed in", "from", "total", "status"], rows)
 
 
-@marks.command()
-def withdraw(name: AssignmentName, student: Student, attempt: SomeAttempt = None, reason: Reason = "") -> None:
-    """Set aside attempts that were stored by mistake. Nothing is deleted."""
-    _set_withdrawn(name, student, attempt, reason, withdrawn=True)
-
-
-@marks.command()
-def restore(name: AssignmentName, student: Student, attempt: SomeAttempt = None, reason: Reason = "") -> None:
-    """Bring back withdrawn attempts."""
-    _set_withdrawn(name, student, attempt, reason, withdrawn=False)
-
-
-def _set_withdrawn(name: str, student: str, number: int | None, reason: str, *, withdrawn: bool) -> None:
+@marks.command("restore", help="Bring back withdrawn attempts.")
+@marks.command("withdraw", help="Set aside attempts that were stored by mistake. Nothing is deleted.")
+def withdraw_or_restore(
+    context: typer.Context, name: AssignmentName, student: Student, attempt: SomeAttempt = None, reason: Reason = ""
+) -> None:
+    withdrawn = context.info_name == "withdraw"
     with open_gradebook(name) as book:
         student = find_student(book, name, student)
-        attempts = book.attempts(name, student) if number is None else [_numbered(book, name, student, number)]
+        attempts = book.attempts(name, student) if attempt is None else [_numbered(book, name, student, attempt)]
         say(f"Attempts {'withdrawn' if withdrawn else 'restored'}: {set_withdrawn(book, attempts, withdrawn, reason)}.")
         show_total(book, name, student)
 

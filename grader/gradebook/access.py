@@ -126,7 +126,6 @@ def revoke_tokens(book: Gradebook, students: list[str], staff: list[str]) -> lis
 
 
 def _named(directory: Directory, students: list[str], staff: list[str]) -> list[User]:
-
     users = [User("staff", name.strip()) for name in staff]
     if not all(user.id for user in users):
         raise UsageError("--staff needs a name.")

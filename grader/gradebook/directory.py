@@ -134,11 +134,10 @@ class Directory:
         other_name = bool(person.name and who.name) and not names_agree(person.name, who.name)
         return other_name and bool(person.email and who.email) and person.email.casefold() != who.email.casefold()
 
-    def match_all(self, rows: Sequence[Identity]) -> Iterator[list[str]]:
+    def match_all(self, rows: Sequence[Identity | None]) -> Iterator[list[str]]:
         """The matches of each row. A stored id that appears in another row is not used to match this one."""
-        claimed = {key for who in rows for key in self.keys(who)}
-        for who in rows:
-            yield self.matches(who, claimed)
+        claimed = {key for who in rows if who for key in self.keys(who)}
+        return (self.matches(who, claimed) if who else [] for who in rows)
 
     def matches(self, who: Identity, claimed: Set[IdKey] = frozenset()) -> list[str]:
         """Every student who may be this person, surest first. `claimed` holds all the ids of the person's table."""

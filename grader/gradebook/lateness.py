@@ -72,12 +72,8 @@ class Lateness:
     # Zero when on time. None when the platform says "late" but not when, or when its time could not be read.
     by: timedelta | None = timedelta(0)
     time_lost: bool = False
-    class_due: datetime | None = field(default=None, compare=False)
-
-    @property
-    def clock(self) -> datetime | None:
-        """A time whose zone pages should use: the student's due date, or the class's if theirs is waived."""
-        return self.due or self.class_due
+    # A time whose zone pages should use: the student's due date, or the class's if theirs is waived.
+    clock: datetime | None = field(default=None, compare=False)
 
     @property
     def is_late(self) -> bool:
@@ -129,7 +125,7 @@ class Schedule:
         else:
             waived = due is None and attempt.student in self.extensions
             by = None if time_lost or (attempt.flagged_late and not waived) else timedelta(0)
-        return Lateness(when, due, by, time_lost, self.due)
+        return Lateness(when, due, by, time_lost, due or self.due)
 
 
 def set_due(book: Gradebook, assignment_name: str, due: datetime | str | None) -> None:

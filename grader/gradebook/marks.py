@@ -1,6 +1,6 @@
 """Compute each student's mark. Every total that the grader shows or exports comes from here."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Literal
@@ -104,18 +104,48 @@ class Mark:
 
 def class_marks(book: Gradebook, assignment_name: str, split: Split, student: str | None = None) -> list[Mark]:
     """A mark for everyone on the roster or with work, by student id. With `student`, a list of that one mark."""
-    attempts = book.counting(assignment_name, student)
-    inputs = _MarkInputs(book, assignment_name, split, student)
-    known = {*attempts, *inputs.listed, *inputs.overrides, *(who for who, _ in inputs.parts)}
-    return [inputs.mark(who, attempts.get(who)) for who in (sorted(known) if student is None else [student])]
+    attempts, students = book.counting(assignment_name, student), {student or ""}
+    if student is None:
+        listed = {who for (who,) in book.db.execute("SELECT student FROM people WHERE listed")}
+        marked = {who for who, _ in marked_parts(book, assignment_name)}
+        students = {*attempts, *listed, *marked, *overrides(book, assignment_name)}
+    return list(_marks(book, assignment_name, split, [(who, attempts.get(who)) for who in sorted(students)]))
 
 
 def attempt_marks(book: Gradebook, assignment_name: str, split: Split, attempts: Iterable[Attempt]) -> list[Mark]:
     """The mark that each of these attempts gives if it counts, in the same order."""
-    attempts = list(attempts)
-    students = {attempt.student for attempt in attempts}
-    inputs = _MarkInputs(book, assignment_name, split, students.pop() if len(students) == 1 else None)
-    return [inputs.mark(attempt.student, attempt) for attempt in attempts]
+    return list(_marks(book, assignment_name, split, [(attempt.student, attempt) for attempt in attempts]))
+
+
+def _marks(book: Gradebook, assignment: str, split: Split, wanted: list[tuple[str, Attempt | None]]) -> Iterator[Mark]:
+    """The mark of each student with that attempt. It takes the same few queries for any class size."""
+    students = {student for student, _ in wanted}
+    only = students.pop() if len(students) == 1 else None
+    whose, values = of_assignment(only), {"assignment": assignment, "student": only}
+    query = f"SELECT digest FROM attempts JOIN reference_copies USING (assignment, digest) WHERE {whose} AND is_copy"
+    copies = {digest for (digest,) in book.db.execute(query, values)}
+    query = "SELECT student, name FROM people WHERE :student IS NULL OR student = :student"
+    names = dict(book.db.execute(query, values))
+    records, schedule = book.standing_records(assignment, split, only), Schedule(book, assignment)
+    unmarked = [Part(name, maximum) for name, maximum in part_maxima(book, assignment).items()]
+    marked, overridden = marked_parts(book, assignment, only), overrides(book, assignment)
+    max_score = automatic_maximum(book, assignment) or 0.0
+    read_body = lru_cache(maxsize=4)(book.body)
+    for student, attempt in wanted:
+        record, due = records.get(attempt.id) if attempt else None, schedule.due_for(student)
+        yield Mark(
+            student=student,
+            name=names.get(student, ""),
+            attempt=attempt,
+            record=record,
+            parts=tuple(marked.get((student, part.name), part) for part in unmarked),
+            lateness=schedule.lateness(attempt) if attempt else Lateness(due=due, clock=due),
+            policy=schedule.policy,
+            override=overridden.get(student),
+            max_score=record.max_score if record else max_score,
+            reference_copy=attempt is not None and attempt.digest in copies,
+            read_body=read_body,
+        )
 
 
 def latest_split(book: Gradebook, assignment_name: str) -> Split:
@@ -127,43 +157,3 @@ def latest_split(book: Gradebook, assignment_name: str) -> Split:
 def published_split(book: Gradebook, assignment_name: str) -> Split:
     """The half that students may see on the site. It is the quiz half until closing, even if there are final marks."""
     return "test" if closed_at(book, assignment_name) else "quiz"
-
-
-class _MarkInputs:
-    """Everything needed to compute an assignment's marks, read with the same few queries for any class size."""
-
-    def __init__(self, book: Gradebook, assignment: str, split: Split, student: str | None) -> None:
-        whose, values = of_assignment(student), {"assignment": assignment, "student": student}
-        self._records = book.standing_records(assignment, split, student)
-        copies = book.db.execute(
-            f"SELECT digest FROM attempts JOIN reference_copies USING (assignment, digest) WHERE {whose} AND is_copy",
-            values,
-        )
-        self._copies = {digest for (digest,) in copies}
-        self._schedule = Schedule(book, assignment)
-        self._unmarked = [Part(name, maximum) for name, maximum in part_maxima(book, assignment).items()]
-        self._max_score = automatic_maximum(book, assignment) or 0.0
-        self._read_body = lru_cache(maxsize=4)(book.body)
-        self.parts = marked_parts(book, assignment, student)
-        self.overrides = overrides(book, assignment)
-        people = book.db.execute(
-            "SELECT student, name, listed FROM people WHERE :student IS NULL OR student = :student", values
-        ).fetchall()
-        self._names = {who: name for who, name, _ in people}
-        self.listed = {who for who, _, listed in people if listed}
-
-    def mark(self, student: str, attempt: Attempt | None) -> Mark:
-        record = self._records.get(attempt.id) if attempt else None
-        return Mark(
-            student=student,
-            name=self._names.get(student, ""),
-            attempt=attempt,
-            record=record,
-            parts=tuple(self.parts.get((student, part.name), part) for part in self._unmarked),
-            lateness=self._schedule.lateness(attempt) if attempt else Lateness(due=self._schedule.due_for(student)),
-            policy=self._schedule.policy,
-            override=self.overrides.get(student),
-            max_score=record.max_score if record else self._max_score,
-            reference_copy=attempt is not None and attempt.digest in self._copies,
-            read_body=self._read_body,
-        )

@@ -33,8 +33,8 @@ def find_rows(book: Gradebook, assignment_name: str, table: Table) -> list[tuple
     """The student id and the identity of each row of a gradebook or a spreadsheet. The id is None if nobody matches."""
     directory = Directory(book, assignment_name)
     rows = _identities(table)
-    matches = directory.match_all([who for who in rows if who])
-    return [(directory.settle(who, next(matches)) if who else None, who) for who in rows]
+    matched = zip(rows, directory.match_all(rows), strict=True)
+    return [(directory.settle(who, matches) if who else None, who) for who, matches in matched]
 
 
 def import_roster(book: Gradebook, path: Path, assignment_name: str = "", *, replace: bool = False) -> ImportedRoster:
@@ -43,7 +43,6 @@ def import_roster(book: Gradebook, path: Path, assignment_name: str = "", *, rep
     Groups and Moodle's participant numbers hold for `assignment_name` alone, if it is given.
     `replace` takes everyone else off the roster; their work stays.
     """
-
     table = read_class_list(path)
     imported = ImportedRoster(table)
     rows = _identities(table)
@@ -58,9 +57,7 @@ def import_roster(book: Gradebook, path: Path, assignment_name: str = "", *, rep
     with book.transaction():
         directory = Enrolment(book, assignment_name)
         before = len(directory.listed)
-        all_matches = directory.match_all([who for who in rows if who])
-        for line, who in zip(table.lines, rows, strict=True):
-            matches = next(all_matches) if who else []
+        for line, who, matches in zip(table.lines, rows, directory.match_all(rows), strict=True):
             if who:
                 _check_one_person(who, matches, directory, f"{path}, line {line}")
             imported.students.append(directory.enrol(who, matches) if who else None)

@@ -12,7 +12,7 @@ from grader.grading.result import Result
 from grader.intake.submission import Submission, Work
 
 _ATTEMPT_COLUMNS = "assignment, student, digest, submitted_at, flagged_late, origin, problem"
-_RECORD_COLUMNS = "results.id, fingerprint, applied, score, max_score, graded_at"
+_RECORD_COLUMNS = "results.id, fingerprint, applied, score, max_score, graded_at, versions"
 
 
 def timestamp(moment: datetime | None = None) -> str:
@@ -58,6 +58,8 @@ class StoredResult:
     score: float | None
     max_score: float
     graded_at: str
+    # What went into the fingerprint, as JSON.
+    versions: str
 
 
 class Gradebook(Database):
@@ -121,8 +123,9 @@ class Gradebook(Database):
     def students_with_work(self) -> list[str]:
         return [student for (student,) in self.db.execute("SELECT DISTINCT student FROM attempts")]
 
-    def choose(self, attempt: Attempt) -> None:
+    def choose(self, attempt: Attempt, *, sent_again: bool = False) -> None:
         with self.transaction():
+            self.db.execute("UPDATE uploads SET sent_again = ? WHERE attempt = ?", (sent_again, attempt.id))
             self.db.execute("REPLACE INTO choices VALUES (?, ?, ?)", (attempt.assignment, attempt.student, attempt.id))
             self.log(attempt.assignment, "attempt chosen", f"attempt {self.number(attempt)}", attempt.student)
 
@@ -165,10 +168,6 @@ class Gradebook(Database):
 
     def body(self, record: StoredResult) -> Result:
         return msgspec.json.decode(self.value("SELECT body FROM results WHERE id = ?", record.id), type=Result)
-
-    def versions(self, record: StoredResult) -> dict[str, str]:
-        versions = self.value("SELECT versions FROM results WHERE id = ?", record.id)
-        return msgspec.json.decode(versions, type=dict[str, str])
 
     def result(self, attempt: Attempt, split: Split) -> Result | None:
         record = self.standing(attempt, split)

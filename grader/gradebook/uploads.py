@@ -85,7 +85,7 @@ def accept_upload(
         )
         if earlier:
             if not has_chosen(book, *whose):
-                _choose(book, earlier, sent_again=True)
+                book.choose(earlier, sent_again=True)
             return earlier, True
         submission = Submission(student=student, work=work, submitted_at=arrived, origin="site")
         attempt = book.add_attempt(assignment_name, submission)
@@ -106,12 +106,7 @@ def has_chosen(book: Gradebook, assignment_name: str, student: str) -> bool:
 def choose_attempt(book: Gradebook, attempt: Attempt) -> None:
     with book.transaction():
         _require_open(book, attempt.assignment)
-        _choose(book, attempt, sent_again=False)
-
-
-def _choose(book: Gradebook, attempt: Attempt, *, sent_again: bool) -> None:
-    book.choose(attempt)
-    book.db.execute("UPDATE uploads SET sent_again = ? WHERE attempt = ?", (sent_again, attempt.id))
+        book.choose(attempt)
 
 
 def closed_at(book: Gradebook, assignment_name: str) -> datetime | None:

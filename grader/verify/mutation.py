@@ -9,7 +9,6 @@ import tomllib
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -19,6 +18,7 @@ from grader.course.starter import cut, reference_source
 from grader.errors import UsageError
 from grader.grading.course_code import CourseCodeGrader
 
+_EQUIVALENTS = "equivalent.toml"
 _OPERATORS: dict[type, list[type]] = {
     ast.Add: [ast.Sub],
     ast.Sub: [ast.Add],
@@ -55,54 +55,16 @@ class Mutant:
 
 
 def mutants_of(assignment: Assignment) -> list[Mutant]:
+    """Small changes to the solution lines of the reference, of the kinds that students' slips are."""
     source, path = reference_source(assignment), assignment.reference_path
     try:
-        return mutants(source, cut(source, path).solution_lines, path.name)
+        solution_lines, tree = cut(source, path).solution_lines, ast.parse(source)
     except SyntaxError as error:
         raise UsageError(f"{path}, line {error.lineno}: {error.msg}. Correct it.") from None
-
-
-def try_mutants(course_code: CourseCodeGrader, chosen: list[Mutant]) -> Iterator[tuple[Mutant, bool]]:
-    """Each mutant, and whether the checks killed it."""
-    works = [(None, course_code.work_of(reference_source(course_code.assignment)))]
-    if any(result.score != result.max_score for _, result in course_code.grade(works)):
-        raise UsageError("The reference itself loses marks, so every mutant would seem killed. Run `grader verify`.")
-    for mutant, result in course_code.grade(((m, course_code.work_of(m.source)) for m in chosen), fail_fast=True):
-        yield mutant, any(check.outcome in ("failed", "blocked") for check in result.checks)
-
-
-def _equivalents_path(assignment: Assignment) -> Path:
-    return assignment.solution_dir / "equivalent.toml"
-
-
-def read_equivalents(assignment: Assignment) -> dict[str, str]:
-    path = _equivalents_path(assignment)
-    try:
-        return msgspec.convert(tomllib.loads(path.read_text("utf-8-sig")) if path.exists() else {}, dict[str, str])
-    except (ValueError, msgspec.ValidationError) as error:
-        raise UsageError(f'{path}: {error}. Each line reads MUTANT = "reason".') from None
-
-
-def mark_equivalent(assignment: Assignment, mutant: str, reason: str) -> None:
-    known = {one.id for one in mutants_of(assignment)}
-    if mutant not in known:
-        raise UsageError(f"{assignment.name} has no mutant {mutant!r}. Copy the id from `grader mutate`.")
-    if not reason.strip():
-        raise UsageError("Say with --reason why no check should tell this mutant from the reference.")
-    marked = read_equivalents(assignment) | {mutant: reason}
-    lines = [
-        f"{json.dumps(name, ensure_ascii=False)} = {json.dumps(why, ensure_ascii=False)}\n"
-        for name, why in sorted(marked.items())
-    ]
-    _equivalents_path(assignment).write_text("".join(lines), "utf-8")
-
-
-def mutants(source: str, solution_lines: frozenset[int], filename: str) -> list[Mutant]:
-    """Small changes to the solution lines, of the kinds that students' slips are."""
     lines = source.split("\n")
     found: dict[str, Mutant] = {}
     seen: Counter[str] = Counter()
-    for top in ast.parse(source).body:
+    for top in tree.body:
         siblings = _siblings(top)
         # `zip(strict=True)` only guards against a bug, so changing it proves nothing.
         guards = [node.value for node in ast.walk(top) if isinstance(node, ast.keyword) and node.arg == "strict"]
@@ -113,10 +75,9 @@ def mutants(source: str, solution_lines: frozenset[int], filename: str) -> list[
                 changed = _spliced(lines, node, replacement)
                 key = f"{getattr(top, 'name', '')}:{ast.unparse(node)}:{replacement}"
                 seen[key] += 1
-                label = (
-                    f"{getattr(top, 'name', 'module')}-{hashlib.sha256(f'{key}:{seen[key]}'.encode()).hexdigest()[:6]}"
-                )
-                diff = difflib.unified_diff(lines, changed, filename, label, lineterm="", n=1)
+                digest = hashlib.sha256(f"{key}:{seen[key]}".encode()).hexdigest()
+                label = f"{getattr(top, 'name', 'module')}-{digest[:6]}"
+                diff = difflib.unified_diff(lines, changed, path.name, label, lineterm="", n=1)
                 found.setdefault("\n".join(changed), Mutant(label, "\n".join(changed), "\n".join(diff)))
     return [mutant for text, mutant in found.items() if text != source]
 
@@ -179,10 +140,37 @@ def _other_calls(call: ast.Call) -> Iterator[str]:
 
 def _spliced(lines: list[str], node: Any, replacement: str) -> list[str]:
     first, last = node.lineno - 1, node.end_lineno - 1
-    before, after = (
-        lines[first].encode()[: node.col_offset].decode(),
-        lines[last].encode()[node.end_col_offset :].decode(),
-    )
+    before = lines[first].encode()[: node.col_offset].decode()
+    after = lines[last].encode()[node.end_col_offset :].decode()
     if lines[first][node.col_offset :].startswith("elif"):
         replacement = "el" + replacement
     return [*lines[:first], *(before + replacement + after).split("\n"), *lines[last + 1 :]]
+
+
+def try_mutants(course_code: CourseCodeGrader, chosen: list[Mutant]) -> Iterator[tuple[Mutant, bool]]:
+    """Each mutant, and whether the checks killed it."""
+    works = [(None, course_code.work_of(reference_source(course_code.assignment)))]
+    if any(result.score != result.max_score for _, result in course_code.grade(works)):
+        raise UsageError("The reference itself loses marks, so every mutant would seem killed. Run `grader verify`.")
+    for mutant, result in course_code.grade(((m, course_code.work_of(m.source)) for m in chosen), fail_fast=True):
+        yield mutant, any(check.outcome in ("failed", "blocked") for check in result.checks)
+
+
+def read_equivalents(assignment: Assignment) -> dict[str, str]:
+    path = assignment.solution_dir / _EQUIVALENTS
+    try:
+        return msgspec.convert(tomllib.loads(path.read_text("utf-8-sig")) if path.exists() else {}, dict[str, str])
+    except (ValueError, msgspec.ValidationError) as error:
+        raise UsageError(f'{path}: {error}. Each line reads MUTANT = "reason".') from None
+
+
+def mark_equivalent(assignment: Assignment, mutant: str, reason: str) -> None:
+    known = {one.id for one in mutants_of(assignment)}
+    if mutant not in known:
+        raise UsageError(f"{assignment.name} has no mutant {mutant!r}. Copy the id from `grader mutate`.")
+    if not reason.strip():
+        raise UsageError("Say with --reason why no check should tell this mutant from the reference.")
+    marked = read_equivalents(assignment) | {mutant: reason}
+    quoted = json.JSONEncoder(ensure_ascii=False).encode
+    lines = [f"{quoted(name)} = {quoted(why)}\n" for name, why in sorted(marked.items())]
+    (assignment.solution_dir / _EQUIVALENTS).write_text("".join(lines), "utf-8")

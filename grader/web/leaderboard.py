@@ -1,12 +1,23 @@
-"""Rank the attempts that count. Ranks use the rounded scores, so the order reveals nothing more precise."""
+"""Rank the attempts that count, under pseudonyms. Ranks use the rounded scores, so they reveal nothing more precise."""
 
+import secrets
 from bisect import bisect_left
+from collections.abc import Collection
 from dataclasses import dataclass
+from itertools import count
 
 from grader.course.folder import Assignment, Split
 from grader.gradebook.marks import class_marks
-from grader.gradebook.pseudonyms import pseudonyms
 from grader.gradebook.store import Gradebook, StoredResult
+
+_QUALITIES = (
+    "Amber Arctic Azure Brisk Bronze Calm Cobalt Copper Coral Crimson Dapper Eager Gentle Golden Hazel Indigo Ivory"
+    " Jade Keen Lucky Lunar Maple Merry Misty Nimble Olive Quiet Scarlet Silver Solar Swift Violet"
+)
+_ANIMALS = (
+    "Alpaca Badger Bison Crane Dolphin Egret Falcon Finch Fox Gazelle Gecko Heron Ibex Jaguar Kestrel Koala Lark"
+    " Lynx Marten Narwhal Ocelot Orca Osprey Otter Owl Penguin Puffin Quail Robin Seal Tapir Wren"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,3 +112,21 @@ def _rank(figures: dict[str, RankedScore], names: dict[str, str], quiz: dict[str
         )
         for student, figure in figures.items()
     }
+
+
+def pseudonyms(book: Gradebook, assignment_name: str, students: Collection[str]) -> dict[str, str]:
+    """The assignment's pseudonyms, by student. Any of `students` who has none is given a random, unused one."""
+    query = "SELECT student, pseudonym FROM pseudonyms WHERE assignment = ?"
+    names = dict(book.db.execute(query, (assignment_name,)))
+    if all(student in names for student in students):
+        return names
+    with book.transaction():
+        names = dict(book.db.execute(query, (assignment_name,)))
+        taken = set(names.values())
+        for student in set(students) - names.keys():
+            stem = f"{secrets.choice(_QUALITIES.split())} {secrets.choice(_ANIMALS.split())}"
+            choices = (stem if number == 1 else f"{stem} {number}" for number in count(1))
+            names[student] = next(name for name in choices if name not in taken)
+            taken.add(names[student])
+            book.db.execute("INSERT INTO pseudonyms VALUES (?, ?, ?)", (assignment_name, student, names[student]))
+    return names

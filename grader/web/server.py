@@ -1,4 +1,4 @@
-"""Start and stop the site: its socket, its web server and its grading workers."""
+"""Start and stop the site: its routes and who may use each, its socket, and its grading workers."""
 
 import logging
 import signal
@@ -9,19 +9,60 @@ from contextlib import suppress
 from functools import partial
 
 import uvicorn
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import FileResponse, Response
 
 from grader.course.folder import Assignment, Course, Split
 from grader.errors import UsageError
 from grader.gradebook.store import Gradebook
 from grader.gradebook.uploads import closed_at
 from grader.grading.pool import Pool
-from grader.web.app import build_app
+from grader.web import staff_actions, staff_pages, student_pages
 from grader.web.grading_queue import GradingQueue
 from grader.web.leaderboard import ranked_subjects
-from grader.web.request_context import Site
+from grader.web.middleware import refusal, route
+from grader.web.request_context import NO_SUCH_PAGE, TEMPLATES, Caller, Site
 from grader.workflows.marking import Marker
 
 _log = logging.getLogger(__name__)
+
+
+def web_server(site: Site) -> uvicorn.Server:
+    def refuse(request: Request, error: Exception) -> Response:
+        is_unknown = isinstance(error, HTTPException) and error.status_code == 404
+        return refusal(Caller(site, request), HTTPException(404, NO_SUCH_PAGE) if is_unknown else error)
+
+    routes = [
+        route("GET", "/", "anyone", student_pages.home),
+        route("GET", "/site.js", "anyone", lambda _: FileResponse(TEMPLATES / "site.js", media_type="text/javascript")),
+        route("POST", "/sign-in", "anyone", student_pages.sign_in),
+        route("POST", "/sign-out", "signed in", student_pages.sign_out),
+        route("GET", "/assignments/{name}", "student", student_pages.assignment_page),
+        route("GET", "/assignments/{name}/release", "signed in", student_pages.release),
+        route("GET", "/assignments/{name}/leaderboard", "signed in", student_pages.leaderboard),
+        route("POST", "/assignments/{name}/upload", "student", student_pages.upload, takes_file=True),
+        route("GET", "/attempts/{number}", "student", student_pages.attempt_page),
+        route("POST", "/attempts/{number}/choose", "student", student_pages.choose),
+        route("GET", "/staff", "staff", staff_pages.home),
+        route("GET", "/staff/{name}", "staff", staff_pages.class_page),
+        route("GET", "/staff/{name}/student", "staff", staff_pages.student_page),
+        route("GET", "/staff/{name}/work", "staff", staff_pages.work_zip),
+        route("GET", "/staff/{name}/report", "staff", staff_pages.report),
+        route("GET", "/staff/{name}/manage", "staff", staff_pages.manage),
+        route("GET", "/staff/{name}/export/{kind}", "staff", staff_actions.export),
+        route("POST", "/staff/{name}/fill-in", "staff", staff_actions.fill_in, takes_file=True),
+        route("POST", "/staff/{name}/override", "staff", staff_actions.override),
+        route("POST", "/staff/{name}/extension", "staff", staff_actions.extension),
+        route("POST", "/staff/{name}/settings", "staff", staff_actions.settings),
+        route("POST", "/staff/{name}/close", "staff", staff_actions.close),
+        route("POST", "/staff/{name}/retry", "staff", staff_actions.retry),
+    ]
+    app = Starlette(routes=routes, exception_handlers={HTTPException: refuse})
+    app.state.site = site
+    config = uvicorn.Config(app, log_level="warning", server_header=False, lifespan="off", timeout_graceful_shutdown=3)
+    return uvicorn.Server(config)
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -32,13 +73,6 @@ def listen(host: str, port: int) -> socket.socket:
     # Connections inherit this. Without it, each reply's body waits 40 ms behind its headers.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
-
-
-def web_server(site: Site) -> uvicorn.Server:
-    config = uvicorn.Config(
-        build_app(site), log_level="warning", server_header=False, lifespan="off", timeout_graceful_shutdown=3
-    )
-    return uvicorn.Server(config)
 
 
 def run_site(

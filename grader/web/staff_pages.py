@@ -2,7 +2,6 @@
 
 from collections import Counter
 from contextlib import suppress
-from dataclasses import dataclass
 
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
@@ -12,13 +11,13 @@ from grader.gradebook import uploads
 from grader.gradebook.directory import Directory
 from grader.gradebook.lateness import Schedule
 from grader.gradebook.marks import Mark, attempt_marks, class_marks
-from grader.gradebook.pseudonyms import pseudonyms
 from grader.gradebook.store import read_log
 from grader.intake.submission import Work
 from grader.platforms import GRADEBOOK_FILES
 from grader.reports.class_report import ClassReport, report_page
 from grader.reports.feedback import page_name
 from grader.runtime.loader.source import code_cells, code_texts
+from grader.web.leaderboard import pseudonyms
 from grader.web.request_context import RequestContext, download
 
 _ORDERS = {
@@ -31,19 +30,12 @@ _MAX_LINES = 5_000
 
 
 def home(context: RequestContext) -> Response:
-    book, course = context.book, context.site.course
-    assignments = context.assignments()
+    book, readable = context.book, {assignment.name: assignment for assignment in context.assignments()}
     rows = [
-        {
-            "assignment": assignment,
-            "released": assignment.release_zip.is_file(),
-            "closed": uploads.closed_at(book, assignment.name),
-            "due": Schedule(book, assignment.name).due,
-            "handed_in": len(book.counting(assignment.name)),
-        }
-        for assignment in assignments
+        (assignment, uploads.closed_at(book, name), Schedule(book, name).due, len(book.counting(name)))
+        for name, assignment in readable.items()
     ]
-    unreadable = sorted(set(course.assignment_names()) - {assignment.name for assignment in assignments})
+    unreadable = [name for name in context.site.course.assignment_names() if name not in readable]
     return context.page("staff_home.html", rows=rows, unreadable=unreadable, trouble=dict(context.site.queue.errors))
 
 
@@ -121,21 +113,15 @@ def manage(context: RequestContext) -> Response:
     )
 
 
-@dataclass(frozen=True, slots=True)
-class Listing:
-    title: str
-    lines: list[str]
-
-
-def listings(work: Work) -> tuple[list[Listing], bool]:
-    """The entry first, then the modules beside it; and whether the end was cut off to keep the page small."""
-    parts: list[Listing] = []
+def listings(work: Work) -> tuple[list[tuple[str, list[str]]], bool]:
+    """The title and lines of each file or cell, the entry first; and whether the end was cut to keep the page small."""
+    parts = []
     characters, lines = _MAX_CHARACTERS, _MAX_LINES
     for name in sorted(work.files, key=lambda name: (name != work.entry, name)):
         for title, text in _texts(name, work.files[name]) if name.endswith((".py", ".ipynb")) else ():
             # Not `splitlines`, which also splits at form feeds and would not match the feedback's line numbers.
             shown = text[:characters].removesuffix("\n").split("\n")
-            parts.append(Listing(title, shown[:lines]))
+            parts.append((title, shown[:lines]))
             characters, lines = characters - len(text), lines - len(shown)
             if characters < 0 or lines < 0:
                 return parts, True

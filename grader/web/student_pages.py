@@ -1,4 +1,4 @@
-"""What a student sees and does."""
+"""What a student sees and does, from signing in onwards. Staff share the sign-in, release and leaderboard pages."""
 
 import hashlib
 import shlex
@@ -11,6 +11,7 @@ from starlette.responses import FileResponse, Response
 from grader.course.folder import Split
 from grader.errors import UsageError
 from grader.gradebook import uploads
+from grader.gradebook.access import SESSION_LIFE, end_session, open_session
 from grader.gradebook.lateness import Schedule
 from grader.gradebook.marks import Mark, attempt_marks, class_marks, published_split
 from grader.gradebook.store import Attempt, Receipt, timestamp
@@ -27,6 +28,31 @@ from grader.web.request_context import (
     json_reply,
     redirect,
 )
+
+
+def sign_in(context: RequestContext) -> Response:
+    session = open_session(context.book, context.text("token"))
+    if session is None:
+        problem = "That token is not valid. Check it, or ask the course staff for a new one."
+        return context.page("sign_in.html", 401, problem=problem)
+    response = redirect("/")
+    response.set_cookie(
+        context.site.cookie,
+        session,
+        # Unless asked, the session ends with the browser: the computer may be a shared one.
+        max_age=int(SESSION_LIFE.total_seconds()) if context.text("stay") else None,
+        httponly=True,
+        secure=context.request.url.scheme == "https",
+        samesite="lax",
+    )
+    return response
+
+
+def sign_out(context: RequestContext) -> Response:
+    end_session(context.book, context.session)
+    response = redirect("/")
+    response.delete_cookie(context.site.cookie)
+    return response
 
 
 def home(context: RequestContext) -> Response:

@@ -1,5 +1,6 @@
 """Settle regrade requests: find a student's result, pin it as a test case, and preview or apply a regrade."""
 
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -40,7 +41,7 @@ def preview(book: Gradebook, marker: Marker, attempts: list[Attempt]) -> Iterato
         checks = _moved_checks(book.body(standing), result)
         causes = []
         if checks:
-            old, new = book.versions(standing), book.versions(book.history(attempt, marker.split)[-1])
+            old, new = json.loads(standing.versions), json.loads(book.history(attempt, marker.split)[-1].versions)
             causes = [_cause(name, old.get(name), value) for name, value in new.items() if old.get(name) != value]
         yield MarkChange(attempt.student, standing.score, result.score, causes, checks)
 

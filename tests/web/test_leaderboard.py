@@ -1,6 +1,5 @@
-from grader.gradebook.pseudonyms import pseudonyms
 from grader.gradebook.store import Gradebook
-from grader.web.leaderboard import Leaderboards
+from grader.web.leaderboard import Leaderboards, pseudonyms
 from tests.reports.samples import check, hand_in, result, sealed
 from tests.web.harness import ScriptedMarker
 

@@ -67,13 +67,13 @@ def test_listings_show_cells_and_helpers_and_are_cut_short():
     cells = [{"cell_type": "markdown", "source": "Hi"}, {"cell_type": "code", "source": ["a = 1\n", "b = 2"]}]
     files = {"a.py": b"x\r\n\x0cy\n", "data.csv": b"1", "m.ipynb": json.dumps({"cells": cells}).encode()}
     parts, is_cut = listings(Work(files=files, entry="m.ipynb"))
-    assert [(part.title, part.lines) for part in parts] == [
+    assert parts == [
         ("m.ipynb, code cell 1", ["a = 1", "b = 2"]),
         ("a.py", ["x", "\x0cy"]),
     ]
     assert not is_cut
     parts, is_cut = listings(Work(files={"m.py": b"\n" * 100_000}, entry="m.py"))
-    assert is_cut and len(parts[0].lines) == 5000
+    assert is_cut and len(parts[0][1]) == 5000
 
 
 def test_exports(site):
