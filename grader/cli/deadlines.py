@@ -8,8 +8,8 @@ from typing import Annotated
 import typer
 
 from grader.cli.console import say, show_table, warn
+from grader.cli.marks import find_student, open_gradebook, show_import, show_total
 from grader.cli.options import AssignmentName, Reason, Remove, SkipUnknown, Student
-from grader.cli.records import find_student, open_gradebook, show_import, show_total
 from grader.errors import UsageError
 from grader.gradebook import lateness
 from grader.gradebook.lateness import LatePolicy, Schedule

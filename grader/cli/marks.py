@@ -1,5 +1,8 @@
 """Commands that show totals and change them by hand, and `grader log`, which lists every such change."""
 
+import difflib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -7,14 +10,16 @@ import typer
 
 from grader.cli.console import say, show_table, warn
 from grader.cli.options import AssignmentName, Quiz, Reason, Remove, SkipUnknown, SomeAssignment, Student
-from grader.cli.records import find_student, open_gradebook, show_import, show_total
+from grader.course.folder import Course
 from grader.errors import UsageError
 from grader.gradebook import by_hand
+from grader.gradebook.directory import Directory
 from grader.gradebook.marks import attempt_marks, class_marks, latest_split
 from grader.gradebook.receiving import set_withdrawn
 from grader.gradebook.spreadsheets import import_parts
 from grader.gradebook.store import Attempt, Gradebook, read_log
 from grader.gradebook.times import show_time
+from grader.reports.feedback import refresh_pages
 
 commands = typer.Typer()
 marks = typer.Typer(help="Show the totals, and import parts that are marked by hand.", no_args_is_help=True)
@@ -148,3 +153,39 @@ def _numbered(book: Gradebook, name: str, student: str, number: int) -> Attempt:
     if not 1 <= number <= len(attempts):
         raise UsageError(f"{student} has no attempt {number}. `grader marks choose {name} STUDENT` lists them.")
     return attempts[number - 1]
+
+
+@contextmanager
+def open_gradebook(name: str | None) -> Iterator[Gradebook]:
+    """Open the course's gradebook. If the command changes it, update the feedback pages of assignment `name`."""
+    course = Course.find()
+    assignment = None if name is None else course.assignment(name)
+    with Gradebook(course) as book:
+        yield book
+        if assignment and book.db.total_changes:
+            refresh_pages(book, assignment)
+
+
+def find_student(book: Gradebook, name: str, given: str, *, may_be_new: bool = False) -> str:
+    """The student with any id equal to `given`. With `may_be_new` and no roster, an unknown id is accepted."""
+    directory = Directory(book, name)
+    if student := directory.named(given):
+        return student
+    if may_be_new and given and not directory.listed:
+        warn(f"There is no roster, and no work from {given} so far. Check that the id is spelt as it will arrive.")
+        return given
+    close = difflib.get_close_matches(given, directory.ids, 3)
+    remedy = f"Did you mean {' or '.join(close)}?" if close else "`grader roster` lists the class."
+    raise UsageError(f"No student has the id {given!r}. {remedy}")
+
+
+def show_total(book: Gradebook, name: str, student: str) -> None:
+    (mark,) = class_marks(book, name, latest_split(book, name), student)
+    total = "no total" if mark.total is None else f"{mark.total:g} of {mark.max_total:g}"
+    say(f"{student} has {total} ({mark.status}).")
+
+
+def show_import(summary: str, remarks: list[str]) -> None:
+    say(summary)
+    for remark in remarks:
+        warn(remark)

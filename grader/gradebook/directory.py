@@ -30,17 +30,9 @@ class _Evidence(Enum):
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Person:
-    # The id used everywhere in the gradebook.
-    student: str
-    name: str = ""
-    email: str = ""
-    sid: str = ""
-    login: str = ""
-    canvas: str = ""
-    # The Moodle number and the group apply only to the directory's assignment.
-    moodle: str = ""
-    group: str = ""
+class Person(Identity):
+    """Someone's stored ids. `student` is the gradebook's own; `moodle` and `group` hold for one assignment."""
+
     # False for someone whom no roster lists.
     listed: bool = True
 
@@ -206,8 +198,7 @@ class Directory:
 
     def are_two_people(self, one: str, other: str) -> bool:
         person = self.person(one)
-        account = Identity(name=person.name, email=person.email)
-        return self.differ(list(self.ids[one]), person.name, other) or self.has_other_account(account, other)
+        return self.differ(list(self.ids[one]), person.name, other) or self.has_other_account(person, other)
 
     def members(self, group: str) -> list[str]:
         """The members of a group, whose name a platform may have stripped of case and punctuation."""

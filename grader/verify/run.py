@@ -1,15 +1,26 @@
-"""All of `verify` for one assignment."""
+"""All of `verify` for one assignment: its verdicts, its margins and its release."""
 
+import os
+import subprocess
+import sys
+import tempfile
+import zipfile
 from collections.abc import Iterator
+from pathlib import Path
 
+from grader.course.files import Files, read_files, write_files
 from grader.course.folder import Assignment
+from grader.course.starter import reference_source
 from grader.grading.batch import Workers
 from grader.grading.course_code import CourseCodeGrader
 from grader.grading.suite import Suite
+from grader.release.contents import is_committed
+from grader.release.publish import build_release, find_leaks
 from grader.verify import verdicts
 from grader.verify.finding import Finding
 from grader.verify.margins import margins
-from grader.verify.released import release
+
+_LITTER = {"__pycache__", ".pytest_cache", ".DS_Store", ".ipynb_checkpoints"}
 
 
 def verify(assignment: Assignment, pool: Workers, seeds: int = 3) -> Iterator[Finding]:
@@ -19,4 +30,52 @@ def verify(assignment: Assignment, pool: Workers, seeds: int = 3) -> Iterator[Fi
     yield from verdicts.known_solutions(course_code, seeds)
     yield from verdicts.pinned(course_code)
     yield from margins(suite)
-    yield from release(suite, course_code)
+    yield from _release(suite, course_code)
+
+
+def _release(suite: Suite, course_code: CourseCodeGrader) -> Iterator[Finding]:
+    """Show that the release is current, holds no secret, and has public checks that the reference passes."""
+    assignment = suite.assignment
+    name, folder = assignment.name, assignment.release_dir
+    built = build_release(suite)
+    copies = {f"release/{name}": read_files(folder, lambda name: name in _LITTER)} if folder.is_dir() else {}
+    if assignment.release_zip.exists():
+        copies[f"release/{name}.zip"] = _read_zip(assignment.release_zip)
+    stale = [f"{place}/{file}" for place, files in copies.items() for file in _differences(files, built)]
+    problem = f"These differ from a fresh build: {', '.join(stale[:8])}. Run `grader release {name}`." if stale else ""
+    yield Finding(name, "the release is current", problem, "" if copies else "not released yet")
+    changed = {
+        file: content for files in copies.values() for file, content in files.items() if content != built.get(file)
+    }
+    leaks = dict.fromkeys([*find_leaks(suite, built, built), *(find_leaks(suite, changed, built) if changed else [])])
+    yield Finding(name, "the release leaks nothing", "; ".join(leaks))
+    solved = built | course_code.work_of(reference_source(assignment)).files
+    yield Finding(name, "the public checks pass on the reference", _public_failures(solved, assignment.module_file))
+
+
+def _read_zip(path: Path) -> Files:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return {name.partition("/")[2]: archive.read(name) for name in archive.namelist()}
+    except zipfile.BadZipFile:
+        return {}
+
+
+def _differences(found: Files, built: Files) -> list[str]:
+    """A fresh clone has only the committed files, and is current if those are."""
+    expected = {name for name in built if is_committed(name)} | found.keys()
+    return sorted(name for name in expected if found.get(name) != built.get(name))
+
+
+def _public_failures(files: Files, module_file: str) -> str:
+    with tempfile.TemporaryDirectory() as folder:
+        write_files(Path(folder), files)
+        done = subprocess.run(
+            [sys.executable, "-m", "pytest", "-q", "-x", f"--file={module_file}"],
+            cwd=folder,
+            env=os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": ""},
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+    return f"pytest reports:\n{(done.stdout + done.stderr)[-2000:]}" if done.returncode else ""

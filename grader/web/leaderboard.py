@@ -10,6 +10,8 @@ from grader.course.folder import Assignment, Split
 from grader.gradebook.marks import class_marks
 from grader.gradebook.store import Gradebook, StoredResult
 
+# A result's scores, by subject. None for work with a leakage check that did not pass.
+_Figures = dict[str, "RankedScore"] | None
 _QUALITIES = (
     "Amber Arctic Azure Brisk Bronze Calm Cobalt Copper Coral Crimson Dapper Eager Gentle Golden Hazel Indigo Ivory"
     " Jade Keen Lucky Lunar Maple Merry Misty Nimble Olive Quiet Scarlet Silver Solar Swift Violet"
@@ -24,12 +26,8 @@ _ANIMALS = (
 class RankedScore:
     shown: float
     metric: str
-    lower_is_better: bool
-
-    def order(self, shown: float | None = None) -> float:
-        """A sort key, best first, for this score or for another score `shown` in the same metric."""
-        value = self.shown if shown is None else shown
-        return value if self.lower_is_better else -value
+    # 1 if lower is better, and otherwise -1. Sorting by `sign * shown` puts the best first.
+    sign: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,7 +56,7 @@ def ranked_subjects(assignment: Assignment) -> list[str]:
 class Leaderboards:
     def __init__(self) -> None:
         # A cache by result id. A stored result never changes, and reading thousands for each visit would be slow.
-        self._figures: dict[int, dict[str, RankedScore] | None] = {}
+        self._figures: dict[int, _Figures] = {}
 
     def boards(self, book: Gradebook, assignment: Assignment, split: Split, anchors: dict[str, float]) -> list[Board]:
         quiz = self._class_figures(book, assignment, "quiz")
@@ -67,7 +65,7 @@ class Leaderboards:
         barred = {student for half in (quiz, current) for student, figures in half.items() if figures is None}
         names = pseudonyms(book, assignment.name, (quiz.keys() | current.keys()) - barred)
 
-        def ranked(half: dict[str, dict[str, RankedScore] | None], subject: str) -> dict[str, RankedScore]:
+        def ranked(half: dict[str, _Figures], subject: str) -> dict[str, RankedScore]:
             return {who: own[subject] for who, own in half.items() if own and subject in own and who not in barred}
 
         boards = []
@@ -78,24 +76,21 @@ class Leaderboards:
             markers = [BoardRow(name, shown) for name, shown in anchors.items() if name in tiers]
             rows = [*_rank(figures, names, earlier).values(), *markers]
             if sample := next(iter(figures.values()), None):
-                rows.sort(key=lambda row: (sample.order(row.shown), row.student is None, row.name))
+                rows.sort(key=lambda row: (sample.sign * row.shown, row.student is None, row.name))
             else:
                 rows.reverse()
             boards.append(Board(subject, sample, rows))
         return boards
 
-    def _class_figures(
-        self, book: Gradebook, assignment: Assignment, split: Split
-    ) -> dict[str, dict[str, RankedScore] | None]:
+    def _class_figures(self, book: Gradebook, assignment: Assignment, split: Split) -> dict[str, _Figures]:
         marks = class_marks(book, assignment.name, split)
         return {mark.student: self._figures_of(book, mark.record) for mark in marks if mark.record}
 
-    def _figures_of(self, book: Gradebook, record: StoredResult) -> dict[str, RankedScore] | None:
-        """A result's scores, by subject. None for work with a leakage check that did not pass."""
+    def _figures_of(self, book: Gradebook, record: StoredResult) -> _Figures:
         if record.id not in self._figures:
             result = book.body(record)
             figures = {
-                score.subject: RankedScore(score.overall.shown, score.metric, score.lower_is_better)
+                score.subject: RankedScore(score.overall.shown, score.metric, 1 if score.lower_is_better else -1)
                 for score in result.sealed
                 if score.overall.shown is not None
             }
@@ -105,12 +100,10 @@ class Leaderboards:
 
 def _rank(figures: dict[str, RankedScore], names: dict[str, str], quiz: dict[str, BoardRow]) -> dict[str, BoardRow]:
     """Each student's row. Equal scores share a rank."""
-    order = sorted(figure.order() for figure in figures.values())
+    order = sorted(figure.sign * figure.shown for figure in figures.values())
     return {
-        student: BoardRow(
-            names[student], figure.shown, student, 1 + bisect_left(order, figure.order()), quiz.get(student)
-        )
-        for student, figure in figures.items()
+        who: BoardRow(names[who], own.shown, who, 1 + bisect_left(order, own.sign * own.shown), quiz.get(who))
+        for who, own in figures.items()
     }
 
 

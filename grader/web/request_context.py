@@ -6,7 +6,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from urllib.parse import quote
 
@@ -32,6 +32,8 @@ NO_SUCH_PAGE = "There is no such page."
 
 # If a page returns a future, the middleware waits for it and then calls the page again.
 ResponseOrWait = Response | Future[None]
+
+redirect = partial(RedirectResponse, status_code=303)
 
 
 @dataclass
@@ -155,10 +157,6 @@ class RequestContext(Caller):
             "has_leaderboard": bool(ranked_subjects(self.assignment)),
         }
         return self.page(template, **frame | values)
-
-
-def redirect(address: str) -> Response:
-    return RedirectResponse(address, 303)
 
 
 def json_reply(document: object, status: int = 200) -> Response:

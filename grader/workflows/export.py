@@ -1,13 +1,13 @@
 """Export an assignment's marks or feedback pages, for the command line and the site."""
 
 import csv
-import io
 import re
 import zipfile
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
+from grader.course.files import zipped
 from grader.course.folder import Assignment, Split
 from grader.errors import UsageError
 from grader.gradebook.marks import Mark, class_marks, latest_split
@@ -49,19 +49,16 @@ def feedback_bundle(
 ) -> tuple[bytes, ExportSummary]:
     """Zip the feedback pages, named for the platform whose worksheet or gradebook is `into`, or else by student id."""
     names = _platform_names(book, assignment, marks, into) if into else {m.student: page_name(m.student) for m in marks}
-    summary, content = ExportSummary(), io.BytesIO()
-    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
-        for mark in marks:
-            if mark.state in ("not submitted", "not graded", "grader error"):
-                summary.leave_out(mark)
-            elif mark.student not in names:
-                summary.leave_out(
-                    mark, "the platform has no upload of their own to attach it to; export without --into"
-                )
-            else:
-                archive.writestr(names[mark.student], feedback_page(assignment, split, mark))
-                summary.written += 1
-    return content.getvalue(), summary
+    summary, pages = ExportSummary(), {}
+    for mark in marks:
+        if mark.state in ("not submitted", "not graded", "grader error"):
+            summary.leave_out(mark)
+        elif mark.student not in names:
+            summary.leave_out(mark, "the platform has no upload of their own to attach it to; export without --into")
+        else:
+            pages[names[mark.student]] = feedback_page(assignment, split, mark).encode()
+            summary.written += 1
+    return zipped(pages), summary
 
 
 def _platform_names(book: Gradebook, assignment: Assignment, marks: Sequence[Mark], path: Path) -> dict[str, str]:

@@ -28,9 +28,8 @@ class MarkChange:
 
 def graded_attempts(book: Gradebook, marker: Marker) -> list[Attempt]:
     """The attempts to regrade: those that count and already have a result on the marker's half."""
-    return [
-        attempt for attempt in book.counting(marker.assignment.name).values() if book.standing(attempt, marker.split)
-    ]
+    graded = book.standing_records(marker.assignment.name, marker.split)
+    return [attempt for attempt in book.counting(marker.assignment.name).values() if attempt.id in graded]
 
 
 def preview(book: Gradebook, marker: Marker, attempts: list[Attempt]) -> Iterator[MarkChange]:
@@ -67,18 +66,13 @@ def pin_attempt(
         work = book.work(attempt)
     if work.problem or result.score is None:
         raise UsageError(f"The attempt of {student} has no marks to pin: {work.problem or 'it met a grader error'}.")
-    ids = [check.id for check in result.checks]
+    lost = {check.id: check.outcome != "passed" for check in result.checks}
     for pattern in passes + fails:
-        if not any(fnmatchcase(one, pattern) for one in ids):
-            raise UsageError(
-                f"No check matches {pattern!r}. `grader explain {assignment.name} {student} '*'` lists them."
-            )
-    loses = [
-        check.id
-        for check in result.checks
-        if any(fnmatchcase(check.id, pattern) for pattern in fails)
-        or (check.outcome != "passed" and not any(fnmatchcase(check.id, pattern) for pattern in passes))
-    ]
+        if not (matching := [one for one in lost if fnmatchcase(one, pattern)]):
+            listed_by = f"grader explain {assignment.name} {student} '*'"
+            raise UsageError(f"No check matches {pattern!r}. `{listed_by}` lists them.")
+        lost |= dict.fromkeys(matching, pattern in fails)
+    loses = [one for one in lost if lost[one]]
     case = Pin(entry=work.entry, split=split, loses=loses, reason=reason)
     return save_pin(assignment, name or f"case-{attempt.digest[:8]}", case, work.files), loses
 
