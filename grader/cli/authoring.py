@@ -6,8 +6,7 @@ from typing import Annotated
 import typer
 
 from grader.cli.console import say, tracked
-from grader.cli.options import Jobs, SomeAssignment
-from grader.cli.output import spare_private_files
+from grader.cli.options import Jobs, SomeAssignment, spare_private_files
 from grader.course.folder import Course
 from grader.errors import UsageError
 from grader.grading.course_code import CourseCodeGrader

@@ -10,7 +10,7 @@ from grader.cli.console import say, warn
 from grader.cli.options import AssignmentName
 from grader.course.config import SplitKind
 from grader.course.folder import Course
-from grader.database.data_usage import data_usage
+from grader.database.connection import data_usage
 from grader.datasets import store
 from grader.datasets.generate import generate as generated
 from grader.datasets.reading import read_dataset

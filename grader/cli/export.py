@@ -1,5 +1,6 @@
 """Commands that write a file about the whole class: `export`, `report` and `similarity`."""
 
+import sys
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -7,24 +8,24 @@ from typing import Annotated
 import typer
 
 from grader.cli.console import say, warn
-from grader.cli.options import AssignmentName, Page, Quiz
-from grader.cli.output import STDOUT, save, spare_private_files
-from grader.course.folder import Course, Split
+from grader.cli.options import AssignmentName, Page, Quiz, spare_private_files
+from grader.course.folder import Course, Split, write_atomically
 from grader.errors import UsageError
 from grader.gradebook.directory import Directory
 from grader.gradebook.lateness import Schedule
 from grader.gradebook.marks import class_marks, latest_split
 from grader.gradebook.store import Gradebook
 from grader.platforms import AUTOGRADERS, DATABASES, GRADEBOOK_FILES, PLATFORMS
+from grader.platforms.summary import ExportSummary
 from grader.reports.class_report import report_page
 from grader.reports.exports.gradebook_file import fill_gradebook
 from grader.reports.pages import environment
-from grader.workflows import export as exporting
-from grader.workflows.export import PLAIN_FORMATS, SPLIT_NAMES
+from grader.workflows.export import PLAIN_FORMATS, SPLIT_NAMES, feedback_bundle, marks_to_export, spare_other_files
 
 commands = typer.Typer()
 
 Format = StrEnum("Format", [*PLAIN_FORMATS, *PLATFORMS, "feedback"])  # type: ignore[misc]
+_STDOUT = Path("-")
 
 
 @commands.command()
@@ -62,8 +63,8 @@ def export(
             raise UsageError(f"{option} does not apply to --format {form}. It is for {', '.join(formats)}.")
     assignment = Course.find().assignment(name)
     spare_private_files(assignment.course, output, into)
-    if output and output != STDOUT and not force:
-        exporting.spare_other_files(output, form, into)
+    if output and output != _STDOUT and not force:
+        spare_other_files(output, form, into)
     if autograder := AUTOGRADERS.get(form):
         split: Split = "quiz" if quiz else "test"
         built = autograder.build(assignment, output or assignment.course.exports / f"{name}-{form}.zip", split)
@@ -72,7 +73,7 @@ def export(
         say(f"It holds the reference solution and sealed data. {advice}")
         return
     with Gradebook(assignment.course) as book:
-        split, marks = exporting.marks_to_export(book, name, form, quiz=quiz)
+        split, marks = marks_to_export(book, name, form, quiz=quiz)
         if database := DATABASES.get(form):
             output = database.locate(assignment, into, output)
             summary = database.write(output, name, Schedule(book, name).due, marks, Directory(book, name), zero_missing)
@@ -80,15 +81,18 @@ def export(
             if into is None:
                 raise UsageError(f"{platform.name} needs ids that only it knows. Give {platform.source} with --into.")
             content, summary = fill_gradebook(book, assignment, marks, platform, into, column, scale, zero_missing)
-            save(content, output := output or assignment.course.exports / f"{name}-{form}{into.suffix}")
+            _save(content, output := output or assignment.course.exports / f"{name}-{form}{into.suffix}")
         elif form == "feedback":
-            content, summary = exporting.feedback_bundle(book, assignment, split, marks, into)
-            save(content, output := output or assignment.course.exports / f"{name}-feedback.zip")
+            content, summary = feedback_bundle(book, assignment, split, marks, into)
+            _save(content, output := output or assignment.course.exports / f"{name}-feedback.zip")
         else:
-            content, summary = exporting.plain_file(name, split, marks, form)
-            save(content, output := output or STDOUT)
-    tell = warn if output == STDOUT else say
-    place = "standard output" if output == STDOUT else output
+            summary = ExportSummary(written=sum(mark.total is not None for mark in marks))
+            for mark in marks:
+                if mark.total is None:
+                    summary.leave_out(mark)
+            _save(PLAIN_FORMATS[form](name, split, marks), output := output or _STDOUT)
+    tell = warn if output == _STDOUT else say
+    place = "standard output" if output == _STDOUT else output
     kind = "feedback pages" if form == "feedback" else "marks"
     tell(f"Wrote {SPLIT_NAMES[split]} {kind} for {summary.written} student{'s' * (summary.written != 1)} to {place}.")
     for note in summary.notes:
@@ -111,7 +115,7 @@ def report(assignment: AssignmentName, output: Page = None, quiz: Quiz = False) 
             raise UsageError(f"{assignment} has no marks on the {split} half. Run `grader grade {assignment} PATH`.")
         page = report_page(chosen, split, marks)
     output = output or chosen.course.exports / f"{assignment}-{split}-report.html"
-    save(page.encode(), output)
+    _save(page.encode(), output)
     warn(f"Wrote the report on the {split} half to {output}.")
 
 
@@ -140,7 +144,19 @@ def similarity(
     page = environment().get_template("similarity.html")
     shown = {"pairs": pairs, "clusters": comparison.clusters(pairs), "listed": set(pairs[:listings])}
     html = page.render(shown, title=assignment.config.title, comparison=comparison, names=directory.names)
-    save(html.encode(), output)
+    _save(html.encode(), output)
     copies = sum(entry.reference_copy for entry in entries)
     say(f"Submissions compared: {len(entries)}. Close pairs: {len(pairs)}. Copies of the reference: {copies}.")
     say(f"The report is {output}.")
+
+
+def _save(content: bytes, output: Path) -> None:
+    if output == _STDOUT:
+        sys.stdout.buffer.write(content)
+        sys.stdout.buffer.flush()
+    elif output.is_dir():
+        raise UsageError(f"{output} is a folder. Give --output the name of a file.")
+    elif output.exists() and not output.is_file():
+        output.write_bytes(content)  # A pipe or a device must not be replaced.
+    else:
+        write_atomically(output.resolve(), content)

@@ -11,8 +11,7 @@ from typing import Annotated
 import typer
 
 from grader.cli.console import say, show_table, tracked, warn
-from grader.cli.options import AssignmentName, Final, Jobs, NoSandbox, Scheduler
-from grader.cli.output import spare_private_files
+from grader.cli.options import AssignmentName, Final, Jobs, NoSandbox, Scheduler, spare_private_files
 from grader.course.folder import Assignment, Course, Split
 from grader.datasets import store
 from grader.errors import NoConfinement, UsageError

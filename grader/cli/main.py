@@ -3,7 +3,7 @@
 import importlib
 import sqlite3
 import sys
-from collections.abc import Iterator, Mapping
+from collections import UserDict
 from typing import Any
 
 import typer
@@ -57,23 +57,19 @@ _MODULES = _LISTED | {"gradescope-setup": "grade", "gradescope-run": "grade"}
 _PLAIN: dict[str, Any] = {"add_completion": False, "pretty_exceptions_enable": False, "rich_markup_mode": None}
 
 
-class _LazyCommands(Mapping[str, Any]):
+class _LazyCommands(UserDict[str, Any]):
+    """Holds the name of each command's module, and gives the command itself when asked."""
+
     def __getitem__(self, name: str) -> Any:
         app = typer.Typer(**_PLAIN)
-        app.add_typer(importlib.import_module(f"grader.cli.{_MODULES[name]}").commands)
+        app.add_typer(importlib.import_module(f"grader.cli.{self.data[name]}").commands)
         return typer.main.get_group(app).commands[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(_MODULES)
-
-    def __len__(self) -> int:
-        return len(_MODULES)
 
 
 class _LazyGroup(TyperGroup):
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
-        self.commands = _LazyCommands()  # type: ignore[assignment]
+        self.commands = _LazyCommands(_MODULES)
 
     def format_commands(self, ctx: Any, formatter: Any) -> None:
         width = max(map(len, _LISTED))

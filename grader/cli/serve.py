@@ -8,8 +8,7 @@ from typing import Annotated
 import typer
 
 from grader.cli.console import say, warn
-from grader.cli.options import Jobs, NoSandbox
-from grader.cli.output import spare_private_files
+from grader.cli.options import Jobs, NoSandbox, spare_private_files
 from grader.course.folder import Course, write_atomically
 from grader.errors import UsageError
 from grader.gradebook.access import issue_tokens, revoke_tokens, token_holders

@@ -1,13 +1,14 @@
-"""Open the gradebook's file, and migrate it to the current format."""
+"""Open the gradebook's file, migrate it to the current format, and read what it records about sealed data."""
 
 import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from grader.course.folder import Course
+from grader.course.folder import Assignment, Course
 from grader.errors import UsageError
 
 # The files `schema/N-*.sql` take a gradebook from format N - 1 to format N.
@@ -72,7 +73,31 @@ class Database:
         with self.db:
             yield
 
+    def put(self, table: str, values: tuple[object, ...] | None, **key: str) -> None:
+        """Replace the row whose first columns hold `key`. With no `values`, only delete it."""
+        self.db.execute(f"DELETE FROM {table} WHERE " + " AND ".join(f"{name} = :{name}" for name in key), key)
+        if values is not None:
+            row = (*key.values(), *values)
+            self.db.execute(f"INSERT INTO {table} VALUES ({', '.join('?' * len(row))})", row)
+
     def value(self, query: str, *parameters: object) -> Any:
         """The first column of the query's first row, or None if there is no row."""
         row = self.db.execute(query, parameters).fetchone()
         return row[0] if row else None
+
+
+@dataclass(frozen=True, slots=True)
+class DataUsage:
+    # The data set that `grader data` last sealed, if any.
+    sealed_digest: str = ""
+    graded_students: int = 0
+
+
+def data_usage(assignment: Assignment) -> DataUsage:
+    """`datasets.store` asks this before it generates any data."""
+    if not assignment.course.gradebook_path.exists():
+        return DataUsage()
+    graded = "SELECT count(DISTINCT student) FROM attempts JOIN results ON attempt = attempts.id WHERE assignment = ?"
+    with Database(assignment.course) as database:
+        digest = database.value("SELECT digest FROM sealed_data WHERE assignment = ?", assignment.name)
+        return DataUsage(digest or "", database.value(graded, assignment.name))

@@ -7,7 +7,7 @@ import msgspec
 
 from grader.course.config import TRAINING_FILE, Data
 from grader.course.folder import Assignment, write_atomically
-from grader.database.data_usage import data_usage
+from grader.database.connection import data_usage
 from grader.datasets.dataset import GENERATED, Dataset
 from grader.errors import UsageError
 

@@ -130,9 +130,7 @@ def override(
                 raise UsageError(
                     f"{total:g} is above the maximum of {maximum:g}. Correct it, or give it with --extra-credit."
                 )
-            book.db.execute("REPLACE INTO overrides VALUES (?, ?, ?, ?)", (assignment, student, new.total, new.reason))
-        elif old:
-            book.db.execute("DELETE FROM overrides WHERE assignment = ? AND student = ?", (assignment, student))
-        else:
+        elif not old:
             raise UsageError(f"{student} has no override for {assignment}, so there is none to remove.")
+        book.put("overrides", (new.total, new.reason) if new else None, assignment=assignment, student=student)
         log_change(book, assignment, "override", old, new, student)

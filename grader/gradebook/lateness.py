@@ -133,23 +133,18 @@ def set_due(book: Gradebook, assignment_name: str, due: datetime | str | None) -
     moment = None if due is None else zoned(due)
     with book.transaction():
         old = Schedule(book, assignment_name).due
-        if moment:
-            book.db.execute("REPLACE INTO due_dates VALUES (?, ?)", (assignment_name, moment.isoformat()))
-        else:
+        if moment is None:
             set_late_policy(book, assignment_name, None)
-            book.db.execute("DELETE FROM due_dates WHERE assignment = ?", (assignment_name,))
+        book.put("due_dates", (moment.isoformat(),) if moment else None, assignment=assignment_name)
         log_change(book, assignment_name, "due date", old and show_time(old), moment and show_time(moment))
 
 
 def set_late_policy(book: Gradebook, assignment_name: str, policy: LatePolicy | None) -> None:
     with book.transaction():
         schedule = Schedule(book, assignment_name)
-        if policy is None:
-            book.db.execute("DELETE FROM late_policies WHERE assignment = ?", (assignment_name,))
-        elif schedule.due is None:
+        if policy and schedule.due is None:
             raise UsageError(f"{assignment_name} has no due date for a late policy to count from. Set one first.")
-        else:
-            book.db.execute("REPLACE INTO late_policies VALUES (?, ?, ?, ?, ?, ?)", (assignment_name, *astuple(policy)))
+        book.put("late_policies", astuple(policy) if policy else None, assignment=assignment_name)
         log_change(book, assignment_name, "late policy", schedule.policy, policy)
 
 
@@ -165,13 +160,10 @@ def set_extension(book: Gradebook, assignment: str, student: str, new: Extension
                 raise UsageError(
                     f"{show_time(new.due)} is not after the due date, {show_time(due)}. Give a later time."
                 )
-        if new:
-            row = (assignment, student, new.due and new.due.isoformat(), new.reason)
-            book.db.execute("REPLACE INTO extensions VALUES (?, ?, ?, ?)", row)
-        elif old:
-            book.db.execute("DELETE FROM extensions WHERE assignment = ? AND student = ?", (assignment, student))
-        else:
+        if not (old or new):
             raise UsageError(f"{student} has no extension for {assignment}, so there is none to remove.")
+        values = (new.due and new.due.isoformat(), new.reason) if new else None
+        book.put("extensions", values, assignment=assignment, student=student)
         log_change(book, assignment, "extension", old, new, student)
 
 

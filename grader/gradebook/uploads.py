@@ -95,12 +95,9 @@ def accept_upload(
 
 def has_chosen(book: Gradebook, assignment_name: str, student: str) -> bool:
     """Whether an attempt was chosen on purpose, so that a later upload does not take its place."""
-    found = book.db.execute(
-        "SELECT 1 FROM choices LEFT JOIN uploads USING (attempt) JOIN attempts ON attempts.id = attempt"
-        " WHERE choices.assignment = ? AND choices.student = ? AND sent_again IS NOT 1 AND NOT withdrawn",
-        (assignment_name, student),
-    )
-    return found.fetchone() is not None
+    query = "SELECT 1 FROM choices JOIN attempts USING (assignment, student) LEFT JOIN uploads USING (attempt)"
+    chosen = "id = attempt AND assignment = ? AND student = ? AND sent_again IS NOT 1 AND NOT withdrawn"
+    return bool(book.value(f"{query} WHERE {chosen}", assignment_name, student))
 
 
 def choose_attempt(book: Gradebook, attempt: Attempt) -> None:

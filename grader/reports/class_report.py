@@ -58,6 +58,7 @@ class ClassReport:
             if result := mark.result:
                 self._add_faults(mark.student, result)
                 self._add_sealed(result)
+        self.causes = sorted(self._causes.values(), key=lambda cause: (-len(cause.students), -cause.points_lost))
 
     def _add_faults(self, student: str, result: Result) -> None:
         for fault in faults(result):
@@ -80,10 +81,6 @@ class ClassReport:
                 spread = groups.setdefault(group.name, ScoreDistribution(score, group))
                 if group.shown is not None:
                     spread.figures.append(group.shown)
-
-    @property
-    def causes(self) -> list[CommonMistake]:
-        return sorted(self._causes.values(), key=lambda cause: (-len(cause.students), -cause.points_lost))
 
     @property
     def histogram(self) -> list[int]:

@@ -23,12 +23,9 @@ def junit(findings: list[Finding]) -> bytes:
         failures = sum(bool(finding.problem) for finding in own)
         suite = ElementTree.SubElement(root, "testsuite", name=assignment, tests=str(len(own)), failures=str(failures))
         for finding in own:
-            name, problem, remark = (
-                _NOT_XML.sub("?", text) for text in (finding.name, finding.problem, finding.remark)
-            )
-            case = ElementTree.SubElement(suite, "testcase", classname=assignment, name=name)
-            if problem:
+            case = ElementTree.SubElement(suite, "testcase", classname=assignment, name=finding.name)
+            if problem := finding.problem:
                 ElementTree.SubElement(case, "failure", message=problem.partition("\n")[0]).text = problem
-            if remark:
-                ElementTree.SubElement(case, "system-out").text = remark
-    return bytes(ElementTree.tostring(root, "utf-8", xml_declaration=True))
+            if finding.remark:
+                ElementTree.SubElement(case, "system-out").text = finding.remark
+    return _NOT_XML.sub("?", ElementTree.tostring(root, "unicode", xml_declaration=True)).encode()

@@ -8,7 +8,7 @@ from itertools import count
 
 from grader.course.folder import Assignment, Split
 from grader.gradebook.marks import class_marks
-from grader.gradebook.store import Gradebook, StoredResult
+from grader.gradebook.store import Gradebook
 
 # A result's scores, by subject. None for work with a leakage check that did not pass.
 _Figures = dict[str, "RankedScore"] | None
@@ -83,19 +83,17 @@ class Leaderboards:
         return boards
 
     def _class_figures(self, book: Gradebook, assignment: Assignment, split: Split) -> dict[str, _Figures]:
-        marks = class_marks(book, assignment.name, split)
-        return {mark.student: self._figures_of(book, mark.record) for mark in marks if mark.record}
-
-    def _figures_of(self, book: Gradebook, record: StoredResult) -> _Figures:
-        if record.id not in self._figures:
-            result = book.body(record)
-            figures = {
-                score.subject: RankedScore(score.overall.shown, score.metric, 1 if score.lower_is_better else -1)
-                for score in result.sealed
-                if score.overall.shown is not None
-            }
-            self._figures[record.id] = figures if result.is_free_of_leaks else None
-        return self._figures[record.id]
+        records = {mark.student: mark.record for mark in class_marks(book, assignment.name, split) if mark.record}
+        for record in records.values():
+            if record.id not in self._figures:
+                result = book.body(record)
+                figures = {
+                    score.subject: RankedScore(score.overall.shown, score.metric, 1 if score.lower_is_better else -1)
+                    for score in result.sealed
+                    if score.overall.shown is not None
+                }
+                self._figures[record.id] = figures if result.is_free_of_leaks else None
+        return {student: self._figures[record.id] for student, record in records.items()}
 
 
 def _rank(figures: dict[str, RankedScore], names: dict[str, str], quiz: dict[str, BoardRow]) -> dict[str, BoardRow]:

@@ -14,7 +14,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import FileResponse, Response
 
-from grader.course.folder import Assignment, Course, Split
+from grader.course.folder import Course
 from grader.errors import UsageError
 from grader.gradebook.store import Gradebook
 from grader.gradebook.uploads import closed_at
@@ -84,41 +84,36 @@ def run_site(
     with (
         suppress(KeyboardInterrupt),
         Pool(jobs) as pool,
-        GradingQueue(course, marker := partial(Marker, pool=pool, sandbox=sandbox), pool.jobs) as queue,
+        GradingQueue(course, partial(Marker, pool=pool, sandbox=sandbox), pool.jobs) as queue,
     ):
         server = web_server(Site(course, queue))
-
-        def warm_up() -> None:
-            ready, failures = _warm(course, marker)
-            if server.should_exit:
-                return
-            if failures and not ready:
-                fatal.extend(failures.values())
-                server.should_exit = True
-                return
-            for name, error in failures.items():
-                queue.errors[name] = str(error)
-                _log.error("%s cannot be graded: %s", name, error)
-            tell(f"Ready to grade {', '.join(ready)}." if ready else "No assignment is open. Run `grader release`.")
-
-        threading.Thread(target=warm_up, daemon=True).start()
+        threading.Thread(target=_warm_up, args=(queue, server, tell, fatal), daemon=True).start()
         server.run([listener])
     if fatal:
         raise fatal[0]
 
 
-def _warm(course: Course, marker: Callable[[Assignment, Split], Marker]) -> tuple[list[str], dict[str, Exception]]:
-    """Prepare the open assignments for grading. Returns the names that are ready, and the others' errors."""
+def _warm_up(queue: GradingQueue, server: uvicorn.Server, tell: Callable[[str], None], fatal: list[Exception]) -> None:
+    """Prepare the open assignments for grading. If they all fail, add their errors to `fatal` and stop the server."""
+    course, ready, failures = queue.course, [], {}
     with Gradebook(course) as book:
         names = [name for name in course.assignment_names() if not closed_at(book, name)]
-    ready, failures = [], {}
     for name in (name for name in names if course.release_zip(name).is_file()):
         try:
-            quiz = marker(course.assignment(name), "quiz")
+            quiz = queue.marker(course.assignment(name), "quiz")
             quiz.warm()
             if ranked_subjects(quiz.assignment):
                 quiz.anchors()
             ready.append(name)
         except Exception as error:
             failures[name] = error
-    return ready, failures
+    if server.should_exit:
+        return
+    if failures and not ready:
+        fatal.extend(failures.values())
+        server.should_exit = True
+        return
+    for name, failure in failures.items():
+        queue.errors[name] = str(failure)
+        _log.error("%s cannot be graded: %s", name, failure)
+    tell(f"Ready to grade {', '.join(ready)}." if ready else "No assignment is open. Run `grader release`.")

@@ -36,14 +36,6 @@ def marks_to_export(book: Gradebook, name: str, form: str, *, quiz: bool) -> tup
     return split, marks
 
 
-def plain_file(name: str, split: Split, marks: list[Mark], form: str) -> tuple[bytes, ExportSummary]:
-    summary = ExportSummary(written=sum(mark.total is not None for mark in marks))
-    for mark in marks:
-        if mark.total is None:
-            summary.leave_out(mark)
-    return PLAIN_FORMATS[form](name, split, marks), summary
-
-
 def feedback_bundle(
     book: Gradebook, assignment: Assignment, split: Split, marks: Sequence[Mark], into: Path | None = None
 ) -> tuple[bytes, ExportSummary]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from grader.course.folder import Assignment
-from grader.database.data_usage import data_usage, record_sealed
+from grader.database.connection import data_usage
 from grader.datasets import store
 from grader.datasets.dataset import Dataset
 from grader.datasets.overlap import find_leaks
@@ -20,7 +20,7 @@ def replace_data(assignment: Assignment, dataset: Dataset, confirm: Callable[[li
         detail += f" Confirmed: {' '.join(risks)}"
     with Gradebook(assignment.course) as book, book.transaction():
         book.log(assignment.name, "data sealed", detail)
-        record_sealed(book, assignment.name, dataset.digest)
+        book.put("sealed_data", (dataset.digest,), assignment=assignment.name)
         store.seal(assignment, dataset)
     return changed
 

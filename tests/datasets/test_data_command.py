@@ -5,7 +5,7 @@ import pytest
 from typer.testing import CliRunner
 
 from grader.cli.data import commands
-from grader.database.data_usage import data_usage
+from grader.database.connection import data_usage
 from grader.datasets import store
 from grader.errors import UsageError
 from grader.gradebook.store import Gradebook

@@ -9,7 +9,6 @@ import pytest
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.preprocessing import scale
 
-from grader.database.data_usage import record_sealed
 from grader.datasets.store import SealedDataMissing, archive_path, current_digest, load, train_csv
 from grader.errors import UsageError
 from grader.gradebook.store import Gradebook
@@ -119,7 +118,7 @@ def leave_a_release(assignment):
 
 def leave_a_sealing_record(assignment):
     with Gradebook(assignment.course) as book:
-        record_sealed(book, assignment.name, "a" * 64)
+        book.put("sealed_data", ("a" * 64,), assignment=assignment.name)
 
 
 @pytest.mark.parametrize("leave_a_trace", [record_a_grade, leave_a_release, leave_a_sealing_record])

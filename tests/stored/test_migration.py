@@ -19,7 +19,7 @@ import pytest
 
 from grader.course.folder import Course
 from grader.database import connection
-from grader.database.data_usage import data_usage
+from grader.database.connection import data_usage
 from grader.datasets import store
 from grader.errors import UsageError
 from grader.gradebook.access import User, token_user

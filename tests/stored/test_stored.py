@@ -12,7 +12,7 @@ import pytest
 
 from grader.course.folder import Course
 from grader.course.pins import read_pins
-from grader.database.data_usage import DataUsage, data_usage
+from grader.database.connection import DataUsage, data_usage
 from grader.datasets import store
 from grader.gradebook.access import User, token_user
 from grader.gradebook.directory import Directory
