@@ -1,7 +1,7 @@
 """Short ways to change a course and to grade a piece of source."""
 
 from grader.course.variants import read_variants, variant_source
-from grader.grading.course_code import CourseCodeGrader
+from grader.grading.batch import CourseCodeGrader
 
 
 def edit(path, old, new):

@@ -12,8 +12,8 @@ from grader.course.config import SplitKind
 from grader.course.folder import Course
 from grader.database.data_usage import data_usage
 from grader.datasets import store
-from grader.datasets.generate import generate as generated
-from grader.datasets.reading import read_dataset
+from grader.datasets.making import generate as generated
+from grader.datasets.making import read_dataset
 from grader.datasets.source import Options
 from grader.errors import UsageError
 from grader.release.threshold_text import describe

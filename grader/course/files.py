@@ -5,6 +5,8 @@ import zipfile
 from collections.abc import Callable, Container
 from pathlib import Path
 
+from grader.course.folder import Assignment
+
 # Contents, by relative POSIX path.
 Files = dict[str, bytes]
 
@@ -33,3 +35,12 @@ def zipped(files: Files, executable: Container[str] = ()) -> bytes:
             entry.external_attr = (0o100755 if name in executable else 0o100644) << 16
             archive.writestr(entry, content, zipfile.ZIP_DEFLATED, 3)
     return buffer.getvalue()
+
+
+def assignment_files(assignment: Assignment, skip: Callable[[str], bool] = lambda _: False) -> Files:
+    """Its public and solution folders, by path within the course. Students' pinned work is never included."""
+    files: Files = {}
+    for folder in (assignment.public_dir, assignment.solution_dir):
+        found = read_files(folder, lambda name: name in ("pinned", "__pycache__") or skip(name))
+        files |= under(folder.relative_to(assignment.course.root).as_posix(), found)
+    return files

@@ -36,10 +36,8 @@ def _json(value: object) -> NDArray[np.uint8]:
 def _arrays(dataset: Dataset) -> Iterator[tuple[str, NDArray[Any]]]:
     """Column N of a part is `PART.N`, the target last. Text is positions in the list `PART.N.words`, -1 if missing."""
     features = list(dataset.train.X.columns)
-    yield (
-        "about",
-        _json(_About(ARCHIVE_FORMAT, features, dataset.target, dataset.kind, dataset.frame, dataset.original_ids)),
-    )
+    about = _About(ARCHIVE_FORMAT, features, dataset.target, dataset.kind, dataset.frame, dataset.original_ids)
+    yield "about", _json(about)
     for part, rows in zip(_PARTS, (dataset.train, dataset.quiz, dataset.test), strict=True):
         for number, values in enumerate([*(rows.X[name].to_numpy() for name in features), rows.y]):
             if values.dtype.kind not in "iuf":

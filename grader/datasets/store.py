@@ -50,7 +50,7 @@ def current_digest(assignment: Assignment) -> str:
     reshaped = (pointer.kind, pointer.frame) != (data.kind, data.frame)
     outdated = (reshaped or pointer.split != data.split) and pointer.source == GENERATED
     if outdated and not data_usage(assignment).graded_students:
-        from grader.datasets.generate import generate
+        from grader.datasets.making import generate
 
         return seal(assignment, generate(assignment))
     if reshaped:
@@ -63,7 +63,7 @@ def current_digest(assignment: Assignment) -> str:
 
 
 def _seal_first(assignment: Assignment) -> str:
-    from grader.datasets.generate import generate
+    from grader.datasets.making import generate
 
     gone = f"{_pointer_path(assignment)} is gone or damaged"
     usage = data_usage(assignment)

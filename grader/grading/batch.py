@@ -7,29 +7,25 @@ import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import replace
+from functools import cached_property
 from itertools import islice
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 
 from grader.checks.versions import versions
 from grader.course.config import MAX_SCRATCH_MB
 from grader.course.folder import Assignment, Split
-from grader.errors import UsageError
+from grader.errors import NoConfinement, UsageError
 from grader.grading import worker
 from grader.grading.job import Job
-from grader.grading.process import WorkerLost
+from grader.grading.pool import Pool, WorkerLost
 from grader.grading.result import Result
 from grader.intake.submission import Work
 
 _T = TypeVar("_T")
 _MAX_TRIES = 3
-
-
-class Workers(Protocol):
-    jobs: int
-
-    def submit(self, function: Callable[..., Any], *args: Any) -> "Future[Any]": ...
 
 
 def describe_job(assignment: Assignment, split: Split, *, confine: bool) -> tuple[Job, str]:
@@ -41,7 +37,7 @@ def describe_job(assignment: Assignment, split: Split, *, confine: bool) -> tupl
     return job, spelled.decode()
 
 
-def grade_all(pool: Workers, job: Job, works: Iterable[tuple[_T, Work]]) -> Iterator[tuple[_T, Result]]:
+def grade_all(pool: Pool, job: Job, works: Iterable[tuple[_T, Work]]) -> Iterator[tuple[_T, Result]]:
     """Results come as they finish. Work that loses its worker every time gets a grader error."""
     waiting = iter(works)
     running: dict[Future[Result], tuple[_T, Work, int]] = {}
@@ -63,7 +59,7 @@ def grade_all(pool: Workers, job: Job, works: Iterable[tuple[_T, Work]]) -> Iter
             yield key, result
 
 
-def ask(pool: Workers, function: Callable[..., _T], job: Job, *args: Any, copies: int = 1) -> list[_T]:
+def ask(pool: Pool, function: Callable[..., _T], job: Job, *args: Any, copies: int = 1) -> list[_T]:
     """Run something that involves no submission. If that too loses its workers, nothing can be graded."""
     for _ in range(_MAX_TRIES):
         try:
@@ -84,3 +80,35 @@ def _grade(job: Job, work: Work) -> Result:
         if result.score is None or shutil.disk_usage(folder).free < MAX_SCRATCH_MB << 20:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), os.path.dirname(folder))
     return result
+
+
+class CourseCodeGrader:
+    """Grades the course's own code, outside the gradebook. It is confined where the machine allows, and runs anyway."""
+
+    def __init__(self, assignment: Assignment, pool: Pool) -> None:
+        self.assignment, self._pool = assignment, pool
+
+    @cached_property
+    def is_confined(self) -> bool:
+        try:
+            ask(self._pool, worker.prepare, describe_job(self.assignment, "quiz", confine=True)[0])
+        except NoConfinement:
+            return False
+        return True
+
+    def work_of(self, source: str) -> Work:
+        """`source` as the module, with the reference's helper modules and the release's extra files beside it."""
+        assignment = self.assignment
+        helpers = [
+            p for p in assignment.solution_dir.glob("*.py") if not p.name.startswith(("test_", "conftest.", "anchors."))
+        ]
+        released = [path for name in assignment.config.release if (path := assignment.public_dir / name).is_file()]
+        files = {path.name: path.read_bytes() for path in helpers}
+        files |= {path.relative_to(assignment.public_dir).as_posix(): path.read_bytes() for path in released}
+        return Work(files=files | {assignment.module_file: source.encode()}, entry=assignment.module_file)
+
+    def grade(
+        self, works: Iterable[tuple[_T, Work]], split: Split = "quiz", salt: str = "", *, fail_fast: bool = False
+    ) -> Iterator[tuple[_T, Result]]:
+        job, _ = describe_job(self.assignment, split, confine=self.is_confined)
+        return grade_all(self._pool, replace(job, salt=salt, fail_fast=fail_fast), works)

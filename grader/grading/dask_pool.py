@@ -17,8 +17,7 @@ from distributed.comm.core import CommClosedError
 from grader.errors import UsageError
 from grader.grading import dask_worker
 from grader.grading.job import Job
-from grader.grading.pool import Pool
-from grader.grading.process import WorkerLost
+from grader.grading.pool import Pool, WorkerLost
 
 _MAX_JOBS = 1024
 _POLL_SECONDS = 0.5

@@ -16,14 +16,12 @@ from typing import Any
 import msgspec
 
 from grader.checks.versions import versions
-from grader.course.files import Files, write_files
+from grader.course.files import Files, assignment_files, write_files
 from grader.course.folder import Course
 from grader.datasets import store
 from grader.errors import UsageError
 from grader.grading.job import Job
-from grader.grading.packing import assignment_files
-from grader.grading.pool import Pool
-from grader.grading.process import WorkerLost
+from grader.grading.pool import Pool, WorkerLost
 
 # A session's pool is closed after this long without a request, since a grader that was killed cannot close it.
 IDLE_SECONDS = 30.0

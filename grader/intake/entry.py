@@ -1,8 +1,9 @@
-"""Decide which of several modules and notebooks is the one to grade.
+"""Decide which of several modules and notebooks is the one to grade, and whether any is for this assignment.
 
 Source is scanned line by line and never parsed, so a file with a syntax error is judged like any other.
 """
 
+import difflib
 import re
 from collections.abc import Callable
 from contextlib import suppress
@@ -13,7 +14,7 @@ from typing import Self
 from grader.course.folder import Assignment
 from grader.course.starter import starter_source
 from grader.errors import UsageError, listing
-from grader.intake.files import Refusal
+from grader.intake.files import Node, Refusal, is_zip
 from grader.runtime.loader.source import DEFINITION, code_texts
 
 _CODE_FILE = re.compile(r"(.*)\.(py|ipynb)(?:\.txt|\.json)?", re.IGNORECASE | re.DOTALL)
@@ -57,6 +58,9 @@ class Wanted:
     def could_be(self, path: str) -> bool:
         name = path.rpartition("/")[2]
         return bool(code_suffix(name)) and name not in ("conftest.py", "test_public.py", *self.released)
+
+    def may_lie_in(self, node: Node) -> bool:
+        return not node.read or is_zip(node) or self.could_be(node.name)
 
     def is_exactly(self, path: str) -> bool:
         return path.rpartition("/")[2] in (self.module_file, f"{self.stem}.ipynb")
@@ -174,3 +178,31 @@ def _last_resort(ranked: list[Candidate], wanted: Wanted) -> list[Candidate]:
     named = [c for c in ranked if wanted.is_named(c.path)]
     telling = [c for c in named if not c.definitions and c.code] + [c for c in ranked if c.broken]
     return (telling or named or [c for c in ranked if c.definitions])[:1] or ranked
+
+
+class MisplacedWork(Refusal):
+    """The work is for another assignment of the course."""
+
+
+def refuse_misplaced(sources: dict[str, bytes], wanted: Wanted) -> None:
+    """Refuses code that defines another assignment's subjects and none of this one's, not even misspelt."""
+    own = "|".join(map(re.escape, wanted.subjects))
+    # Nearly all work passes here, without being decoded. In a notebook a line follows a quote or an escape.
+    usual = re.compile(rf'(?:^|"|\\n)(?:class|def) (?:{own})\b'.encode(), re.MULTILINE)
+    if any(map(usual.search, sources.values())):
+        return
+    code = "\n".join(bare_code(path, content) or "" for path, content in sources.items())
+    if re.search(rf"\b(?:class|def|as)[ \t]+(?:{own})\b|\b(?:{own})[ \t]*=(?!=)", code):
+        return
+    defined = {name for name, _ in DEFINITION.findall(code) if name}
+    theirs = {name: sorted(defined.intersection(subjects)) for name, subjects in wanted.other_subjects.items()}
+    if not any(theirs.values()):
+        return
+    unclaimed = [name.casefold() for name in defined.difference(*theirs.values())]
+    if any(difflib.get_close_matches(subject.casefold(), unclaimed, 1, 0.8) for subject in wanted.subjects):
+        return
+    other = max(theirs, key=lambda name: len(theirs[name]))
+    raise MisplacedWork(
+        f"This is work for another assignment, {other}: it defines {listing(theirs[other], 3)}, "
+        f"and nothing that {wanted.stem} asks for ({listing(list(wanted.subjects), 3)}). Hand in {wanted.module_file}."
+    )

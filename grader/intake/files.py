@@ -1,6 +1,5 @@
 """List folders and zip archives in the same way, without unpacking anything or following a link."""
 
-import io
 import os
 import stat
 import zipfile
@@ -14,12 +13,13 @@ from pathlib import Path
 from typing import IO
 
 MB = 1_000_000
-MAX_ZIP_ENTRIES = 100_000
 MAX_FILES = 5_000
 MAX_FOLDER_DEPTH = 20
 _MAX_NAME_BYTES = 255
 
 _CLUTTER = {"__macosx", "__pycache__", "node_modules", "site-packages", "thumbs.db", "desktop.ini"}
+# The parts of a release that the grader has its own copy of.
+_SUPPLIED = ("/selfcheck", "/data/train.csv")
 
 
 class Refusal(Exception):
@@ -63,6 +63,11 @@ def folder(entries: list[Node], name: str = "") -> Node:
     return Node(name, children=lambda: entries)
 
 
+def merged(nodes: list[Node]) -> Node:
+    """One folder of the files among `nodes`, and of the entries of the folders. These are listed when asked for."""
+    return Node("", children=lambda: [inner for node in nodes for inner in node.inside()])
+
+
 def peek(node: Node) -> list[Node]:
     """A folder's entries apart from clutter. The list is empty for a file, or for a folder that cannot be read."""
     with suppress(Refusal):
@@ -83,21 +88,18 @@ def _disk_node(name: str, path: str) -> Node:
     # Bytes that are not UTF-8 are written as escapes, so that such names can be stored and stay distinct.
     name = os.fsencode(name).decode("utf-8", "backslashreplace")
     status = os.lstat(path)
+
+    def children() -> list[Node]:
+        with _reading(name):
+            return [_disk_node(child, os.path.join(path, child)) for child in sorted(os.listdir(path))]
+
+    def read() -> bytes:
+        with _reading(name), open(path, "rb") as file:
+            return file.read(status.st_size)
+
     if stat.S_ISDIR(status.st_mode):
-        return Node(name, children=partial(_disk_children, name, path))
-    if stat.S_ISREG(status.st_mode):
-        return Node(name, status.st_size, partial(_disk_content, name, path, status.st_size))
-    return Node(name)
-
-
-def _disk_children(name: str, path: str) -> list[Node]:
-    with _reading(name):
-        return [_disk_node(child, os.path.join(path, child)) for child in sorted(os.listdir(path))]
-
-
-def _disk_content(name: str, path: str, size: int) -> bytes:
-    with _reading(name), open(path, "rb") as file:
-        return file.read(size)
+        return Node(name, children=children)
+    return Node(name, status.st_size, read) if stat.S_ISREG(status.st_mode) else Node(name)
 
 
 @contextmanager
@@ -115,14 +117,6 @@ def open_zip(name: str, file: IO[bytes], *, from_student: bool = False) -> Node:
         archive = zipfile.ZipFile(file)
     members = [(_member_path(info, from_student), info) for info in archive.infolist()]
     return Node(name, children=partial(_zip_children, archive, members))
-
-
-def unzip(name: str, content: bytes) -> Node:
-    """As `open_zip`, for a student's archive."""
-    # Entries are counted by their signature, because listing millions would itself take seconds and gigabytes.
-    if content.count(b"PK\x01\x02") > MAX_ZIP_ENTRIES:
-        raise Refusal(f"{name} has over {MAX_ZIP_ENTRIES:,} entries. Hand in your own code alone.")
-    return open_zip(name, io.BytesIO(content), from_student=True)
 
 
 def _member_path(info: zipfile.ZipInfo, from_student: bool) -> str:
@@ -163,8 +157,8 @@ def _zip_content(archive: zipfile.ZipFile, name: str, info: zipfile.ZipInfo) -> 
         return member.read(info.file_size + 1)
 
 
-def walk(nodes: list[Node], skip: Callable[[str], bool], prefix: str = "") -> list[Node]:
-    """Every file below `nodes`, named by its path, apart from clutter and the paths that `skip` accepts."""
+def walk(nodes: list[Node], prefix: str = "") -> list[Node]:
+    """Every file below `nodes`, named by its path, apart from clutter and what the grader supplies itself."""
     files = []
     seen = 0
     pending = [(prefix, nodes)]
@@ -174,7 +168,7 @@ def walk(nodes: list[Node], skip: Callable[[str], bool], prefix: str = "") -> li
             continue
         for node in entries:
             path = above + node.name
-            if is_clutter(node.name) or skip(path):
+            if is_clutter(node.name) or f"/{path}".endswith(_SUPPLIED):
                 continue
             seen += 1
             _check(node, path, seen)

@@ -9,6 +9,21 @@ from grader.intake.files import Node
 
 # The fields of `Identity` that hold an id. An email address is not among them, since people may share one.
 ID_KINDS = ("student", "canvas", "moodle", "login", "sid")
+# The titles that a class list may give to the column for each part of an identity.
+ID_HEADERS = {
+    "student": ("student", "id", "user id", "user", "identifier"),
+    "sid": (
+        *("sid", "SIS User ID", "SIS ID", "student id", "student number", "student no", "ID number"),
+        *("matriculation number", "学号", "學號"),
+    ),
+    "login": ("login", "SIS Login ID", "login id", "username", "netid"),
+    "email": ("email", "email address", "mail", "student email", "邮箱", "電郵"),
+    "canvas": ("canvas user id", "canvas id"),
+    "name": ("name", "full name", "student name", "姓名"),
+    "first": ("first name", "given name", "forename", "first"),
+    "last": ("last name", "surname", "family name", "last"),
+    "group": ("group", "group name", "team", "team name"),
+}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -27,7 +42,7 @@ class Identity:
     group: str = ""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, slots=True)
 class Handin:
     """One attempt, with its files still unread."""
 

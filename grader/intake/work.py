@@ -1,14 +1,14 @@
 """Reduce one student's files to the work to grade: one module or notebook, and the small files beside it."""
 
 import codecs
+import io
 from contextlib import suppress
 
 import msgspec
 
 from grader.errors import listing
-from grader.intake.entry import Candidate, Wanted, choose_entry, code_stem, code_suffix
-from grader.intake.files import MAX_FILES, MB, Node, Refusal, folder, in_memory, is_zip, unzip, walk
-from grader.intake.misplaced import refuse_misplaced
+from grader.intake.entry import Candidate, Wanted, choose_entry, code_stem, code_suffix, refuse_misplaced
+from grader.intake.files import MAX_FILES, MB, Node, Refusal, folder, in_memory, is_zip, open_zip, walk
 from grader.intake.submission import Work
 
 MAX_FILE_BYTES = 5 * MB
@@ -18,6 +18,7 @@ MAX_READ_BYTES = 250 * MB
 MAX_UNPACKED_BYTES = 1_000 * MB
 MAX_ZIP_DEPTH = 3
 MAX_ZIPS = 20
+MAX_ZIP_ENTRIES = 100_000
 MAX_CANDIDATES = 200
 _SMALL_NOTEBOOK_BYTES = 100_000
 _MAX_CELLS = 50_000
@@ -56,7 +57,7 @@ class _Search:
         self.sources: dict[str, bytes] = {}
 
     def run(self, source: Node) -> Work:
-        files = fresh = walk(source.inside(), _is_supplied)
+        files = fresh = walk(source.inside())
         rivals = [file for file in files if self.wanted.could_be(file.name) or is_zip(file)]
         if len(rivals) == 1 and not is_zip(rivals[0]):
             refuse_misplaced({rivals[0].name: self._source(rivals[0])}, self.wanted)
@@ -93,8 +94,12 @@ class _Search:
         self.zips_opened += 1
         if self.zips_opened > MAX_ZIPS:
             raise Refusal(f"There are over {MAX_ZIPS} zips. Hand in {self.wanted.module_file} itself.")
-        unzipped = unzip(archive.name, self._read(archive, MAX_READ_BYTES))
-        files = walk(unzipped.inside(), _is_supplied, f"{archive.name}/")
+        content = self._read(archive, MAX_READ_BYTES)
+        # Entries are counted by their signature, because listing millions would itself take seconds and gigabytes.
+        if content.count(b"PK\x01\x02") > MAX_ZIP_ENTRIES:
+            raise Refusal(f"{archive.name} has over {MAX_ZIP_ENTRIES:,} entries. Hand in your own code alone.")
+        unzipped = open_zip(archive.name, io.BytesIO(content), from_student=True)
+        files = walk(unzipped.inside(), f"{archive.name}/")
         if sum(file.size for file in files) > MAX_UNPACKED_BYTES:
             limit = f"{MAX_UNPACKED_BYTES // MB:,} MB"
             raise Refusal(f"{archive.name} unpacks to over the limit of {limit}. Hand in your own code alone.")
@@ -130,11 +135,6 @@ class _Search:
                 kept[name] = file.content(MAX_FILE_BYTES)
                 room -= file.size
         return Work(files=kept, entry=entry)
-
-
-def _is_supplied(path: str) -> bool:
-    """Whether this part of the release is one that the grader has its own copy of."""
-    return f"/{path}".endswith(("/selfcheck", "/data/train.csv"))
 
 
 class _Cell(msgspec.Struct, gc=False):

@@ -1,16 +1,19 @@
 """What a platform's module provides. The rest of the grader knows a platform only through these records."""
 
 from collections.abc import Callable, Container
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from grader.course.folder import Assignment, Split
 from grader.intake.entry import Wanted
 from grader.intake.files import Node
 from grader.intake.handin import Download, Identity
-from grader.platforms.summary import ExportSummary
 from grader.tabular.layout import Expected
 from grader.tabular.tables import Table
+
+if TYPE_CHECKING:
+    from grader.gradebook.marks import Mark
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,11 @@ class DownloadFolder:
     entries: list[Node]
     wanted: Wanted
     known_ids: Container[str]
+
+    def if_most_fit(self, download: Download) -> Download | None:
+        """`download`, if it accounts for at least half of the entries that could be work."""
+        others = sum(map(self.wanted.may_lie_in, download.strays))
+        return download if len(self.entries) - len(download.strays) >= max(others, 1) else None
 
 
 @dataclass(frozen=True)
@@ -44,9 +52,25 @@ class GradebookFile:
     obstacle: Callable[[Table, int, GradeColumn, float], str] = lambda *_: ""
 
 
+@dataclass
+class ExportSummary:
+    written: int = 0
+    # Pairs of a student and the reason.
+    left_out: list[tuple[str, str]] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def leave_out(self, mark: "Mark", why: str = "") -> None:
+        self.left_out.append((f"{mark.student} ({mark.name})" if mark.name else mark.student, why or mark.status))
+
+
+def total_to_export(mark: "Mark", zero_missing: bool) -> float | None:
+    """The student's total. With `zero_missing`, someone who handed in nothing gets 0 in place of None."""
+    return 0.0 if zero_missing and mark.state == "not submitted" else mark.total
+
+
 @dataclass(frozen=True)
 class MarksDatabase:
-    """A platform's database, which is updated in place. `nbgrader.database` shows the arguments."""
+    """A platform's database, which is updated in place. `nbgrader` shows the arguments."""
 
     locate: Callable[[Assignment, Path | None, Path | None], Path]
     write: Callable[..., ExportSummary]

@@ -4,13 +4,11 @@ import re
 from collections import defaultdict
 from collections.abc import Container
 from contextlib import suppress
-from dataclasses import dataclass, field
-from datetime import datetime
+from os.path import commonprefix
 
 from grader.errors import UsageError
 from grader.intake.files import MB, Node, Refusal, folder
 from grader.intake.handin import Download, Handin, Identity
-from grader.platforms import plain
 from grader.platforms.base import GradebookFile, GradeColumn, Platform
 from grader.tabular.cell_parsing import parse_number, read_stamp
 from grader.tabular.tables import Table
@@ -21,36 +19,31 @@ _NAME_LINE = re.compile(r"[^:]*:(.*)\(([^()]+)\)\s*")
 _FILE_LINES = re.compile(r"^\t[^:\n]*: (.+)\n\t[^:\n]*: (.+)$", re.MULTILINE)
 
 
-@dataclass(slots=True)
-class _Attempt:
-    author: Identity | None = None
-    original_names: dict[str, str] = field(default_factory=dict)
-    files: list[tuple[Node, str]] = field(default_factory=list)
-
-
 def read(entries: list[Node], known_logins: Container[str]) -> Download:
     download = Download("blackboard")
-    attempts: dict[tuple[str, str], _Attempt] = defaultdict(_Attempt)
+    attempts: dict[tuple[str, str], list[tuple[Node, str]]] = {}
+    authors: dict[str, Identity] = {}
+    original_names: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
     for node in entries:
         if not (found := _ENTRY.fullmatch(node.name)):
             download.strays.append(node)
-        elif found[3]:
-            attempts[found[1], found[2]].files.append((node, found[3]))
-        else:
-            attempt = attempts[found[1], found[2]]
-            with suppress(Refusal):  # If the receipt is unreadable, the entry's name gives the author.
-                attempt.author, attempt.original_names = read_receipt(node.content(5 * MB))
-    authors = {prefix: attempt.author for (prefix, _), attempt in attempts.items() if attempt.author}
+            continue
+        prefix, stamp, name = found.groups()
+        uploads = attempts.setdefault((prefix, stamp), [])
+        if name:
+            uploads.append((node, name))
+            continue
+        with suppress(Refusal):  # If the receipt is unreadable, the entry's name gives the author.
+            author, original_names[prefix, stamp] = read_receipt(node.content(5 * MB))
+            if author:
+                authors[prefix] = author
     titles = {prefix.removesuffix(who.login) for prefix, who in authors.items() if prefix.endswith(f"_{who.login}")}
     titles = titles or _shared_title({prefix for prefix, _ in attempts})
-    for (prefix, stamp), attempt in sorted(attempts.items()):
+    for (prefix, stamp), uploads in sorted(attempts.items()):
         author = authors.get(prefix) or Identity(login=_username(prefix, titles, known_logins))
-        files = [node.named(attempt.original_names.get(node.name, name)) for node, name in attempt.files]
-        time = _clock_time(stamp)
-        origin = f"{prefix}_attempt_{stamp}"
-        download.handins.append(
-            Handin(authors=(author,), source=folder(files), origin=origin, time=time, time_unreadable=not time)
-        )
+        files = folder([node.named(original_names[prefix, stamp].get(node.name, name)) for node, name in uploads])
+        time = read_stamp(f"{stamp[:10]} {stamp[11:].replace('-', ':')}", default_zone="")
+        download.handins.append(Handin((author,), files, f"{prefix}_attempt_{stamp}", time, time_unreadable=not time))
     return download
 
 
@@ -65,13 +58,8 @@ def read_receipt(content: bytes) -> tuple[Identity | None, dict[str, str]]:
 
 def _shared_title(prefixes: set[str]) -> set[str]:
     """With no receipts, the title is what the names of all students' entries start with."""
-    title = ""
-    if len(prefixes) > 1:
-        for first, last in zip(min(prefixes).split("_")[:-1], max(prefixes).split("_")[:-1], strict=False):
-            if first != last:
-                break
-            title += first + "_"
-    return {title} - {""}
+    start = commonprefix(list(prefixes)) if len(prefixes) > 1 else ""  # noqa: RUF071 (these are not paths)
+    return {start[: start.rfind("_") + 1]} - {""}
 
 
 def _username(prefix: str, titles: set[str], known_logins: Container[str]) -> str:
@@ -84,11 +72,6 @@ def _username(prefix: str, titles: set[str], known_logins: Container[str]) -> st
     # An ending shorter than what follows the title would be another person: quill within ona_quill.
     known = [ending for ending in endings if ending in known_logins and len(ending) > len("".join(after_title[:1]))]
     return (known or after_title or endings[-1:] or [prefix])[0]
-
-
-def _clock_time(stamp: str) -> datetime | None:
-    time = read_stamp(f"{stamp[:10]} {stamp[11:].replace('-', ':')}")
-    return time and time.replace(tzinfo=None)
 
 
 def _amend_id_columns(table: Table, columns: dict[str, int]) -> None:
@@ -111,7 +94,7 @@ def _grade_columns(table: Table) -> list[GradeColumn]:
 
 
 PLATFORM = Platform(
-    read_download=lambda top: plain.if_most_fit(read(top.entries, top.known_ids), top),
+    read_download=lambda top: top.if_most_fit(read(top.entries, top.known_ids)),
     rank=2,
     amend_id_columns=_amend_id_columns,
     gradebook_file=GradebookFile(

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 from grader.intake.files import Node, folder
 from grader.intake.handin import Download, Handin, Identity
-from grader.platforms import plain
 from grader.platforms.base import GradebookFile, GradeColumn, Platform
 from grader.tabular.tables import Table
 
@@ -50,9 +49,7 @@ def read(entries: list[Node], known_ids: Container[str]) -> Download:
         late = any(reading.late for _, reading in files)
         # Canvas names a group's files after the group, and gives them one member's id.
         origin, has_id = files[0][0].name, bool(author.canvas)
-        download.handins.append(
-            Handin(authors=(author,), source=source, origin=origin, flagged_late=late, name_may_be_group=has_id)
-        )
+        download.handins.append(Handin((author,), source, origin, flagged_late=late, name_may_be_group=has_id))
     # The pattern is loose enough for one student's own file to fit it by chance.
     download.required_wrapper = "" if len(by_author) > 1 else "submissions"
     if any(author.student for author in by_author):
@@ -114,7 +111,7 @@ def _feedback_name(user_id: str, origin: str) -> str:
 
 
 PLATFORM = Platform(
-    read_download=lambda top: plain.if_most_fit(read(top.entries, top.known_ids), top),
+    read_download=lambda top: top.if_most_fit(read(top.entries, top.known_ids)),
     rank=4,
     amend_id_columns=_amend_id_columns,
     # The ids are whole numbers, which a data frame with an empty cell writes as 40117.0.

@@ -1,5 +1,6 @@
 """Recognise the layout of a download, zipped or not, and sort it into attempts."""
 
+from collections import defaultdict
 from collections.abc import Container, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -7,11 +8,11 @@ from itertools import islice
 from pathlib import Path
 
 from grader.errors import UsageError, listing
-from grader.intake.entry import Wanted
-from grader.intake.files import Node, Refusal, folder, is_clutter, is_zip, on_disk, open_zip, peek
+from grader.intake.entry import Wanted, code_stem
+from grader.intake.files import Node, Refusal, folder, is_clutter, is_zip, merged, on_disk, open_zip, peek
 from grader.intake.handin import Download, Handin, Identity
 from grader.intake.work import defines_subjects
-from grader.platforms import PLATFORMS, plain
+from grader.platforms import PLATFORMS
 from grader.platforms.base import DownloadFolder
 
 _MAX_WRAPPERS = 3
@@ -27,7 +28,7 @@ def open_download(path: Path, wanted: Wanted, known_ids: Container[str]) -> Iter
         try:
             root = on_disk(path)
             if zipped := bool(root.read and is_zip(root)):
-                root = open_zip(plain.owner(root), stack.enter_context(path.open("rb")))
+                root = open_zip(_owner(root), stack.enter_context(path.open("rb")))
             elif root.read and wanted.is_named(root.name):
                 root = folder([root], path.resolve().parent.name)
             download = sort_entries(root, wanted, known_ids, zipped=zipped)
@@ -59,7 +60,7 @@ def _from_platform(top: DownloadFolder, depth: int = 0) -> Download | None:
     platforms = sorted(PLATFORMS.values(), key=lambda platform: platform.rank)
     if download := next(filter(None, (platform.read_download(top) for platform in platforms)), None):
         return download
-    inner = [node for node in top.entries if plain.may_hold_work(node, top.wanted)]
+    inner = [node for node in top.entries if top.wanted.may_lie_in(node)]
     if len(inner) == 1 and inner[0].children and depth < _MAX_WRAPPERS:
         wrapped = _from_platform(replace(top, name=inner[0].name, entries=peek(inner[0])), depth + 1)
         if wrapped and wrapped.required_wrapper in ("", inner[0].name):
@@ -70,31 +71,52 @@ def _from_platform(top: DownloadFolder, depth: int = 0) -> Download | None:
 
 def _from_plain(root: Node, entries: list[Node], wanted: Wanted, zipped: bool) -> Download:
     """Decide whether a folder holds a class, a class inside a wrapping folder, or the work of a single student."""
-    inner = [node for node in entries if plain.may_hold_work(node, wanted)]
+    inner = [node for node in entries if wanted.may_lie_in(node)]
     if len(inner) == 1 and inner[0].children:
         below = peek(inner[0])
+        has_own_entry = any(node.read and wanted.is_named(node.name) for node in below)
         # On disk a lone sub-folder is a student, even one who kept two versions.
-        if _is_class(below, wanted, 2 if zipped else 3):
-            download = plain.read(below, wanted)
+        if not has_own_entry and _hold_work(below, wanted, 2 if zipped else 3):
+            download = _by_entry_name(below, wanted)
             download.strays += [node for node in entries if node is not inner[0]]
             return download
         alone = zipped and inner[0].name == wanted.stem
     elif zipped or any(node.read and wanted.is_exactly(node.name) for node in inner):
         in_folders = [node for node in inner if node.children]
-        alone = any(node.read for node in inner) and not _holders(in_folders, wanted, 1)
-        alone = alone and len(_holders([node for node in inner if not wanted.is_named(node.name)], wanted, 2)) < 2
+        alone = any(node.read for node in inner) and not _hold_work(in_folders, wanted, 1)
+        alone = alone and not _hold_work([node for node in inner if not wanted.is_named(node.name)], wanted, 2)
     else:
         alone = len(inner) == 1 and wanted.is_named(inner[0].name)
     if alone:
         author = Identity(student=root.name or wanted.stem)
-        return Download("folder", [Handin(authors=(author,), source=root, origin=root.name)])
-    return plain.read(entries, wanted)
+        return Download("folder", [Handin((author,), root, root.name)])
+    return _by_entry_name(entries, wanted)
 
 
-def _is_class(entries: list[Node], wanted: Wanted, fewest: int) -> bool:
-    has_own_entry = any(node.read and wanted.is_named(node.name) for node in entries)
-    return not has_own_entry and len(_holders(entries, wanted, fewest)) == fewest
+def _hold_work(entries: list[Node], wanted: Wanted, fewest: int) -> bool:
+    """Whether at least `fewest` of the entries look like somebody's work."""
+    return len(list(islice((node for node in entries if defines_subjects(node, wanted)), fewest))) == fewest
 
 
-def _holders(entries: list[Node], wanted: Wanted, enough: int) -> list[Node]:
-    return list(islice((node for node in entries if defines_subjects(node, wanted)), enough))
+def _owner(node: Node) -> str:
+    """The student that an entry is named after."""
+    return node.name if node.children else node.name[:-4] if is_zip(node) else code_stem(node.name) or node.name
+
+
+def _by_entry_name(entries: list[Node], wanted: Wanted) -> Download:
+    """A download of no platform: a folder or a file named by each student's id."""
+    download = Download("folder")
+    has_folders = any(node.children for node in entries)
+    by_student = defaultdict(list)
+    for node in entries:
+        # Loose among students' folders, a script or a copy of the starter is more likely the instructor's.
+        loose = node.read and (has_folders or wanted.is_exactly(node.name))
+        if not wanted.may_lie_in(node) or (
+            loose and (_owner(node) == wanted.stem or not defines_subjects(node, wanted))
+        ):
+            download.strays.append(node)
+        else:
+            by_student[_owner(node)].append(node)
+    for student, nodes in by_student.items():
+        download.handins.append(Handin((Identity(student=student),), merged(nodes), nodes[0].name))
+    return download

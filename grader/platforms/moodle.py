@@ -2,12 +2,10 @@
 
 import re
 from collections import Counter, defaultdict
-from functools import partial
 
 from grader.errors import UsageError
-from grader.intake.files import Node
-from grader.intake.handin import Download, Handin, Identity
-from grader.platforms import plain
+from grader.intake.files import Node, folder, merged
+from grader.intake.handin import ID_HEADERS, Download, Handin, Identity
 from grader.platforms.base import GradebookFile, GradeColumn, Platform
 from grader.tabular.cell_parsing import is_number
 from grader.tabular.tables import Table
@@ -37,13 +35,9 @@ def read(entries: list[Node]) -> Download:
     for (name, number), parts in by_owner.items():
         # A team's entry looks the same, with the group's name and id. The default group has no number.
         author = Identity(moodle=number, name="" if blind else name) if number else Identity(student=name)
-        source = Node("", children=partial(_files, parts))
-        download.handins.append(Handin(authors=(author,), source=source, origin=parts[0][0].name))
+        source = merged([folder([node.named(file_name)]) if file_name else node for node, file_name in parts])
+        download.handins.append(Handin((author,), source, parts[0][0].name))
     return download
-
-
-def _files(parts: list[tuple[Node, str]]) -> list[Node]:
-    return [file for node, name in parts for file in ([node.named(name)] if name else node.inside())]
 
 
 def _amend_id_columns(table: Table, columns: dict[str, int]) -> None:
@@ -64,7 +58,7 @@ def _is_worksheet(table: Table) -> bool:
         return False
     if column is not None:
         return prefix.casefold() == "participant" or table.column("Last modified (grade)") is not None
-    known = table.column(*(name for part in ("student", "sid", "login") for name in plain.ID_HEADERS[part]))
+    known = table.column(*(name for part in ("student", "sid", "login") for name in ID_HEADERS[part]))
     return known != 0 and len(table.header) >= 6 and len(prefix) > 2
 
 
@@ -94,7 +88,7 @@ def _obstacle(table: Table, row: int, column: GradeColumn, points: float) -> str
 
 
 PLATFORM = Platform(
-    read_download=lambda top: plain.if_most_fit(read(top.entries), top),
+    read_download=lambda top: top.if_most_fit(read(top.entries)),
     rank=3,
     amend_id_columns=_amend_id_columns,
     read_id=lambda cell: found[2] if (found := _PARTICIPANT.fullmatch(cell)) else "",

@@ -3,12 +3,13 @@
 import itertools
 import os
 import socket
-import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
+from subprocess import DEVNULL, Popen
+from typing import Any
 
 import msgspec
 
@@ -45,6 +46,17 @@ class SandboxFailure(Exception):
     """The sandbox itself broke. This is never the student's fault."""
 
 
+def start_python(arguments: list[str], channel: socket.socket, **options: Any) -> "Popen[bytes]":
+    """Start a fresh interpreter and give it `channel`, whose descriptor follows the arguments with our search path.
+
+    It is out of reach of Ctrl-C and of a kill of the grader's group, so that it lives to clear up.
+    """
+    search_path = [*filter(os.path.isabs, sys.path), str(Path(grader.__file__).parents[1])]
+    command = [sys.executable, "-P", *arguments, str(channel.fileno()), *search_path]
+    with channel:
+        return Popen(command, stdin=DEVNULL, pass_fds=[channel.fileno()], start_new_session=True, **options)
+
+
 class ForkClient:
     """Starts at once and gets ready in the background. For one thread at a time."""
 
@@ -57,17 +69,8 @@ class ForkClient:
         self._numbers = itertools.count()
         kind = socket.SOCK_SEQPACKET if sys.platform == "linux" else socket.SOCK_STREAM
         self._control, theirs = socket.socketpair(type=kind)
-        search_path = [*filter(os.path.isabs, sys.path), str(Path(grader.__file__).parents[1])]
-        with theirs:
-            self._process = subprocess.Popen(
-                [sys.executable, "-s", "-P", "-c", _BOOT, str(theirs.fileno()), *search_path],
-                env=_ENVIRONMENT | {name: os.environ[name] for name in _INHERITED if name in os.environ},
-                cwd=self.base,
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                pass_fds=[theirs.fileno()],
-                start_new_session=True,
-            )
+        environment = _ENVIRONMENT | {name: os.environ[name] for name in _INHERITED if name in os.environ}
+        self._process = start_python(["-s", "-c", _BOOT], theirs, env=environment, cwd=self.base, stdout=DEVNULL)
         self._control.send(msgspec.msgpack.encode(Setup(str(self.base), list(libraries), confine)))
 
     @cached_property

@@ -3,7 +3,7 @@
 import socket
 import tempfile
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from grader.course.config import Limits
@@ -51,11 +51,9 @@ def breaches(parent: ForkClient, secrets: Sequence[str]) -> list[str]:
     processes = SandboxProcessSet(parent, Work(files={"canary.py": _CANARY}, entry="canary.py"), ["attempts"], Limits())
     with closing(processes), tempfile.NamedTemporaryFile() as marker, socket.socket() as listener:
         Path(marker.name).chmod(0o666)
-        try:
+        with suppress(OSError):  # With no loopback here, there is nothing to connect to.
             listener.bind(("127.0.0.1", 0))
             listener.listen()
-        except OSError:
-            pass  # No loopback here, so there is nothing to connect to.
         arguments = (list(secrets), marker.name, listener.getsockname()[1])
         return list(processes.shared("main").ask(operations.call, Handle("attempts"), arguments, {}))
 

@@ -157,9 +157,9 @@ def split_timestamp(text: str) -> tuple[datetime, str] | None:
     return (datetime.fromisoformat(f"{found[1]}T{found[2]:0>2}{found[3]}"), found[4]) if found else None
 
 
-def read_stamp(text: str) -> datetime | None:
-    """A time as a platform writes it, in UTC unless it says otherwise. An unclear zone is left off."""
+def read_stamp(text: str, default_zone: str = "UTC") -> datetime | None:
+    """A time as a platform writes it, in `default_zone` unless it says otherwise. An unclear zone is left off."""
     with suppress(ValueError):
         if (parts := split_timestamp(text)) and parts[0].year in YEARS:
-            return parts[0].replace(tzinfo=read_zone(parts[1] or "UTC"))
+            return parts[0].replace(tzinfo=read_zone(parts[1] or default_zone))
     return None

@@ -4,9 +4,10 @@ import csv
 import io
 import re
 from datetime import datetime
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import chain, repeat, zip_longest
 from pathlib import Path
+from typing import Final
 
 from grader.errors import UsageError
 from grader.tabular.cell_parsing import day_first, decimal_mark, is_number, name_key, parse_number, parse_time
@@ -31,8 +32,9 @@ class Table(TableFile):
         self.lines = [line for (line, _), _ in fitted]
         # The header and the rows as they were saved, so that `to_bytes` can leave unchanged ones alone.
         self._saved = [header, *(record for record, _ in fitted)]
-        self._decimals: dict[int, str | None] = {}
-        self._day_first: dict[int, bool | None] = {}
+        # What a whole column says about how to read one of its cells.
+        self._decimal_of = cache(lambda column: decimal_mark(row[column] for row in self.rows) or self._proven_decimal)
+        self._day_first_of = cache(lambda column: day_first(row[column] for row in self.rows))
 
     column = TableFile.position
 
@@ -49,11 +51,8 @@ class Table(TableFile):
 
     def number(self, row: int, column: int) -> float | None:
         """The number in `rows[row][column]`, or None for a cell that is empty or says "-" or "N/A"."""
-        text = self.rows[row][column]
-        if column not in self._decimals:
-            self._decimals[column] = decimal_mark(cells[column] for cells in self.rows) or self._proven_decimal
         try:
-            return parse_number(text, self._decimals[column], self.separator)
+            return parse_number(self.rows[row][column], self._decimal_of(column), self.separator)
         except ValueError as error:
             raise self.error(row, column, str(error)) from None
 
@@ -64,10 +63,8 @@ class Table(TableFile):
     def time(self, row: int, column: int) -> datetime | None:
         """The time in `rows[row][column]`, or None for an empty cell. The rest of the column settles 01/02/2024."""
         text = self.rows[row][column]
-        if column not in self._day_first:
-            self._day_first[column] = day_first(cells[column] for cells in self.rows)
         try:
-            return None if text in ("", "-") else parse_time(text, self._day_first[column])
+            return None if text in ("", "-") else parse_time(text, self._day_first_of(column))
         except ValueError as error:
             raise self.error(row, column, str(error)) from None
 
@@ -82,6 +79,7 @@ class Table(TableFile):
         first = lines[self.header_line - 1]
         ending = first[len(first.rstrip("\r\n")) :] or "\r\n"
         quoted = re.fullmatch(f'"[^"]*"(?:[{self.separator}]"[^"]*")*', first.strip().replace('""', '"x"'))
+        quoting: Final = csv.QUOTE_ALL if quoted else csv.QUOTE_MINIMAL
         out = io.StringIO(newline="")
         out.writelines(lines[: self.header_line - 1])
         for row, (line, saved) in zip([self.header, *self.rows], chain(self._saved, repeat((0, []))), strict=False):
@@ -91,9 +89,7 @@ class Table(TableFile):
             row = [old if clean(old) == new else new for old, new in zip_longest(saved[: len(row)], row, fillvalue="")]
             # Written with CRLF so that either kind of line break inside a cell is quoted.
             record = io.StringIO(newline="")
-            csv.writer(
-                record, delimiter=self.separator, quoting=csv.QUOTE_ALL if quoted else csv.QUOTE_MINIMAL
-            ).writerow(row)
+            csv.writer(record, delimiter=self.separator, quoting=quoting).writerow(row)
             out.write(record.getvalue().removesuffix("\r\n") + ending)
         if self._footer:
             out.writelines(lines[self._footer[0][0] - 1 :])

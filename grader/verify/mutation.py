@@ -10,7 +10,7 @@ import msgspec
 from grader.course.folder import Assignment
 from grader.course.starter import cut, reference_source
 from grader.errors import UsageError
-from grader.grading.course_code import CourseCodeGrader
+from grader.grading.batch import CourseCodeGrader
 from grader.verify.mutants import Mutant, mutants
 
 

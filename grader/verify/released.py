@@ -10,7 +10,7 @@ from pathlib import Path
 
 from grader.course.files import Files, read_files, write_files
 from grader.course.starter import reference_source
-from grader.grading.course_code import CourseCodeGrader
+from grader.grading.batch import CourseCodeGrader
 from grader.grading.suite import Suite
 from grader.release.contents import is_committed
 from grader.release.publish import build_release, find_leaks

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from grader.course.folder import Split
-from grader.course.pins import read_pins
 from grader.course.starter import reference_source, starter_source
-from grader.course.variants import Variant, read_variants, variant_source
-from grader.grading.course_code import CourseCodeGrader
+from grader.course.variants import Variant, read_pins, read_variants, variant_source
+from grader.grading.batch import CourseCodeGrader
 from grader.grading.result import CheckResult, Result
 from grader.intake.submission import Work
 from grader.verify.finding import Finding

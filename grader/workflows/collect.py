@@ -14,10 +14,9 @@ from grader.gradebook.lateness import Schedule
 from grader.gradebook.receiving import hand_over, mark_untimed, receive, repeat
 from grader.gradebook.roster import Directory, ImportedRoster, Person, import_roster
 from grader.gradebook.store import Attempt, Gradebook
-from grader.intake.entry import Wanted
+from grader.intake.entry import MisplacedWork, Wanted
 from grader.intake.files import Refusal
 from grader.intake.handin import Download, Handin, Identity, names_agree
-from grader.intake.misplaced import MisplacedWork
 from grader.intake.submission import Submission, Work
 from grader.intake.work import find_work, read_work
 from grader.platforms.download import open_download

@@ -12,8 +12,7 @@ from grader.gradebook.lateness import Schedule
 from grader.gradebook.marks import Mark, class_marks, latest_split
 from grader.gradebook.store import Gradebook
 from grader.platforms import AUTOGRADERS, DATABASES, GRADEBOOK_FILES, PLATFORMS
-from grader.platforms.base import MarksDatabase
-from grader.platforms.summary import ExportSummary
+from grader.platforms.base import ExportSummary, MarksDatabase
 from grader.reports.exports.bundle import feedback_bundle
 from grader.reports.exports.gradebook_file import fill_gradebook
 from grader.reports.exports.plain import csv_columns, results_csv, results_json

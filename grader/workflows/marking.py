@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator
 from grader.course.folder import Assignment, Split
 from grader.gradebook.store import Attempt, Gradebook, StoredResult
 from grader.grading import worker
-from grader.grading.batch import Workers, ask, describe_job, grade_all
+from grader.grading.batch import ask, describe_job, grade_all
 from grader.grading.job import Job
+from grader.grading.pool import Pool
 from grader.grading.result import Result
 
 # Cached, because asking a worker each time would make the leaderboard wait behind the class's uploads.
@@ -15,7 +16,7 @@ _anchors: dict[Job, dict[str, float]] = {}
 
 
 class Marker:
-    def __init__(self, assignment: Assignment, split: Split, pool: Workers, sandbox: bool = True) -> None:
+    def __init__(self, assignment: Assignment, split: Split, pool: Pool, sandbox: bool = True) -> None:
         self.assignment, self.split = assignment, split
         self._pool, self._sandbox = pool, sandbox
 

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from grader.course.folder import Assignment
-from grader.grading.course_code import CourseCodeGrader
+from grader.grading.batch import CourseCodeGrader
 from grader.grading.pool import Pool
 from grader.verify.mutants import Mutant
 from grader.verify.mutation import mutants_of, read_equivalents, try_mutants

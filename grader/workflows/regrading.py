@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from grader.course.folder import Assignment, Split
-from grader.course.pins import Pin, save_pin
+from grader.course.variants import Pin, save_pin
 from grader.errors import UsageError
 from grader.gradebook.directory import Directory
 from grader.gradebook.marks import attempt_marks

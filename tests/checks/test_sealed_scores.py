@@ -7,7 +7,7 @@ import pytest
 from grader.checks.sealed_split import ALL, SealedSplit
 from grader.datasets import store
 from grader.datasets.dataset import Rows
-from grader.datasets.split import make_dataset
+from grader.datasets.making import make_dataset
 from grader.grading.suite import Suite
 from grader.release.threshold_text import describe
 from grader.workflows.setup import init_course

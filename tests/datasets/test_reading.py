@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 from grader.datasets import store
+from grader.datasets.making import read_dataset
 from grader.datasets.overlap import find_leaks
-from grader.datasets.reading import read_dataset
 from grader.datasets.source import Options
 from grader.errors import UsageError
 from tests.datasets.courses import assignment_in, houses, ratings, row_set, saved, table_of

@@ -19,8 +19,7 @@ from grader.datasets import store
 from grader.errors import UsageError
 from grader.gradebook.store import Gradebook
 from grader.grading.batch import ask, describe_job
-from grader.grading.pool import Pool
-from grader.grading.process import WorkerLost
+from grader.grading.pool import Pool, WorkerLost
 from grader.grading.result import Result
 from grader.intake.submission import Submission, Work
 from tests.grading.batches import (

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from grader.course.folder import Course
-from grader.course.pins import read_pins
+from grader.course.variants import read_pins
 from grader.database.data_usage import DataUsage, data_usage
 from grader.datasets import store
 from grader.gradebook.access import User, token_user
@@ -19,7 +19,7 @@ from grader.gradebook.history import read_log
 from grader.gradebook.marks import class_marks
 from grader.gradebook.roster import Directory
 from grader.gradebook.store import Gradebook
-from grader.grading.course_code import CourseCodeGrader
+from grader.grading.batch import CourseCodeGrader
 from grader.verify.verdicts import pinned
 from grader.workflows.marking import Marker
 from grader.workflows.regrading import graded_attempts

@@ -2,7 +2,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from grader.grading.course_code import CourseCodeGrader
+from grader.grading.batch import CourseCodeGrader
 from grader.release.publish import publish
 from grader.verify import mutation
 from grader.verify.run import verify

@@ -36,9 +36,7 @@ def read(top: DownloadFolder) -> Download | None:
         authors = [replace(who, sid="") if who.email and len(emails[who.sid]) > 1 else who for who in authors]
         time = read_stamp(_text(record, ":created_at"))
         source = unclaimed.pop(key, folder([]))
-        download.handins.append(
-            Handin(authors=tuple(authors), source=source, origin=key, time=time, time_unreadable=not time)
-        )
+        download.handins.append(Handin(tuple(authors), source, key, time, time_unreadable=not time))
     download.strays = list(unclaimed.values())
     return download
 

@@ -1,6 +1,5 @@
 """Grade one submission inside Gradescope's container, from the course that `build.py` exported."""
 
-import mmap
 import os
 import threading
 from collections.abc import Iterator
@@ -42,11 +41,8 @@ class AutograderSettings(msgspec.Struct, frozen=True):
     assignment: str
     split: Split
     data_bytes: int
+    # By purpose, with its parts joined by "/".
     seeds: dict[str, str]
-
-
-def seed_key(purpose: tuple[str, ...]) -> str:
-    return "/".join(purpose)
 
 
 class ExportedCourse(Course):
@@ -57,7 +53,7 @@ class ExportedCourse(Course):
         return msgspec.json.decode((self.root / SETTINGS_FILE).read_bytes(), type=AutograderSettings)
 
     def seed(self, *purpose: str) -> int:
-        return int(self.settings.seeds.get(seed_key(purpose)) or super().seed(*purpose))
+        return int(self.settings.seeds.get("/".join(purpose)) or super().seed(*purpose))
 
     def assignment(self, name: str) -> Assignment:
         assignment = super().assignment(name)
@@ -174,6 +170,5 @@ def _parent_of(pid: int) -> int:
 
 
 def _private_bytes(pid: int) -> int:
-    with open(f"/proc/{pid}/statm") as file:
-        _, resident, shared, *_ = map(int, file.read().split())
-    return (resident - shared) * mmap.PAGESIZE
+    memory = psutil.Process(pid).memory_info()
+    return memory.rss - memory.shared

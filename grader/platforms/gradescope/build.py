@@ -11,15 +11,14 @@ from pathlib import Path
 import msgspec
 
 import grader
-from grader.course.files import Files, read_files, under, write_files, zipped
+from grader.course.files import Files, assignment_files, read_files, under, write_files, zipped
 from grader.course.folder import COURSE_FORMAT, Assignment, Course, Split, write_atomically
 from grader.datasets import store
 from grader.datasets.archive import digest_of
 from grader.errors import UsageError
 from grader.grading.examination import attempt
-from grader.grading.packing import assignment_files
 from grader.grading.suite import Suite
-from grader.platforms.gradescope.autograder import SETTINGS_FILE, SETTINGS_FORMAT, AutograderSettings, seed_key
+from grader.platforms.gradescope.autograder import SETTINGS_FILE, SETTINGS_FORMAT, AutograderSettings
 
 _DISTRIBUTION = "estimator-grader"
 
@@ -56,7 +55,7 @@ class _RecordingCourse(Course):
     seeds: dict[str, str] = field(default_factory=dict, compare=False)
 
     def seed(self, *purpose: str) -> int:
-        self.seeds[seed_key(purpose)] = str(seed := super().seed(*purpose))
+        self.seeds["/".join(purpose)] = str(seed := super().seed(*purpose))
         return seed
 
 
@@ -67,9 +66,8 @@ def build_autograder(assignment: Assignment, output: Path, split: Split) -> Path
         "setup.sh": (_PREAMBLE + _SETUP.format(python="{}.{}".format(*sys.version_info))).encode(),
         "run_autograder": (_PREAMBLE + _RUN).encode(),
     }
-    files = (
-        scripts | _libraries(assignment) | under("lib/grader", read_files(Path(grader.__file__).parent, _is_unneeded))
-    )
+    own_code = read_files(Path(grader.__file__).parent, _is_unneeded)
+    files = scripts | _libraries(assignment) | under("lib/grader", own_code)
     files |= under("course", _course_files(assignment, split))
     write_atomically(output.resolve(), zipped(files, executable=scripts))
     return output

@@ -13,7 +13,7 @@ from grader.gradebook.marks import Mark
 from grader.gradebook.roster import find_rows
 from grader.gradebook.store import Gradebook
 from grader.platforms import PLATFORMS
-from grader.platforms.summary import ExportSummary
+from grader.platforms.base import ExportSummary
 from grader.reports.feedback import feedback_page, page_name
 
 

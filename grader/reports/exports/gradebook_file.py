@@ -10,8 +10,7 @@ from grader.gradebook.class_list import identities, is_about_nobody
 from grader.gradebook.marks import Mark
 from grader.gradebook.roster import find_rows
 from grader.gradebook.store import Gradebook
-from grader.platforms.base import GradebookFile, GradeColumn
-from grader.platforms.summary import ExportSummary, total_to_export
+from grader.platforms.base import ExportSummary, GradebookFile, GradeColumn, total_to_export
 from grader.tabular.cell_parsing import is_number, name_key
 from grader.tabular.cell_writing import points_cell
 from grader.tabular.tables import Table, read_table

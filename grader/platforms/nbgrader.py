@@ -1,27 +1,103 @@
-"""Write marks and comments into an nbgrader gradebook. Needs the `nbgrader` extra."""
+"""nbgrader. Its work lies in `submitted/<student>/<assignment>/`, with the time in `timestamp.txt`.
+
+Marks and comments go into its gradebook, which needs the `nbgrader` extra.
+"""
 
 from __future__ import annotations
 
 import os
 import sysconfig
+from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from grader.course.folder import Assignment
-from grader.errors import UsageError
+from grader.errors import UsageError, listing
 from grader.grading.result import add_points
-from grader.platforms.summary import ExportSummary, total_to_export
+from grader.intake.entry import Wanted
+from grader.intake.files import Node, Refusal, peek
+from grader.intake.handin import Download, Handin, Identity
+from grader.platforms.base import DownloadFolder, ExportSummary, MarksDatabase, Platform, total_to_export
+from grader.tabular.cell_parsing import read_stamp
 from grader.tabular.cell_writing import text_cell
 
 if TYPE_CHECKING:
     from grader.gradebook.directory import Directory, Person
     from grader.gradebook.marks import Mark
 
+_TIMESTAMP = "timestamp.txt"
+_OWN_FILES = (_TIMESTAMP, "submission_secret.txt")
+_STUDENTS_SAMPLED = 50
 # One cell of a notebook of our own holds the whole mark. nbgrader then adds no fractions, so it shows our
 # total exactly; a regrade that changes the checks changes no rows; and the course's own cells are left alone.
 NOTEBOOK, CELL = "estimator-grader", "mark"
+
+
+def _read_course(top: DownloadFolder) -> Download | None:
+    names = {node.name: node for node in top.entries}
+    if "submitted" in names and names.keys() & {"nbgrader_config.py", "gradebook.db", "source", "autograded"}:
+        return read(peek(names["submitted"]), top.wanted)
+    return None
+
+
+def _read_submitted(top: DownloadFolder) -> Download | None:
+    """Recognise the `submitted` folder without the rest of the course."""
+    sample = [node for student in top.entries[:_STUDENTS_SAMPLED] for node in peek(student)]
+    folders = [node for node in sample if node.children]
+    if len(folders) <= len(sample) - len(folders):
+        return None
+    names = Counter(node.name for node in folders)
+    # One student's wrapping folder may hold a timestamp.txt by chance; an assignment's folder is common to many.
+    shared = [node for node in folders if 2 * names[node.name] >= min(len(top.entries), _STUDENTS_SAMPLED)]
+    fits = top.name == "submitted" or any(file.name == _TIMESTAMP for node in shared for file in peek(node))
+    return read(top.entries, top.wanted) if fits else None
+
+
+def read(entries: list[Node], wanted: Wanted) -> Download:
+    download = Download("nbgrader", strays=[node for node in entries if node.read])
+    students = {
+        node.name: {inner.name: inner for inner in peek(node) if not inner.read} for node in entries if not node.read
+    }
+    name = _assignment_folder(list(students.values()), wanted)
+    for student, folders in students.items():
+        if name in folders:
+            download.handins.append(_handin(student, folders[name]))
+        else:
+            download.remarks.append(f"{student}: has no folder {name}, so nothing was graded.")
+    return download
+
+
+def _handin(student: str, node: Node) -> Handin:
+    stamp = "?"
+    with suppress(Refusal):
+        stamps = [file.content(1000) for file in peek(node) if file.name == _TIMESTAMP]
+        stamp = b"".join(stamps).decode("utf-8-sig", "replace").strip()
+    time, origin = read_stamp(stamp), f"{student}/{node.name}"
+    source = Node(node.name, children=lambda: [file for file in node.inside() if file.name not in _OWN_FILES])
+    return Handin((Identity(student=student),), source, origin, time, time_unreadable=bool(stamp and not time))
+
+
+def _assignment_folder(students: list[dict[str, Node]], wanted: Wanted) -> str:
+    """nbgrader may know the assignment by another name, such as ps1."""
+    names = {name for folders in students for name in folders}
+    if wanted.stem in names:
+        return wanted.stem
+    holding = {
+        name
+        for folders in students
+        for name, node in folders.items()
+        if any(wanted.is_named(file.name) for file in peek(node))
+    }
+    fitting = holding or names - set(wanted.other_assignments)
+    if len(fitting) != 1:
+        raise UsageError(
+            f"This nbgrader tree has the assignments {listing(sorted(names))}, and none is clearly {wanted.stem}. "
+            f"Rename the right one to {wanted.stem} in each student's folder."
+        )
+    return fitting.pop()
 
 
 def locate_database(assignment: Assignment, into: Path | None, output: Path | None) -> Path:
@@ -85,12 +161,12 @@ def _write(
                 summary.leave_out(mark, "`nbgrader export` cannot write an id with a comma or a quotation mark")
                 continue
             if submission is None:
-                student = student or api.Student(**_student_fields(directory.person(mark.student)))
+                student = student or _new_student(api, directory.person(mark.student))
                 submission = api.SubmittedAssignment(assignment=assignment, student=student)
                 for other in assignment.notebooks:
                     if other is not notebook:
-                        _add_notebook(submission, other)
-            ours = ours or _add_notebook(submission, notebook)
+                        _add_notebook(api, submission, other)
+            ours = ours or _add_notebook(api, submission, notebook)
             theirs.db.add_all([submission, ours])
             submission.timestamp = _naive_utc(mark.lateness.submitted_at) or submission.timestamp
             grade = next(one for one in ours.grades if one.cell_id == grade_cell.id)
@@ -123,9 +199,7 @@ def _submissions(theirs: Any, assignment: Any) -> dict[str, Any]:
     return {submission.student_id: submission for submission in found}
 
 
-def _add_notebook(submission: Any, notebook: Any) -> Any:
-    from nbgrader import api
-
+def _add_notebook(api: Any, submission: Any, notebook: Any) -> Any:
     submitted = api.SubmittedNotebook(notebook=notebook, assignment=submission)
     for cell in (*notebook.grade_cells, *notebook.task_cells):
         api.Grade(cell_id=cell.id, notebook=submitted)
@@ -134,18 +208,13 @@ def _add_notebook(submission: Any, notebook: Any) -> Any:
     return submitted
 
 
-def _student_fields(person: Person) -> dict[str, str | None]:
+def _new_student(api: Any, person: Person) -> Any:
     def unquoted(text: str) -> str | None:
         """`nbgrader export` quotes nothing, so a comma would shift the marks into other columns."""
         return text_cell(" ".join(text.replace(",", " ").replace('"', " ").split())) or None
 
-    last, _, first = person.name.partition(",")
-    return {
-        "id": person.student,
-        "last_name": unquoted(last),
-        "first_name": unquoted(first),
-        "email": unquoted(person.email),
-    }
+    last, _, first = map(unquoted, person.name.partition(","))
+    return api.Student(id=person.student, last_name=last, first_name=first, email=unquoted(person.email))
 
 
 def _comment(mark: Mark) -> str:
@@ -156,3 +225,11 @@ def _comment(mark: Mark) -> str:
 
 def _naive_utc(moment: datetime | None) -> datetime | None:
     return moment and moment.astimezone(UTC).replace(tzinfo=None)
+
+
+PLATFORM = Platform(
+    read_download=_read_course,
+    rank=5,
+    guess_download=_read_submitted,
+    database=MarksDatabase(locate_database, write_database),
+)
