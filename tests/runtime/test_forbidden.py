@@ -91,3 +91,19 @@ def test_an_unused_import_costs_no_definition(tmp_path, source):
 )
 def test_a_mention_is_no_import(tmp_path, source):
     assert uses(tmp_path, source, {}) == {}
+
+
+@pytest.mark.parametrize(
+    ("top", "inner", "line"),
+    [
+        ("from sklearn.linear_model import Ridge", "pass", 1),
+        ("from sklearn.linear_model import *", "pass", 1),
+        ("", "from sklearn.linear_model import Ridge", 4),
+    ],
+)
+def test_the_line_that_uses_the_import_is_quoted_too(tmp_path, top, inner, line):
+    source = f"{top}\nclass suspect:\n    def compare(self):\n        {inner}\n        return Ridge().coef_"
+    found = uses(tmp_path, source, {})
+    assert f"work.py, line {line}:\n    {top or inner}" in found["suspect"]
+    assert found["suspect"].endswith("It is used at work.py, line 5:\n    return Ridge().coef_")
+    assert "It is used" not in found[""]

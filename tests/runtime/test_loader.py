@@ -1,5 +1,6 @@
 """The loader runs what a definition needs, as Python would, and nothing else."""
 
+import json
 import sys
 from contextlib import contextmanager
 
@@ -298,3 +299,29 @@ def test_code_too_deep_for_python_costs_only_its_statement(load, code):
         assert call(process) == 42
     with load(work, subject="deep") as process:
         assert process.file.obstacle("deep", [])[0] == "broken"
+
+
+def with_text_cell(kind, code):
+    cells = [{"cell_type": "code", "source": code}, {"cell_type": kind, "source": ANSWER}]
+    return json.dumps({"cells": cells})
+
+
+@pytest.mark.parametrize("kind", ["markdown", "raw"])
+@pytest.mark.parametrize(
+    ("code", "obstacle"),
+    [
+        ("K = 1", ("broken", "It is in a Markdown or raw cell, which is never run. Change that cell's type to Code.")),
+        ("def answr(): return 42", ("misnamed", "answr")),
+        (ANSWER, None),
+    ],
+)
+def test_a_definition_that_is_only_in_a_text_cell_is_pointed_out(tmp_path, kind, code, obstacle):
+    (entry := tmp_path / "work.ipynb").write_text(with_text_cell(kind, code))
+    with LocalProcessSet(entry, ["answer"]).fresh() as process:
+        assert process.file.obstacle("answer", []) == obstacle
+
+
+def test_code_that_overflows_the_parser_is_said_to_be_nested_too_deeply(load):
+    with load(f"def answer():\n    return {'-' * 10_000}1") as process:
+        kind, reason = process.file.obstacle("answer", [])
+    assert kind == "broken" and reason.startswith("The code is nested too deeply for Python to read, at work.py")

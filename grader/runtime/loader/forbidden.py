@@ -30,11 +30,12 @@ def used_by(slicer: Slicer, wanted: Iterable[str], forbidden: list[str]) -> str:
         unbound = {name for name in read if not file.binders(name)}
         stars = [statement for statement in file.statements if "*" in statement.names.binds]
         for star in stars:
-            for node in star.names.imports:
-                # A star import also replaces what came before it, such as the starter's stub.
-                replaced = {n for n in read if all(_precedes(file, s, star) for s in file.binders(n))}
-                if found := _through_star(node, replaced, forbidden):
-                    return f"{found} at {star.unit.quote(node.lineno)}"
+            # A star import also replaces what came before it, such as the starter's stub.
+            later = set(file.statements[file.statements.index(star) + 1 :])
+            replaced = {name for name in read if later.isdisjoint(file.binders(name))}
+            for module, line, _ in _imported(star):
+                if used := replaced.intersection(_star_names(module, forbidden)):
+                    return _finding(module, star.unit.quote(line), statements, used)
         mentioned = unbound | {_member(node) for statement in statements for node in _nodes(statement)}
         for helper in _helpers(slicer, file, [*statements, *stars]):
             if not mentioned <= asked.setdefault(helper.path, set()):
@@ -60,13 +61,28 @@ def used_in(slicer: Slicer, statements: Iterable[Statement], forbidden: list[str
 def _first(slicer: Slicer, statements: list[Statement], forbidden: list[str], read: set[str] | None) -> str:
     """The first forbidden use, or "". Given `read`, a top-level import counts only if its name is among those."""
     for statement in statements:
-        for module, line in (*_imported(statement, read), *_reached(slicer, statement, forbidden)):
+        for module, line, name in _imported(statement, read):
             if is_forbidden(module, forbidden):
-                return f"{module.removesuffix('.*')} at {statement.unit.quote(line)}"
+                return _finding(module, statement.unit.quote(line), statements if read else [], {name})
+        for module, line in _reached(slicer, statement, forbidden):
+            if is_forbidden(module, forbidden):
+                return f"{module} at {statement.unit.quote(line)}"
     return ""
 
 
-def _imported(statement: Statement, read: set[str] | None = None) -> Iterator[tuple[str, int]]:
+def _finding(module: str, place: str, users: list[Statement], names: set[str]) -> str:
+    """Quote an import, and the first line of `users` that reads one of the `names` that it binds."""
+    found = f"{module.removesuffix('.*')} at {place}"
+    for user in users:
+        is_reader = names & (user.names.reads | user.names.reads_later) or user.names.imports
+        lines = [node.lineno for node in _nodes(user) if isinstance(node, ast.Name) and node.id in names]
+        if is_reader and lines:
+            return f"{found}\nIt is used at {user.unit.quote(min(lines))}"
+    return found
+
+
+def _imported(statement: Statement, read: set[str] | None = None) -> Iterator[tuple[str, int, str]]:
+    """The module, the line and the bound name of each import."""
     for node in statement.names.imports:
         prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) and node.module else ""
         for alias in node.names:
@@ -75,7 +91,7 @@ def _imported(statement: Statement, read: set[str] | None = None) -> Iterator[tu
             is_whole = alias.asname or "." not in alias.name
             is_global = name in statement.names.binds and not isinstance(statement.node, DEFINITIONS)
             if read is None or not is_global or (is_whole and name in read | statement.names.reads):
-                yield prefix + alias.name, node.lineno
+                yield prefix + alias.name, node.lineno, name
 
 
 def _reached(slicer: Slicer, statement: Statement, forbidden: list[str]) -> Iterator[tuple[str, int]]:
@@ -117,24 +133,18 @@ def _modules(slicer: Slicer, statement: Statement, name: str, forbidden: list[st
                 yield alias.name if alias.asname else name
 
 
-def _through_star(node: ast.Import | ast.ImportFrom, names: set[str], forbidden: list[str]) -> str:
-    if not isinstance(node, ast.ImportFrom) or not node.module or node.names[0].name != "*":
-        return ""
-    if not is_forbidden(node.module, forbidden):
-        return ""
-    try:
-        module = import_module(node.module)
-    except ImportError:
-        return ""
-    return node.module if names.intersection(getattr(module, "__all__", dir(module))) else ""
-
-
-def _precedes(slicer: Slicer, statement: Statement, other: Statement) -> bool:
-    return next(s for s in slicer.statements if s is statement or s is other) is statement
+def _star_names(module: str, forbidden: list[str]) -> Iterable[str]:
+    """The names that importing `module` binds, if it is a forbidden one that ends in `.*`."""
+    package = module.removesuffix(".*")
+    if package != module and is_forbidden(package, forbidden):
+        with suppress(ImportError):
+            imported = import_module(package)
+            return getattr(imported, "__all__", dir(imported))
+    return ()
 
 
 def _helpers(entry: Slicer, importer: Slicer, statements: list[Statement]) -> Iterator[Slicer]:
-    modules = {module.removesuffix(".*") for statement in statements for module, _ in _imported(statement)}
+    modules = {module.removesuffix(".*") for statement in statements for module, *_ in _imported(statement)}
     prefixes = {module.rsplit(".", cut)[0] for module in modules for cut in range(module.count(".") + 1)}
     for module in sorted(prefixes):
         if path := entry.helper(module) or entry.helper(module, importer.path.parent):

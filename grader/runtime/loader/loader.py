@@ -4,6 +4,7 @@ import __future__
 
 import ast
 import builtins
+import difflib
 import inspect
 import linecache
 import re
@@ -19,10 +20,12 @@ from typing import Any
 from .name_usage import DEFINITIONS, last_name
 from .parsing import Broken, Unit, extra_recursion, parse_text
 from .slicer import Slicer, Statement
+from .source import DEFINITION, code_cells
 
 _LAZY_ANNOTATIONS = __future__.annotations.compiler_flag
 # Stand-ins for IPython's built-ins, so that code written in a notebook runs outside one.
 _DISPLAY = {"display": lambda *shown, **_: print(*shown), "clear_output": lambda *_, **__: None}
+_IN_TEXT_CELL = "It is in a Markdown or raw cell, which is never run. Change that cell's type to Code."
 
 
 class Loader:
@@ -48,6 +51,8 @@ class Loader:
         for block in slicer.guarded:
             reason = f"it is set only when the file runs as a script, at {block.unit.quote(block.node.lineno)}"
             self.failures.update({name: reason for name in block.names.binds if not slicer.binders(name)})
+        if units is None and path.suffix.lower() == ".ipynb":
+            self.failures.update(dict.fromkeys(_only_in_text_cells(slicer), _IN_TEXT_CELL))
         return slicer
 
     def run(self, statement: Statement, module: ModuleType) -> None:
@@ -160,6 +165,13 @@ class Loader:
         sys.path.remove(str(self.folder))
         for name in self._helpers:
             sys.modules.pop(name, None)
+
+
+def _only_in_text_cells(slicer: Slicer) -> list[str]:
+    """The classes and functions that a notebook's text defines, and its code does not, not even misspelt."""
+    text = "\n".join(code_cells(slicer.path.read_bytes(), ("markdown", "raw")))
+    bound = {name for statement in slicer.statements for name in statement.names.binds}
+    return [name for name, _ in DEFINITION.findall(text) if name and not difflib.get_close_matches(name, bound, 1, 0.8)]
 
 
 def describe_error(error: BaseException) -> str:

@@ -178,7 +178,9 @@ def _parse_lines(lines: list[str], start: int, stop: int, magics: set[int]) -> l
             return (ast.increment_lineno(tree, start) if start else tree).body
         except SyntaxError as error:
             line, reason = min(start + (error.lineno or 1), stop), f"{type(error).__name__}: {error.msg}"
-        except (ValueError, RecursionError, MemoryError) as error:
+        except (RecursionError, MemoryError):  # The parser reports an overflow of its own stack as a MemoryError.
+            line, reason = start + 1, "The code is nested too deeply for Python to read"
+        except ValueError as error:
             line, reason = start + 1, f"{type(error).__name__}: {error}"
         if line in magics or len(magics) > max_magics or not _drop_magic(lines, line - 1):
             return Broken(line, reason, frozenset(map("".join, DEFINITION.findall(text))))

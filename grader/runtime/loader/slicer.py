@@ -18,7 +18,7 @@ _MAIN_GUARD = ("__name__ == '__main__'", "'__main__' == __name__")
 _MAX_ANALYSIS_FRAMES = 1_000_000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Statement:
     unit: Unit
     node: ast.stmt | Broken

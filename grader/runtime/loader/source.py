@@ -12,8 +12,8 @@ def code_texts(content: bytes, *, is_notebook: bool) -> list[str]:
     return code_cells(content) if is_notebook else [_normalised(content.decode(errors="replace"))]
 
 
-def code_cells(content: bytes) -> list[str]:
-    """The source of each code cell, in order. Raises ValueError for a file that is no notebook."""
+def code_cells(content: bytes, kinds: tuple[str, ...] = ("code",)) -> list[str]:
+    """The source of each cell of these kinds, in order. Raises ValueError for a file that is no notebook."""
     try:
         document = json.loads(content)
     except ValueError as error:
@@ -23,7 +23,7 @@ def code_cells(content: bytes) -> list[str]:
     cells = document.get("cells") if isinstance(document, dict) else None
     if not isinstance(cells, list):
         raise ValueError("it has no list of cells")
-    sources = [cell.get("source") for cell in cells if isinstance(cell, dict) and cell.get("cell_type") == "code"]
+    sources = [cell.get("source") for cell in cells if isinstance(cell, dict) and cell.get("cell_type") in kinds]
     lines = (source if isinstance(source, list) else [source] for source in sources)
     return [_normalised("".join(line for line in cell if isinstance(line, str))) for cell in lines]
 
