@@ -4,7 +4,7 @@ import hmac
 import io
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -46,7 +46,7 @@ def _arrays(dataset: Dataset) -> Iterator[tuple[str, NDArray[Any]]]:
             yield f"{part}.{number}", np.ascontiguousarray(values, "<f8" if values.dtype.kind == "f" else "<i8")
 
 
-def _digest(arrays: Iterator[tuple[str, NDArray[Any]]], secret: bytes) -> str:
+def _digest(arrays: Iterable[tuple[str, NDArray[Any]]], secret: bytes) -> str:
     digest = hmac.new(secret, b"data set", "sha256")
     for name, values in arrays:
         digest.update(f"\0{name} {values.dtype.str} {len(values)}\0".encode())
@@ -81,7 +81,7 @@ def unpack(path: Path, secret: bytes) -> Dataset | None:
         source = msgspec.json.decode(arrays.pop("source").tobytes(), type=str)
     except _DAMAGE:
         return None
-    if _digest(iter(arrays.items()), secret) != path.stem:
+    if _digest(arrays.items(), secret) != path.stem:
         return None
     about = msgspec.json.decode(arrays["about"].tobytes(), type=_About)
 

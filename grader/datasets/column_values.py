@@ -15,6 +15,8 @@ from grader.tabular.cell_parsing import NO_VALUE, is_number
 from grader.tabular.columns import Column
 
 _MAX_CATEGORIES = 20
+# A column of whole numbers that once had a gap is saved as 1.0, 2.0.
+_WHOLE_NUMBER = re.compile(r"(-?[0-9]+)[.,]00?")
 _TRUTH = {"true": 1.0, "false": 0.0}
 _FRAME_REMEDY = ", leave the column out with --drop, or set `frame = true` under [data]"
 
@@ -27,15 +29,9 @@ def _words(columns: list[Column]) -> set[str]:
     return {word for column in columns for word in column.coded[1]}
 
 
-def _without_zero_decimals(word: str) -> str:
-    """A column of whole numbers that once had a gap is saved as 1.0, 2.0."""
-    found = re.fullmatch(r"(-?[0-9]+)[.,]00?", word)
-    return found[1] if found else word
-
-
 def _names(columns: list[Column]) -> dict[str, str]:
     """The id or label that each spelling stands for. 007 and 7 stay distinct."""
-    names = {word: _without_zero_decimals(word) for word in _words(columns)}
+    names = {word: found[1] if (found := _WHOLE_NUMBER.fullmatch(word)) else word for word in _words(columns)}
     # Among names, "Nan" may well be one. Among numbers it is a gap.
     numeric = all(name.lstrip("-").isdigit() or name.casefold() in NO_VALUE for name in names.values())
 

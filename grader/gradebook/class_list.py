@@ -6,8 +6,8 @@ from operator import attrgetter
 from pathlib import Path
 
 from grader.errors import UsageError
-from grader.intake.handin import ID_HEADERS, ID_KINDS, Identity, names_agree
 from grader.platforms import PLATFORMS
+from grader.platforms.base import ID_HEADERS, ID_KINDS, Identity, names_agree
 from grader.tabular.cell_parsing import name_key
 from grader.tabular.tables import Table, read_table
 

@@ -9,7 +9,7 @@ from itertools import product
 
 from grader.errors import UsageError
 from grader.gradebook.store import Gradebook
-from grader.intake.handin import Identity, names_agree
+from grader.platforms.base import Identity, names_agree
 from grader.tabular.cell_parsing import name_key
 
 # Ids that the institution issues. Systems mix these up: one's "login" may be another's "student id".

@@ -5,7 +5,7 @@ from functools import cached_property
 from itertools import chain, count
 
 from grader.gradebook.directory import Directory, IdKey
-from grader.intake.handin import Identity
+from grader.platforms.base import Identity
 
 
 class Enrolment(Directory):

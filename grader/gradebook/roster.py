@@ -9,7 +9,7 @@ from grader.gradebook.class_list import check_distinct, identities, is_about_nob
 from grader.gradebook.directory import Directory, Person
 from grader.gradebook.enrolment import Enrolment
 from grader.gradebook.store import Gradebook
-from grader.intake.handin import Identity
+from grader.platforms.base import Identity
 from grader.tabular.tables import Table
 
 __all__ = ["Directory", "ImportedRoster", "Person", "find_rows", "import_roster"]

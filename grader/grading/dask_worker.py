@@ -8,12 +8,9 @@ import pickle
 import tempfile
 import threading
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
-
-import msgspec
 
 from grader.checks.versions import versions
 from grader.course.files import Files, assignment_files, write_files
@@ -35,11 +32,6 @@ _timers: dict[str, threading.Timer] = {}
 _roots: dict[Job, str] = {}
 
 
-class PackedAssignment(msgspec.Struct):
-    versions: dict[str, str]
-    files: Files
-
-
 class AssignmentNeeded(UsageError):
     """This process has not been sent the assignment yet."""
 
@@ -52,7 +44,7 @@ def pack_assignment(job: Job) -> bytes:
     if digest := store.current_digest(assignment):
         paths.append(store.archive_path(assignment, digest))
     files = {path.relative_to(course.root).as_posix(): path.read_bytes() for path in paths if path.is_file()}
-    return msgspec.msgpack.encode(PackedAssignment(versions(assignment), files | assignment_files(assignment)))
+    return pickle.dumps((versions(assignment), files | assignment_files(assignment)))
 
 
 def run_request(session: str, threads: int, request: bytes, packed: bytes | None) -> bytes:
@@ -89,19 +81,18 @@ def end(session: str, *, if_idle: bool = False) -> None:
 
 
 def _run(request: bytes, packed: bytes | None) -> Any:
-    function: Callable[..., Any]
     function, job, args = pickle.loads(request)
     if job not in _roots:
         if packed is None:
             raise AssignmentNeeded
-        _roots[job] = _unpack(job, msgspec.msgpack.decode(packed, type=PackedAssignment))
+        _roots[job] = _unpack(job, *pickle.loads(packed))
     return function(replace(job, course_root=_roots[job]), *args)
 
 
-def _unpack(job: Job, packed: PackedAssignment) -> str:
+def _unpack(job: Job, there: dict[str, str], files: Files) -> str:
     root = Path(tempfile.mkdtemp(prefix="course-")).resolve()
-    write_files(root, packed.files)
-    here, there = versions(Course(root).assignment(job.assignment)), packed.versions
+    write_files(root, files)
+    here = versions(Course(root).assignment(job.assignment))
     differences = [
         f"{name} {here.get(name, 'missing')} in place of {there.get(name, 'none')}"
         for name in here | there

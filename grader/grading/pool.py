@@ -17,7 +17,7 @@ import time
 import traceback
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, NoReturn, Self, TypeVar
@@ -34,10 +34,6 @@ _BOOT = "import sys; sys.path[:] = sys.argv[3:]; from grader.grading.pool import
 _PREFIX = "grader-worker-"
 _SECONDS_TO_END = 10
 _SECONDS_TO_LOCK = 60
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class WorkerLost(Exception):
@@ -100,7 +96,8 @@ class Pool:
     """
 
     def __init__(self, jobs: int | None = None) -> None:
-        self.jobs = jobs or usable_cores()
+        self._cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else set()
+        self.jobs = jobs or len(self._cores) or os.cpu_count() or 1
         self._threads = ThreadPoolExecutor(self.jobs)
         self._lock = threading.Lock()
         self._closed = False
@@ -134,8 +131,8 @@ class Pool:
 
         With fewer workers than cores, other programs may be using any core, so the kernel is left to choose.
         """
-        if hasattr(os, "sched_getaffinity") and len(cores := os.sched_getaffinity(0)) == len(self._workers):
-            for core, process in zip(cores, self._workers, strict=True):
+        if len(self._cores) == len(self._workers):
+            for core, process in zip(self._cores, self._workers, strict=True):
                 process.keep_to(core)
 
     def _require_open(self) -> None:
@@ -208,15 +205,13 @@ def _move_in(folder: Path) -> None:
     tempfile.tempdir = str(folder)
     # These are left only when a grader and its workers were all killed at once.
     for other in folder.parent.glob(f"{_PREFIX}*"):
-        with suppress(OSError):
+        with suppress(OSError), ExitStack() as stack:
             handle = os.open(other, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
-            try:
-                status = os.fstat(handle)
-                if status.st_uid == os.getuid() and time.time() - status.st_mtime > _SECONDS_TO_LOCK:
-                    fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    _remove(other)
-            finally:
-                os.close(handle)
+            stack.callback(os.close, handle)
+            status = os.fstat(handle)
+            if status.st_uid == os.getuid() and time.time() - status.st_mtime > _SECONDS_TO_LOCK:
+                fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                _remove(other)
 
 
 def _remove(folder: Path) -> None:

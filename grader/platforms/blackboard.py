@@ -8,8 +8,7 @@ from os.path import commonprefix
 
 from grader.errors import UsageError
 from grader.intake.files import MB, Node, Refusal, folder
-from grader.intake.handin import Download, Handin, Identity
-from grader.platforms.base import GradebookFile, GradeColumn, Platform
+from grader.platforms.base import Download, GradebookFile, GradeColumn, Handin, Identity, Platform
 from grader.tabular.cell_parsing import parse_number, read_stamp
 from grader.tabular.tables import Table
 

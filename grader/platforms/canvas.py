@@ -6,8 +6,7 @@ from collections.abc import Container
 from dataclasses import dataclass
 
 from grader.intake.files import Node, folder
-from grader.intake.handin import Download, Handin, Identity
-from grader.platforms.base import GradebookFile, GradeColumn, Platform
+from grader.platforms.base import Download, GradebookFile, GradeColumn, Handin, Identity, Platform
 from grader.tabular.tables import Table
 
 _IDS = re.compile(r"(?=_([0-9]+)_(?:([0-9]+)_(.+)|((?:text|link)\.html)\Z))", re.DOTALL)

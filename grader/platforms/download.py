@@ -10,10 +10,9 @@ from pathlib import Path
 from grader.errors import UsageError, listing
 from grader.intake.entry import Wanted, code_stem
 from grader.intake.files import Node, Refusal, folder, is_clutter, is_zip, merged, on_disk, open_zip, peek
-from grader.intake.handin import Download, Handin, Identity
 from grader.intake.work import defines_subjects
 from grader.platforms import PLATFORMS
-from grader.platforms.base import DownloadFolder
+from grader.platforms.base import Download, DownloadFolder, Handin, Identity
 
 _MAX_WRAPPERS = 3
 _USUAL_CLUTTER = ("._", ".DS_Store", "__MACOSX", "__pycache__", ".ipynb_checkpoints", ".git", "Thumbs.db")

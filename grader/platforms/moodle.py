@@ -5,8 +5,7 @@ from collections import Counter, defaultdict
 
 from grader.errors import UsageError
 from grader.intake.files import Node, folder, merged
-from grader.intake.handin import ID_HEADERS, Download, Handin, Identity
-from grader.platforms.base import GradebookFile, GradeColumn, Platform
+from grader.platforms.base import ID_HEADERS, Download, GradebookFile, GradeColumn, Handin, Identity, Platform
 from grader.tabular.cell_parsing import is_number
 from grader.tabular.tables import Table
 

@@ -19,8 +19,16 @@ from grader.errors import UsageError, listing
 from grader.grading.result import add_points
 from grader.intake.entry import Wanted
 from grader.intake.files import Node, Refusal, peek
-from grader.intake.handin import Download, Handin, Identity
-from grader.platforms.base import DownloadFolder, ExportSummary, MarksDatabase, Platform, total_to_export
+from grader.platforms.base import (
+    Download,
+    DownloadFolder,
+    ExportSummary,
+    Handin,
+    Identity,
+    MarksDatabase,
+    Platform,
+    total_to_export,
+)
 from grader.tabular.cell_parsing import read_stamp
 from grader.tabular.cell_writing import text_cell
 

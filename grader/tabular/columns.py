@@ -16,9 +16,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from grader.errors import UsageError
-from grader.tabular import layout
+from grader.tabular import tables
 from grader.tabular.cell_parsing import day_first, decimal_mark, is_number, name_key, parse_number, parse_time
-from grader.tabular.layout import Expected, TableFile, clean
+from grader.tabular.tables import Expected, TableFile, clean
 
 _T = TypeVar("_T")
 
@@ -97,7 +97,7 @@ class Column:
 
 class DataFile(TableFile):
     def __init__(self, path: Path, expect: Expected) -> None:
-        super().__init__(path, expect, layout.SEPARATORS + " ")
+        super().__init__(path, expect, tables.SEPARATORS + " ")
         self.lines: list[Sequence[int]] = []
         self.size = 0
         self.columns = [Column(name, self) for name in self.header]
@@ -108,13 +108,13 @@ class DataFile(TableFile):
             raise UsageError(f"{path} has no rows below its header. Check that it is the right file.")
         for column in self.columns:
             last = column.batches[-1].rpartition("\0")[2]
-            if name_key(last) in layout.TOTALS and countOf(column.cells(), last) == 1:
+            if name_key(last) in tables.TOTALS and countOf(column.cells(), last) == 1:
                 raise column.error(self.size - 1, "this row holds totals, not data. Remove it")
 
     @cached_property
     def decimal(self) -> str | None:
         """The decimal mark that the first rows need, if they need one."""
-        cells = chain.from_iterable(islice(column.cells(), layout.SAMPLE_ROWS) for column in self.columns)
+        cells = chain.from_iterable(islice(column.cells(), tables.SAMPLE_ROWS) for column in self.columns)
         return decimal_mark(cells)
 
     def column(self, *aliases: str) -> Column | None:
@@ -134,7 +134,7 @@ class DataFile(TableFile):
                 self._add_columns(columns[:width], lines)
                 return
         fitted = {}
-        for record in layout.filled_rows([(lines, rows)]):
+        for record in tables.filled_rows([(lines, rows)]):
             # With a cell left out, the rest of the row would land in the wrong columns.
             if len(record[1]) <= self._last_named:
                 raise self.uneven_row(record)
@@ -147,6 +147,6 @@ class DataFile(TableFile):
         for column, cells in zip(self.columns, columns, strict=True):
             column.batches.append("\0".join(cells))
             if column.batches[-1].count("\0") >= len(lines):
-                raise layout.not_text(self.path)
+                raise tables.not_text(self.path)
         self.lines.append(lines if isinstance(lines, range) else array("q", lines))
         self.size += len(lines)

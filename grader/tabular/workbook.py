@@ -14,7 +14,7 @@ import openpyxl
 from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
 from grader.errors import UsageError
-from grader.tabular.layout import SAMPLE_ROWS, Expected, NumberedRow, clean, count_matches
+from grader.tabular.tables import SAMPLE_ROWS, Expected, NumberedRow, clean, count_matches
 
 _MAX_UNPACKED_BYTES = 500_000_000
 

@@ -16,9 +16,9 @@ from grader.gradebook.roster import Directory, ImportedRoster, Person, import_ro
 from grader.gradebook.store import Attempt, Gradebook
 from grader.intake.entry import MisplacedWork, Wanted
 from grader.intake.files import Refusal
-from grader.intake.handin import Download, Handin, Identity, names_agree
 from grader.intake.submission import Submission, Work
 from grader.intake.work import find_work, read_work
+from grader.platforms.base import Download, Handin, Identity, names_agree
 from grader.platforms.download import open_download
 from grader.tabular.cell_parsing import name_key, read_zone
 

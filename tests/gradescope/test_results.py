@@ -4,7 +4,7 @@ import pytest
 
 from grader.checks.sealed_score import GroupScore, SealedScore
 from grader.grading.result import CheckResult, Result
-from grader.platforms.gradescope.results import gradescope_results
+from grader.platforms.gradescope.autograder import gradescope_results
 
 
 def result(shown=0.91, leakage="passed", message=""):

@@ -9,7 +9,7 @@ from grader.gradebook.access import User, issue_token, revoke_token, token_user
 from grader.gradebook.enrolment import Enrolment
 from grader.gradebook.roster import import_roster
 from grader.gradebook.store import Gradebook
-from grader.intake.handin import Identity
+from grader.platforms.base import Identity
 from tests.reports.samples import DETAIL, EXACT, check, result
 from tests.web.harness import TEST_ANCHOR
 

@@ -11,8 +11,7 @@ import yaml
 from grader.course.folder import Assignment, Split
 from grader.errors import UsageError
 from grader.intake.files import MB, folder
-from grader.intake.handin import Download, Handin, Identity
-from grader.platforms.base import Autograder, DownloadFolder, Platform
+from grader.platforms.base import Autograder, Download, DownloadFolder, Handin, Identity, Platform
 from grader.tabular.cell_parsing import read_stamp
 
 _MAX_DEPTH = 100
