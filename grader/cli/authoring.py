@@ -9,7 +9,7 @@ from grader.cli.console import say, tracked
 from grader.cli.options import Jobs, SomeAssignment, spare_private_files
 from grader.course.folder import Course
 from grader.errors import UsageError
-from grader.grading.course_code import CourseCodeGrader
+from grader.grading.batch import CourseCodeGrader
 from grader.grading.pool import Pool
 from grader.release.publish import makes_notebooks, publish
 from grader.verify import finding, mutation, run

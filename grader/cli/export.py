@@ -16,7 +16,7 @@ from grader.gradebook.lateness import Schedule
 from grader.gradebook.marks import class_marks, latest_split
 from grader.gradebook.store import Gradebook
 from grader.platforms import AUTOGRADERS, DATABASES, GRADEBOOK_FILES, PLATFORMS
-from grader.platforms.summary import ExportSummary
+from grader.platforms.base import ExportSummary
 from grader.reports.class_report import report_page
 from grader.reports.exports.gradebook_file import fill_gradebook
 from grader.reports.pages import environment

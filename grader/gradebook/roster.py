@@ -10,9 +10,8 @@ from grader.errors import UsageError
 from grader.gradebook.directory import Directory
 from grader.gradebook.enrolment import Enrolment
 from grader.gradebook.store import Gradebook
-from grader.intake.handin import ID_KINDS, Identity, names_agree
 from grader.platforms import PLATFORMS
-from grader.platforms.plain import ID_HEADERS
+from grader.platforms.base import ID_HEADERS, ID_KINDS, Identity, names_agree
 from grader.tabular.cell_parsing import name_key
 from grader.tabular.tables import Table, read_table
 

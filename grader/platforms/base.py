@@ -1,16 +1,101 @@
-"""What a platform's module provides. The rest of the grader knows a platform only through these records."""
+"""What a platform's module provides and produces. The rest of the grader knows a platform only through these."""
 
+import re
+import unicodedata
 from collections.abc import Callable, Container
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from grader.course.folder import Assignment, Split
 from grader.intake.entry import Wanted
 from grader.intake.files import Node
-from grader.intake.handin import Download, Identity
-from grader.platforms.summary import ExportSummary
-from grader.tabular.layout import Expected
-from grader.tabular.tables import Table
+from grader.tabular.tables import Expected, Table
+
+if TYPE_CHECKING:
+    from grader.gradebook.marks import Mark
+
+# The fields of `Identity` that hold an id. An email address is not among them, since people may share one.
+ID_KINDS = ("student", "canvas", "moodle", "login", "sid")
+# The titles that a class list may give to the column for each part of an identity.
+ID_HEADERS = {
+    "student": ("student", "id", "user id", "user", "identifier"),
+    "sid": (
+        *("sid", "SIS User ID", "SIS ID", "student id", "student number", "student no", "ID number"),
+        *("matriculation number", "学号", "學號"),
+    ),
+    "login": ("login", "SIS Login ID", "login id", "username", "netid"),
+    "email": ("email", "email address", "mail", "student email", "邮箱", "電郵"),
+    "canvas": ("canvas user id", "canvas id"),
+    "name": ("name", "full name", "student name", "姓名"),
+    "first": ("first name", "given name", "forename", "first"),
+    "last": ("last name", "surname", "family name", "last"),
+    "group": ("group", "group name", "team", "team name"),
+}
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Identity:
+    """What one row or one file name says about a person. Any part may be empty."""
+
+    # An id of no stated kind, such as a folder's name.
+    student: str = ""
+    canvas: str = ""
+    # Moodle's participant number, which is valid for one assignment only.
+    moodle: str = ""
+    login: str = ""
+    email: str = ""
+    sid: str = ""
+    name: str = ""
+    group: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Handin:
+    """One attempt, with its files still unread."""
+
+    authors: tuple[Identity, ...]
+    source: Node
+    origin: str
+    # Has no zone where the platform gives a clock time alone.
+    time: datetime | None = None
+    time_unreadable: bool = False
+    flagged_late: bool = False
+    # The author's id is one person's, but the name may be that of their group.
+    name_may_be_group: bool = False
+
+
+@dataclass(slots=True)
+class Download:
+    """The attempts found in a folder or a zip, and what `collect` must know about its layout."""
+
+    platform: str
+    handins: list[Handin] = field(default_factory=list)
+    # The entries that belong to no attempt.
+    strays: list[Node] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
+    # For a layout that could be chance: inside a wrapping folder, it is believed only if the folder has this name.
+    required_wrapper: str = ""
+    # The file to give with --roster, for a platform whose ids no ordinary roster holds.
+    id_source: str = ""
+    # For a download without times: the column of that file which holds them, and what to say if it is missing.
+    time_column: str = ""
+    no_times_advice: str = ""
+
+
+def names_agree(one: str, other: str) -> bool:
+    """Whether these can be one name, in any order or spacing. Use it only to confirm a match that an id made."""
+    first, second = _words(one), _words(other)
+    if not (first and second):
+        return False
+    shared = set(first) & set(second)
+    return sorted("".join(first)) == sorted("".join(second)) or len(shared) >= min(len(first), len(second), 2)
+
+
+def _words(name: str) -> list[str]:
+    plain = "".join(c for c in unicodedata.normalize("NFKD", name).casefold() if not unicodedata.combining(c))
+    return re.findall(r"[^\W_]+", plain)
 
 
 @dataclass(frozen=True)
@@ -21,6 +106,11 @@ class DownloadFolder:
     entries: list[Node]
     wanted: Wanted
     known_ids: Container[str]
+
+    def if_most_fit(self, download: Download) -> Download | None:
+        """`download`, if it accounts for at least half of the entries that could be work."""
+        others = sum(map(self.wanted.may_lie_in, download.strays))
+        return download if len(self.entries) - len(download.strays) >= max(others, 1) else None
 
 
 @dataclass(frozen=True)
@@ -44,9 +134,25 @@ class GradebookFile:
     obstacle: Callable[[Table, int, GradeColumn, float], str] = lambda *_: ""
 
 
+@dataclass
+class ExportSummary:
+    written: int = 0
+    # Pairs of a student and the reason.
+    left_out: list[tuple[str, str]] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def leave_out(self, mark: "Mark", why: str = "") -> None:
+        self.left_out.append((f"{mark.student} ({mark.name})" if mark.name else mark.student, why or mark.status))
+
+
+def total_to_export(mark: "Mark", zero_missing: bool) -> float | None:
+    """The student's total. With `zero_missing`, someone who handed in nothing gets 0 in place of None."""
+    return 0.0 if zero_missing and mark.state == "not submitted" else mark.total
+
+
 @dataclass(frozen=True)
 class MarksDatabase:
-    """A platform's database, which is updated in place. `nbgrader.database` shows the arguments."""
+    """A platform's database, which is updated in place. `nbgrader` shows the arguments."""
 
     locate: Callable[[Assignment, Path | None, Path | None], Path]
     write: Callable[..., ExportSummary]

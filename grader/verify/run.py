@@ -11,8 +11,8 @@ from pathlib import Path
 from grader.course.files import Files, read_files, write_files
 from grader.course.folder import Assignment
 from grader.course.starter import reference_source
-from grader.grading.batch import Workers
-from grader.grading.course_code import CourseCodeGrader
+from grader.grading.batch import CourseCodeGrader
+from grader.grading.pool import Pool
 from grader.grading.suite import Suite
 from grader.release.contents import is_committed
 from grader.release.publish import build_release, find_leaks
@@ -23,7 +23,7 @@ from grader.verify.margins import margins
 _LITTER = {"__pycache__", ".pytest_cache", ".DS_Store", ".ipynb_checkpoints"}
 
 
-def verify(assignment: Assignment, pool: Workers, seeds: int = 3) -> Iterator[Finding]:
+def verify(assignment: Assignment, pool: Pool, seeds: int = 3) -> Iterator[Finding]:
     suite, course_code = Suite(assignment, "quiz"), CourseCodeGrader(assignment, pool)
     _ = suite.checks  # Mistakes in the assignment are reported here, once, and not by every worker.
     yield from verdicts.starter(course_code)

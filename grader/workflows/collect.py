@@ -15,12 +15,11 @@ from grader.gradebook.lateness import Schedule
 from grader.gradebook.receiving import hand_over, mark_untimed, receive, repeat
 from grader.gradebook.roster import ImportedRoster, import_roster
 from grader.gradebook.store import Attempt, Gradebook
-from grader.intake.entry import Wanted
+from grader.intake.entry import MisplacedWork, Wanted
 from grader.intake.files import Refusal
-from grader.intake.handin import Download, Handin, Identity, names_agree
-from grader.intake.misplaced import MisplacedWork
 from grader.intake.submission import Submission, Work
 from grader.intake.work import find_work, read_work
+from grader.platforms.base import Download, Handin, Identity, names_agree
 from grader.platforms.download import open_download
 from grader.tabular.cell_parsing import name_key, read_zone
 

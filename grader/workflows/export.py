@@ -14,7 +14,7 @@ from grader.gradebook.marks import Mark, class_marks, latest_split
 from grader.gradebook.roster import find_rows, read_class_list
 from grader.gradebook.store import Gradebook
 from grader.platforms import AUTOGRADERS, DATABASES, GRADEBOOK_FILES, PLATFORMS
-from grader.platforms.summary import ExportSummary
+from grader.platforms.base import ExportSummary
 from grader.reports.exports.plain import csv_columns, results_csv, results_json
 from grader.reports.feedback import feedback_page, page_name
 

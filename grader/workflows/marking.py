@@ -8,7 +8,7 @@ from grader.course.folder import Assignment, Split
 from grader.errors import UsageError
 from grader.gradebook.store import Attempt, Gradebook
 from grader.grading import worker
-from grader.grading.batch import Workers, ask, describe_job, grade_all
+from grader.grading.batch import ask, describe_job, grade_all
 from grader.grading.job import Job
 from grader.grading.pool import Pool
 from grader.grading.result import Result
@@ -21,7 +21,7 @@ _log = logging.getLogger(__name__)
 
 
 class Marker:
-    def __init__(self, assignment: Assignment, split: Split, pool: Workers, sandbox: bool = True) -> None:
+    def __init__(self, assignment: Assignment, split: Split, pool: Pool, sandbox: bool = True) -> None:
         self.assignment, self.split = assignment, split
         self._pool, self._sandbox = pool, sandbox
 

@@ -11,14 +11,14 @@ from pathlib import Path
 import pytest
 
 from grader.course.folder import Course
-from grader.course.pins import read_pins
+from grader.course.variants import read_pins
 from grader.database.connection import DataUsage, data_usage
 from grader.datasets import store
 from grader.gradebook.access import User, token_user
 from grader.gradebook.directory import Directory
 from grader.gradebook.marks import class_marks
 from grader.gradebook.store import Gradebook, read_log
-from grader.grading.course_code import CourseCodeGrader
+from grader.grading.batch import CourseCodeGrader
 from grader.verify.verdicts import pinned
 from grader.workflows.marking import Marker
 from grader.workflows.regrading import graded_attempts

@@ -11,8 +11,7 @@ import yaml
 from grader.course.folder import Assignment, Split
 from grader.errors import UsageError
 from grader.intake.files import MB, folder
-from grader.intake.handin import Download, Handin, Identity
-from grader.platforms.base import Autograder, DownloadFolder, Platform
+from grader.platforms.base import Autograder, Download, DownloadFolder, Handin, Identity, Platform
 from grader.tabular.cell_parsing import read_stamp
 
 _MAX_DEPTH = 100
@@ -36,9 +35,7 @@ def read(top: DownloadFolder) -> Download | None:
         authors = [replace(who, sid="") if who.email and len(emails[who.sid]) > 1 else who for who in authors]
         time = read_stamp(_text(record, ":created_at"))
         source = unclaimed.pop(key, folder([]))
-        download.handins.append(
-            Handin(authors=tuple(authors), source=source, origin=key, time=time, time_unreadable=not time)
-        )
+        download.handins.append(Handin(tuple(authors), source, key, time, time_unreadable=not time))
     download.strays = list(unclaimed.values())
     return download
 
