@@ -11,7 +11,7 @@ import psutil
 
 from grader.grading import worker
 from grader.grading.batch import describe_job
-from grader.grading.job import Job
+from grader.grading.worker import Job
 from grader.intake.submission import Work
 from grader.workflows.setup import init_course
 from tests.runtime.notebooks import cluttered

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from grader.checks.folds import Recording, folds, folds_are_sealed, sides_are_apart
     from grader.checks.leakage import forgets_earlier_calls
     from grader.checks.scoring import Sealed
-    from grader.datasets.kinds.rating_examples import ratings
+    from grader.datasets.kinds.ratings import ratings
     from grader.datasets.kinds.regression import regression_tables
     from grader.datasets.kinds.table import samples
     from grader.runtime.cases import Case
@@ -42,7 +42,7 @@ __all__ = [
 _HOMES = (
     *("runtime.cases", "runtime.faults", "runtime.recording", "runtime.subject"),
     *("checks.check", "checks.folds", "checks.leakage", "checks.scoring"),
-    *("datasets.kinds.rating_examples", "datasets.kinds.regression", "datasets.kinds.table"),
+    *("datasets.kinds.ratings", "datasets.kinds.regression", "datasets.kinds.table"),
 )
 
 

@@ -62,9 +62,11 @@ class Reference:
         with self.importable():
             return _execute(path.read_text("utf-8-sig") if path.exists() else "", path)
 
-    def subject(self, spec: Spec) -> Subject:
+    def subject(self, spec: Spec, module: ModuleType | None = None) -> Subject:
         """The reference behind the same stand-in as a student's code, so that results have the same form."""
-        return _local_subject(spec, self.module, self.assignment.reference_path)
+        return Subject(
+            spec, LocalProcessSet(self.assignment.reference_path, [spec.name], namespace=vars(module or self.module))
+        )
 
     def known_mistakes(self, spec: Spec) -> list[tuple[Subject, str]]:
         """The known-wrong variants of one subject that come with a hint."""
@@ -74,7 +76,7 @@ class Reference:
                 path = self.assignment.reference_path
                 with self._own_folder():
                     module = _execute(variant_source(self.assignment, name, variant), path)
-                found.append((_local_subject(spec, module, path), variant.hint))
+                found.append((self.subject(spec, module), variant.hint))
         return found
 
 
@@ -87,10 +89,6 @@ def diagnose(known: list[tuple[Subject, str]], behaves_alike: Callable[[Subject]
         except Mistake:
             continue
     return ""
-
-
-def _local_subject(spec: Spec, module: ModuleType, path: Path) -> Subject:
-    return Subject(spec, LocalProcessSet(path, [spec.name], namespace=vars(module)))
 
 
 def _execute(source: str, path: Path) -> ModuleType:

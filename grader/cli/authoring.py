@@ -12,7 +12,7 @@ from grader.errors import UsageError
 from grader.grading.batch import CourseCodeGrader
 from grader.grading.pool import Pool
 from grader.release.publish import makes_notebooks, publish
-from grader.verify import finding, mutation, run
+from grader.verify import mutation, run, verdicts
 
 commands = typer.Typer()
 
@@ -46,7 +46,7 @@ def verify(
                 for line in found.problem.splitlines():
                     say(f"        {line}")
     if junit:
-        junit.write_bytes(finding.junit(findings))
+        junit.write_bytes(verdicts.junit(findings))
     failed = sum(bool(found.problem) for found in findings)
     say(f"{len(findings) - failed} passed, {failed} failed")
     raise typer.Exit(bool(failed))

@@ -16,7 +16,8 @@ from grader.datasets.making import generate as generated
 from grader.datasets.making import read_dataset
 from grader.datasets.source import Options
 from grader.errors import UsageError
-from grader.release.threshold_text import describe
+from grader.grading.suite import Suite
+from grader.release.publish import threshold_lines
 from grader.workflows.sealing import replace_data
 
 commands = typer.Typer()
@@ -90,7 +91,7 @@ def data(
     if changed and data_usage(assignment).graded_students:
         say(f"Recorded grades rest on the earlier data until you run `grader grade {name}` again.")
     del dataset  # The thresholds load their own copy.
-    say("\n".join(describe(assignment)))
+    say("\n".join(threshold_lines(Suite(assignment, "quiz"))))
 
 
 def _confirm(risks: list[str], yes: bool) -> None:

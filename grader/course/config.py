@@ -96,11 +96,16 @@ class Config(ConfigTable, frozen=True, dict=True):
         return {}
 
 
-def read_config(path: Path) -> Config:
+def read_toml(path: Path) -> dict[str, Any]:
+    """A file that does not exist is empty."""
     try:
-        document = tomllib.loads(path.read_text("utf-8-sig"))
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        return tomllib.loads(path.read_text("utf-8-sig")) if path.exists() else {}
+    except ValueError as error:
         raise UsageError(f"{path} is not valid TOML: {error}. Correct it and save it as UTF-8.") from None
+
+
+def read_config(path: Path) -> Config:
+    document = read_toml(path)
     subjects, own_keys = document.get("subjects"), {}
     # One by one first, because msgspec's message would leave out which subject is meant.
     for name, table in subjects.items() if isinstance(subjects, dict) else ():

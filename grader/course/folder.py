@@ -4,13 +4,12 @@ import hmac
 import os
 import secrets
 import tempfile
-import tomllib
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from grader.course.config import Config, read_config
+from grader.course.config import Config, read_config, read_toml
 from grader.errors import UsageError
 
 COURSE_FORMAT = 1
@@ -60,11 +59,7 @@ class Course:
 
     @cached_property
     def _settings(self) -> dict[str, object]:
-        path = self.root / "course.toml"
-        try:
-            return tomllib.loads(path.read_text("utf-8-sig"))
-        except ValueError as error:
-            raise UsageError(f"{path} is not valid TOML: {error}. Correct it and save it as UTF-8.") from None
+        return read_toml(self.root / "course.toml")
 
     @property
     def title(self) -> str:

@@ -4,12 +4,11 @@ A variant is listed in `variants.toml`. A pin is a real submission, kept under `
 """
 
 import re
-import tomllib
 from pathlib import Path
 
 import msgspec
 
-from grader.course.config import config_error
+from grader.course.config import config_error, read_toml
 from grader.course.files import Files, read_files, write_files
 from grader.course.folder import Assignment, Split
 from grader.errors import UsageError
@@ -42,8 +41,8 @@ def variants_path(assignment: Assignment) -> Path:
 def read_variants(assignment: Assignment) -> Variants:
     path = variants_path(assignment)
     try:
-        return msgspec.convert(tomllib.loads(path.read_text("utf-8-sig")) if path.exists() else {}, Variants)
-    except (ValueError, msgspec.ValidationError) as error:
+        return msgspec.convert(read_toml(path), Variants)
+    except msgspec.ValidationError as error:
         raise UsageError(
             f"{path}: {error}. A [variants.NAME] table takes: {', '.join(Variant.__struct_fields__)}."
         ) from None

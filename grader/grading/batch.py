@@ -19,9 +19,9 @@ from grader.course.config import MAX_SCRATCH_MB
 from grader.course.folder import Assignment, Split
 from grader.errors import NoConfinement, UsageError
 from grader.grading import worker
-from grader.grading.job import Job
 from grader.grading.pool import Pool, WorkerLost
 from grader.grading.result import Result
+from grader.grading.worker import Job
 from grader.intake.submission import Work
 
 _T = TypeVar("_T")

@@ -16,8 +16,8 @@ from distributed.comm.core import CommClosedError
 
 from grader.errors import UsageError
 from grader.grading import dask_worker
-from grader.grading.job import Job
 from grader.grading.pool import Pool, WorkerLost
+from grader.grading.worker import Job
 
 _MAX_JOBS = 1024
 _POLL_SECONDS = 0.5

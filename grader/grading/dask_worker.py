@@ -17,8 +17,8 @@ from grader.course.files import Files, assignment_files, write_files
 from grader.course.folder import Course
 from grader.datasets import store
 from grader.errors import UsageError
-from grader.grading.job import Job
 from grader.grading.pool import Pool, WorkerLost
+from grader.grading.worker import Job
 
 # A session's pool is closed after this long without a request, since a grader that was killed cannot close it.
 IDLE_SECONDS = 30.0

@@ -4,6 +4,8 @@ import traceback
 from collections.abc import Callable
 from typing import Any
 
+from msgspec.structs import replace
+
 from grader.checks.check import Check
 from grader.checks.scoring import SEALED_SCORE
 from grader.checks.sealed_split import redact_crash
@@ -17,8 +19,7 @@ from grader.sandbox.process_set import SandboxProcessSet
 
 _CRASH_HINT = "Run this example yourself, and start from the line shown."
 _STOPPED_HINT = "Look for an endless loop, a sleep, runaway memory, or a call that exits. The handout gives the limits."
-_FILE_RULES = "It imports nothing forbidden, used or not"
-
+_GRADER_FAILED = "The grader failed here. This is not your fault."
 _STUDENT_FAULTS = (Mistake, Stopped, CannotJudge)
 
 
@@ -122,7 +123,7 @@ class Examination:
         if isinstance(fault, (SandboxFailure, OSError)) or (try_on_reference and not self._reference_passes(check)):
             if isinstance(fault, _STUDENT_FAULTS):
                 detail += f"\n{fault}\nThe reference does not pass this check either."
-            return verdict(check, "grader_error", "The grader failed here. This is not your fault.", detail=detail)
+            return verdict(check, "grader_error", _GRADER_FAILED, detail=detail)
         if isinstance(fault, CannotJudge):
             message = f"This cannot be judged: {fault}."
             return verdict(check, "blocked", message, detail=detail, blocked_by=fault.blocked_by)
@@ -190,19 +191,10 @@ def verdict(
 def _file_rules(suite: Suite, use: str = "") -> list[CheckResult]:
     if not suite.assignment.config.forbidden:
         return []
-    return [
-        CheckResult(
-            id="file.imports",
-            subject=None,
-            category="rules",
-            title=_FILE_RULES,
-            outcome="failed" if use else "passed",
-            points=0.0,
-            max_points=0.0,
-            message=f"The file imports {use}" if use else "",
-            hint="Remove it. It costs the marks of every definition that uses it." if use else "",
-        )
-    ]
+    title = "It imports nothing forbidden, used or not"
+    result = CheckResult(id="file.imports", subject=None, category="rules", title=title, outcome="passed")
+    hint = "Remove it. It costs the marks of every definition that uses it."
+    return [replace(result, outcome="failed", message=f"The file imports {use}", hint=hint) if use else result]
 
 
 def unloadable(suite: Suite, problem: str, mode: str = "", *, was_killed: bool = False) -> Result:
@@ -217,8 +209,5 @@ def unloadable(suite: Suite, problem: str, mode: str = "", *, was_killed: bool =
 
 
 def grader_failure(suite: Suite, cause: str, *, disk_was_full: bool = False) -> Result:
-    checks = [
-        verdict(check, "grader_error", "The grader failed. This is not your fault.", detail=cause)
-        for check in suite.checks
-    ]
+    checks = [verdict(check, "grader_error", _GRADER_FAILED, detail=cause) for check in suite.checks]
     return Result(checks=[*checks, *_file_rules(suite)], disk_was_full=disk_was_full)

@@ -22,8 +22,8 @@ class CheckResult(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     category: Category
     title: str
     outcome: Outcome
-    points: float
-    max_points: float
+    points: float = 0.0
+    max_points: float = 0.0
     # These two may quote a student's own text, and may be shown to that student.
     message: str = ""
     hint: str = ""

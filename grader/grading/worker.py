@@ -6,11 +6,11 @@ import traceback
 import warnings
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from functools import cached_property
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from grader.grading.job import Job
+from grader.course.folder import Assignment, Course, Split
 from grader.grading.result import Result
 from grader.intake.submission import Work
 from grader.runtime.faults import is_full_disk
@@ -18,7 +18,26 @@ from grader.sandbox.fork_client import ForkClient, SandboxFailure
 
 if TYPE_CHECKING:
     from grader.checks.check import Check
-    from grader.sandbox.process_set import TrainingFiles
+
+
+@dataclass(frozen=True)
+class Job:
+    course_root: str
+    assignment: str
+    split: Split
+    # Changes whenever anything that can move a mark does, so that a worker never uses a stale suite.
+    fingerprint: str
+    libraries: tuple[str, ...] = ()
+    confine: bool = True
+    salt: str = ""
+    # Stop at the first lost check, for when only full marks or not matters.
+    fail_fast: bool = False
+    # An exported course has its own source of seeds and limits.
+    course_class: type[Course] = Course
+
+    def open_assignment(self) -> Assignment:
+        return self.course_class(Path(self.course_root)).assignment(self.assignment)
+
 
 _MAX_GRADERS = 8
 _parents: dict[tuple[tuple[str, ...], bool], ForkClient] = {}
@@ -30,20 +49,17 @@ class Grader:
 
     def __init__(self, job: Job, parent: ForkClient) -> None:
         from grader.grading.suite import Suite
+        from grader.sandbox.process_set import TrainingFiles
 
         self.parent, self._job = parent, job
         self._assignment = job.open_assignment()
         self.suite = Suite(self._assignment, job.split, job.salt)
         self._passed_by_reference: dict[str, bool] = {}
-        _ = self.suite.checks, self._training
+        _ = self.suite.checks
+        has_data = self._assignment.config.data
+        self._training = TrainingFiles.stage(parent, *self.suite.training_files()) if has_data else None
         if job.confine:
             self._self_test()
-
-    @cached_property
-    def _training(self) -> "TrainingFiles | None":
-        from grader.sandbox.process_set import TrainingFiles
-
-        return TrainingFiles.stage(self.parent, *self.suite.training_files()) if self._assignment.config.data else None
 
     def _self_test(self) -> None:
         from grader.sandbox.selftest import require_confinement

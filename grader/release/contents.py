@@ -1,14 +1,27 @@
-"""The allow-list: every file of a release is made or named here."""
+"""Every file of a release is made or named here, so nothing else can get into one."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
 
+import jinja2
+
 import grader.runtime
-from grader.course.config import TRAINING_FILE, config_error
+from grader.course.config import (
+    EARNING_CATEGORIES,
+    MAX_FILE_MB,
+    MAX_SCRATCH_MB,
+    MAX_THREADS,
+    TRAINING_FILE,
+    config_error,
+)
 from grader.course.files import Files
 from grader.course.folder import Assignment
 from grader.course.starter import starter_source
-from grader.runtime.manifest import Manifest, write_manifest
+from grader.errors import UsageError
+from grader.grading.suite import Suite
+from grader.runtime.manifest import Manifest, to_json
+from grader.runtime.subject import Spec
 
 SEALED_NOTE = "SEALED.md"
 
@@ -50,17 +63,18 @@ def notebook_file(assignment: Assignment) -> str:
     return f"{assignment.name}.ipynb"
 
 
-def release_files(assignment: Assignment, handout: str, manifest: Manifest) -> Files:
+def release_files(assignment: Assignment, handout: str, specs: list[Spec]) -> Files:
     """All but the data, the note on the sealed split and the notebook."""
     runtime = Path(grader.runtime.__file__).parent
     libraries = [*_ALWAYS_IMPORTABLE, *(name.partition(".")[0] for name in assignment.config.libraries)]
+    manifest = Manifest(assignment.name, assignment.config.forbidden, libraries, specs)
     texts = {
         assignment.module_file: starter_source(assignment),
         "handout.md": handout,
         "conftest.py": _CONFTEST,
         "test_contract.py": _CONTRACT_TEST,
         "pytest.ini": _PYTEST_INI,
-        "selfcheck/assignment.json": json.dumps(write_manifest(manifest) | {"libraries": libraries}),
+        "selfcheck/assignment.json": json.dumps(to_json([*manifest])),
     }
     files = {name: text.encode() for name, text in texts.items()}
     files |= {f"selfcheck/{path.relative_to(runtime).as_posix()}": path.read_bytes() for path in runtime.rglob("*.py")}
@@ -74,3 +88,35 @@ def release_files(assignment: Assignment, handout: str, manifest: Manifest) -> F
             raise config_error(assignment.config_path, "release", f"the release makes its own {name!r}", "Rename it.")
         files[name] = path.read_bytes()
     return files
+
+
+def complete_handout(suite: Suite, points: Mapping[str, Mapping[str, float]]) -> str:
+    """The instructor's handout with the rules, points and limits. `points` is by subject, then by category."""
+    assignment = suite.assignment
+    path, config = assignment.public_dir / "handout.md", assignment.config
+    try:
+        handout = path.read_text("utf-8-sig").rstrip()
+    except (FileNotFoundError, UnicodeDecodeError):
+        raise UsageError(f"{path} is missing, or is not UTF-8. Describe the assignment there.") from None
+    estimators = [spec for spec in suite.specs.values() if spec.methods]
+    template: jinja2.Template = jinja2.Template(
+        Path(__file__).with_name("templates").joinpath("handout.md.j2").read_text("utf-8"),
+        trim_blocks=True,
+        keep_trailing_newline=True,
+    )
+    return template.render(
+        handout=handout,
+        estimators=estimators,
+        kinds=" or ".join(dict.fromkeys(spec.estimator_type for spec in estimators)),
+        method=next(iter(estimators[0].methods)) if estimators else "",
+        categories=[name for name in EARNING_CATEGORIES if any(row.get(name) for row in points.values())],
+        points=points,
+        total=sum(sum(row.values()) for row in points.values()),
+        paragraphs=[text for task in suite.tasks.values() if (text := task.handout())],
+        metric=config.data and suite.sealed_split(suite.split).metric.label,
+        ratings=bool(config.data and suite.data_kind.id_columns),
+        assignment=assignment,
+        threads=MAX_THREADS,
+        scratch_mb=MAX_SCRATCH_MB,
+        file_mb=MAX_FILE_MB,
+    )

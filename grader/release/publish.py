@@ -6,6 +6,8 @@ from collections import defaultdict
 from importlib.util import find_spec
 from pathlib import Path
 
+from grader.checks.sealed_split import ALL, rounded
+from grader.checks.thresholds import REFERENCE
 from grader.course.config import TRAINING_FILE
 from grader.course.files import Files, under, write_files, zipped
 from grader.course.folder import Assignment
@@ -14,11 +16,8 @@ from grader.datasets.store import train_csv
 from grader.errors import UsageError
 from grader.grading.result import add_points
 from grader.grading.suite import Suite
-from grader.release.contents import SEALED_NOTE, notebook_file, release_files
-from grader.release.handout import complete_handout
+from grader.release.contents import SEALED_NOTE, complete_handout, notebook_file, release_files
 from grader.release.scan import leaks
-from grader.release.threshold_text import threshold_lines
-from grader.runtime.manifest import Manifest
 
 
 def makes_notebooks() -> bool:
@@ -33,7 +32,7 @@ def build_release(suite: Suite) -> Files:
     for check in suite.checks:
         points[check.subject][check.category] = add_points([points[check.subject][check.category], check.points])
     handout = complete_handout(suite, points)
-    files = release_files(assignment, handout, Manifest(assignment.name, assignment.config.forbidden, specs))
+    files = release_files(assignment, handout, specs)
     if makes_notebooks():
         from grader.release.notebook import release_notebook
 
@@ -53,6 +52,25 @@ def _sealed_note(suite: Suite) -> str:
         *(f"- {line}" for line in threshold_lines(suite)),
     ]
     return "\n".join(lines) + "\n"
+
+
+def threshold_lines(suite: Suite) -> list[str]:
+    """On the quiz half, and rounded, so that students may read them too."""
+    lines = []
+    for name, thresholds in suite.thresholds.items():
+        metric, step = suite.sealed_split("quiz").metric, thresholds.steps["quiz"].get(ALL)
+        for tier in thresholds.tiers:
+            line = f"{name}: {'the reference' if tier.name == REFERENCE else f'tier {tier.name}'}"
+            if step is None:
+                line += f" sets the threshold. There are too few sealed rows to show its {metric.label}."
+            else:
+                score, needed = (rounded(metric.as_reported(of["quiz"]), step) for of in (tier.score, tier.threshold))
+                line += f" has quiz {metric.label} {score:g}; it takes {needed:g} or"
+                line += f" {'less' if metric.lower_is_better else 'more'} (both rounded to {step:g})."
+            if tier.merged_with:
+                line += f" Merged with {tier.merged_with}: on this data it is not clearly the better of the two."
+            lines.append(line)
+    return lines
 
 
 def find_leaks(suite: Suite, files: Files, built: Files) -> list[str]:

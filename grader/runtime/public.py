@@ -13,20 +13,15 @@ from typing import Any
 import pytest
 
 from .loader.slicer import Slicer
-from .manifest import Manifest, read_manifest
+from .manifest import Manifest, from_json
 from .rpc.local import LocalProcessSet
 
 RELEASE = Path(__file__).resolve().parents[1]
 
 
 @cache
-def _settings() -> Any:
-    return json.loads(Path(__file__).with_name("assignment.json").read_text("utf-8"))
-
-
-@cache
 def manifest() -> Manifest:
-    return read_manifest(_settings())
+    return Manifest(*from_json(json.loads(Path(__file__).with_name("assignment.json").read_text("utf-8"))))
 
 
 @cache
@@ -52,7 +47,7 @@ def _unfinished(path: Path) -> tuple[float, int]:
 def load_work(path: Path | None, namespace: dict[str, Any] | None = None) -> LocalProcessSet:
     path = RELEASE / f"{manifest().name}.ipynb" if namespace is not None else path or work_file()
     names = [spec.name for spec in manifest().specs]
-    return LocalProcessSet(path.resolve(), names, manifest().forbidden, namespace, _settings()["libraries"])
+    return LocalProcessSet(path.resolve(), names, manifest().forbidden, namespace, manifest().libraries)
 
 
 def definitions() -> ModuleType:

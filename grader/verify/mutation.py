@@ -5,7 +5,6 @@ import copy
 import difflib
 import hashlib
 import json
-import tomllib
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from typing import Any
 
 import msgspec
 
+from grader.course.config import read_toml
 from grader.course.folder import Assignment
 from grader.course.starter import cut, reference_source
 from grader.errors import UsageError
@@ -159,8 +159,8 @@ def try_mutants(course_code: CourseCodeGrader, chosen: list[Mutant]) -> Iterator
 def read_equivalents(assignment: Assignment) -> dict[str, str]:
     path = assignment.solution_dir / _EQUIVALENTS
     try:
-        return msgspec.convert(tomllib.loads(path.read_text("utf-8-sig")) if path.exists() else {}, dict[str, str])
-    except (ValueError, msgspec.ValidationError) as error:
+        return msgspec.convert(read_toml(path), dict[str, str])
+    except msgspec.ValidationError as error:
         raise UsageError(f'{path}: {error}. Each line reads MUTANT = "reason".') from None
 
 

@@ -1,9 +1,11 @@
 """Show that solutions whose marks are known get those marks, whichever examples they meet."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from xml.etree import ElementTree
 
 from grader.course.folder import Split
 from grader.course.starter import reference_source, starter_source
@@ -11,10 +13,36 @@ from grader.course.variants import Variant, read_pins, read_variants, variant_so
 from grader.grading.batch import CourseCodeGrader
 from grader.grading.result import CheckResult, Result
 from grader.intake.submission import Work
-from grader.verify.finding import Finding
 
 # A check that is flaky whatever the seed shows only when the same work is graded again and again.
 _REFERENCE_RUNS = 4
+
+
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+@dataclass(frozen=True)
+class Finding:
+    assignment: str
+    name: str
+    # Empty when all is well.
+    problem: str = ""
+    remark: str = ""
+
+
+def junit(findings: list[Finding]) -> bytes:
+    root = ElementTree.Element("testsuites")
+    for assignment in dict.fromkeys(finding.assignment for finding in findings):
+        own = [finding for finding in findings if finding.assignment == assignment]
+        failures = sum(bool(finding.problem) for finding in own)
+        suite = ElementTree.SubElement(root, "testsuite", name=assignment, tests=str(len(own)), failures=str(failures))
+        for finding in own:
+            case = ElementTree.SubElement(suite, "testcase", classname=assignment, name=finding.name)
+            if problem := finding.problem:
+                ElementTree.SubElement(case, "failure", message=problem.partition("\n")[0]).text = problem
+            if finding.remark:
+                ElementTree.SubElement(case, "system-out").text = finding.remark
+    return _NOT_XML.sub("?", ElementTree.tostring(root, "unicode", xml_declaration=True)).encode()
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,9 @@ from grader.errors import UsageError
 from grader.gradebook.store import Attempt, Gradebook
 from grader.grading import worker
 from grader.grading.batch import ask, describe_job, grade_all
-from grader.grading.job import Job
 from grader.grading.pool import Pool
 from grader.grading.result import Result
+from grader.grading.worker import Job
 from grader.reports.feedback import refresh_pages
 from grader.reports.similarity import flag_reference_copies
 

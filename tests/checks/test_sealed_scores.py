@@ -9,7 +9,7 @@ from grader.datasets import store
 from grader.datasets.dataset import Rows
 from grader.datasets.making import make_dataset
 from grader.grading.suite import Suite
-from grader.release.threshold_text import describe
+from grader.release.publish import threshold_lines
 from grader.workflows.setup import init_course
 from tests.helpers import edit, graded, lost, reference_with
 
@@ -81,7 +81,7 @@ def test_equal_and_inverted_tiers_are_merged(course):
     assert [tier.merged_with for tier in tiers] == ["", "ThreeMean", "GlobalMean"]
     assert len({tier.threshold["quiz"] for tier in tiers}) == 1
     assert tiers[0].threshold["quiz"] < tiers[1].score["quiz"]
-    assert "Merged with ThreeMean" in describe(assignment)[1]
+    assert "Merged with ThreeMean" in threshold_lines(Suite(assignment, "quiz"))[1]
 
 
 def test_a_split_too_small_for_a_meaningful_figure_shows_none(course, pool):
@@ -89,7 +89,7 @@ def test_a_split_too_small_for_a_meaningful_figure_shows_none(course, pool):
     dataset = store.load(assignment)
     train = Rows(dataset.train.X, np.r_[1000.0, dataset.train.y[1:]])
     store.seal(assignment, make_dataset(assignment, train, dataset.quiz.take(slice(120)), dataset.target, "small"))
-    assert "too few sealed rows" in describe(assignment)[0]
+    assert "too few sealed rows" in threshold_lines(Suite(assignment, "quiz"))[0]
     result = graded(assignment, pool, reference_with(assignment, ("return self.intercept_ +", "return 9 +")))
     assert "too few rows" in lost(result)["LinearRegressor.sealed"].message
     assert [score.overall.shown for score in result.sealed] == [None, None]

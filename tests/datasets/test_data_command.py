@@ -9,14 +9,16 @@ from grader.database.connection import data_usage
 from grader.datasets import store
 from grader.errors import UsageError
 from grader.gradebook.store import Gradebook
-from grader.release.threshold_text import describe
+from grader.grading.suite import Suite
+from grader.release.publish import threshold_lines
 from tests.datasets.courses import assignment_in, ratings, record_a_grade, saved
 
 
 @pytest.fixture
 def assignment(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("grader.cli.data.describe", lambda assignment: ["the thresholds"])
+    monkeypatch.setattr("grader.cli.data.threshold_lines", lambda suite: ["the thresholds"])
+    monkeypatch.setattr("grader.cli.data.Suite", lambda *_: None)
     saved(ratings(), tmp_path / "a.csv")
     saved(ratings(seed=1), tmp_path / "b.csv")
     return assignment_in(tmp_path)
@@ -105,4 +107,4 @@ def test_wrong_calls(assignment, arguments, cause):
 def test_the_real_command_computes_thresholds(course, grader_cli, tmp_path):
     done = grader_cli("data", "baselines", str(saved(ratings(), tmp_path / "a.csv")), cwd=course.root)
     assert done.returncode == 0, done.stderr
-    assert done.stdout.endswith("\n".join(describe(course.assignment("baselines"))) + "\n")
+    assert done.stdout.endswith("\n".join(threshold_lines(Suite(course.assignment("baselines"), "quiz"))) + "\n")

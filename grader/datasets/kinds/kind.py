@@ -85,24 +85,19 @@ class DataKind(ABC):
     def strategies(self, train: Rows, low: int, sizes: list[int]) -> tuple[Strategies, Strategies, Strategies]:
         """For usual examples of about `low` rows, for edge cases, and for one example of each of the `sizes`."""
 
-    def finish(self, examples: Examples, train: Rows) -> Examples:
-        """Adjust the examples once they are drawn."""
-        return examples
+    def finished(self, case: Case) -> Case:
+        """A drawn example in the form that students are given it."""
+        return case
 
     def examples(self, train: Rows, seed: int) -> Examples:
         low = max(self.data.min_rows, 30)
         groups = self.strategies(train, low, [low + 31 + number for number in range(LEAK_EXPERIMENTS + 1)])
         usual, edges, for_leaks = (
-            [replace(case, min_rows=max(case.min_rows, self.data.min_rows)) for case in group]
+            [self.finished(replace(case, min_rows=max(case.min_rows, self.data.min_rows))) for case in group]
             for group in draw(st.tuples(*(st.tuples(*group) for group in groups)), seed)
         )
         usual += [replace(usual[0], query=usual[0].query[:1]), replace(usual[1], query=usual[1].query[-2:])]
-        return self.finish(Examples(usual, edges, for_leaks[:-1], for_leaks[-1]), train)
-
-
-def map_examples(change: Callable[[Case], Case], examples: Examples) -> Examples:
-    groups = (list(map(change, group)) for group in (examples.usual, examples.edges, examples.for_leaks))
-    return Examples(*groups, change(examples.for_data_file))  # type: ignore[call-arg,arg-type]
+        return Examples(usual, edges, for_leaks[:-1], for_leaks[-1])
 
 
 def asked_about_all(case: Case) -> Case:

@@ -15,7 +15,7 @@ from grader.course.config import SplitKind
 from grader.datasets import column_values
 from grader.datasets.dataset import Rows
 from grader.datasets.hypothesis_setup import generators
-from grader.datasets.kinds.kind import DataKind, Examples, Strategies, map_examples
+from grader.datasets.kinds.kind import DataKind, Strategies
 from grader.datasets.source import Source, quoted
 from grader.errors import UsageError
 from grader.runtime.cases import Case, take
@@ -84,15 +84,13 @@ class TableKind(DataKind):
         edges = [sample(low + 50, low + 200) for _ in range(5)] + [sample(low + 1000, low + 2000)]
         return [sample(low, low + 30) for _ in range(4)], edges, [sample(size, size) for size in sizes]
 
-    def finish(self, examples: Examples, train: Rows) -> Examples:
-        return map_examples(_with_unseen_text, examples) if self.data.frame else examples
-
-
-def _with_unseen_text(case: Case) -> Case:
-    query = case.query.reset_index(drop=True)
-    for name in query.select_dtypes(exclude=["number", "bool"]):
-        query.loc[len(query) - 1, name] = "never seen"
-    return replace(case, query=query)
+    def finished(self, case: Case) -> Case:
+        if not self.data.frame:
+            return case
+        query = case.query.reset_index(drop=True)
+        for name in query.select_dtypes(exclude=["number", "bool"]):
+            query.loc[len(query) - 1, name] = "never seen"
+        return replace(case, query=query)
 
 
 def standardised(columns: NDArray[Any]) -> NDArray[np.float64]:

@@ -70,13 +70,10 @@ def fit_reusing_arrays(first: Any, second: Any, earlier: Sequence[Any], later: S
 def arguments_after_use(cls: Any, settings: Settings, X: Any, y: Any, query: Any, methods: Sequence[str]) -> Any:
     """The settings that fit changed, the arrays after fit, and the arrays after predicting."""
     model = cls(**settings)
-    before = {name: (value, _fingerprint(value)) for name, value in _stored(model).items()}
+    before = {name: _fingerprint(getattr(model, name)) for name in _parameters(cls) if _exists(model, name)}
     model.fit(X, y)
-    changed = [
-        (name, repr(now)[:100])
-        for name, now in _stored(model).items()
-        if name in before and (type(now) is not type(before[name][0]) or _fingerprint(now) != before[name][1])
-    ]
+    now = {name: getattr(model, name, None) for name in before}
+    changed = [(name, repr(value)[:100]) for name, value in now.items() if _fingerprint(value) != before[name]]
     after_fit = deepcopy([X, y])
     for method in methods:
         getattr(model, method)(query)
@@ -96,10 +93,6 @@ def _parameters(cls: Any) -> dict[str, inspect.Parameter]:
     if cls.__init__ is object.__init__:
         return {}
     return dict(list(inspect.signature(cls.__init__).parameters.items())[1:])
-
-
-def _stored(model: Any) -> Settings:
-    return {name: getattr(model, name) for name in _parameters(type(model)) if _exists(model, name)}
 
 
 def plain_settings(cls: Any, settings: Settings) -> Settings:

@@ -5,7 +5,7 @@ import itertools
 import pickle
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache, partial
+from functools import partial
 from typing import Any, ClassVar, TypeVar, TypeVarTuple
 
 import numpy as np
@@ -48,11 +48,6 @@ def _serialise(request: object) -> bytes:
         import cloudpickle  # Classes and functions written in a check can only travel by value.
 
         return bytes(cloudpickle.dumps(request, 4))  # Protocol 5 would keep arrays read-only.
-
-
-@cache
-def _plain_build(name: str, seed: int) -> bytes:
-    return _serialise((operations.call, (Handle(name), (), {}), seed))
 
 
 def _checked_report(value: Any) -> ErrorReport:
@@ -112,11 +107,7 @@ class Process(ABC):
     def build(self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any], seed: int) -> Any:
         if not self._may_defer():
             return self.ask(operations.call, Handle(name), args, kwargs, seed=seed)
-        call = (
-            _serialise((operations.call, (Handle(name), args, kwargs), seed))
-            if args or kwargs
-            else _plain_build(name, seed)
-        )
+        call = _serialise((operations.call, (Handle(name), args, kwargs), seed))
         self._deferred.append((call, number := next(self._own_numbers)))
         return Proxy(self, number, name)
 
