@@ -1,4 +1,4 @@
-"""Show that solutions whose marks are known get those marks, whichever examples they meet."""
+"""Show that solutions whose marks are known get those marks, and report each finding."""
 
 import re
 from collections import defaultdict

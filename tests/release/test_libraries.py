@@ -3,11 +3,14 @@
 import json
 
 from grader.course.starter import reference_source
+from grader.runtime.manifest import Manifest, from_json
 from grader.sandbox.inside import libraries
 
 
 def accepted(assignment):
-    return json.loads((assignment.release_dir / "selfcheck/assignment.json").read_text())["libraries"]
+    return Manifest(
+        *from_json(json.loads((assignment.release_dir / "selfcheck/assignment.json").read_text()))
+    ).libraries
 
 
 def test_the_sandbox_has_every_library_that_the_self_check_accepts(released, grade):
