@@ -55,7 +55,8 @@ def test_a_misspelt_key_of_that_kind_is_named(grader_with):
 
 
 def test_the_files_that_the_page_names_exist():
-    named = re.findall(r"`(\w+(?:/\w+)+\.py)`", PAGE)
+    pages = PAGE + (ROOT / "docs/security.md").read_text()
+    named = re.findall(r"`(?:grader/)?((?!tests/)\w+(?:/\w+)+\.py)`", pages)
     assert len(named) > 15
     assert [name for name in named if not (ROOT / "grader" / name).exists()] == []
 
