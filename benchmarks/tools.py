@@ -23,7 +23,7 @@ import pytest
 
 @pytest.fixture(scope="session")
 def target(reference, sealed):
-    return reference.ThreeMeanRS().fit(store.X, store.y)
+    return reference.ThreeMeanRS().fit(sealed.X, sealed.y)
 """
 _PYTEST_FILE = """\
 import pytest

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from grader.checks.scoring import Sealed
     from grader.datasets.kinds.ratings import ratings
     from grader.datasets.kinds.regression import regression_tables
-    from grader.datasets.kinds.table import samples
+    from grader.datasets.kinds.table_examples import samples
     from grader.runtime.cases import Case
     from grader.runtime.faults import CannotJudge, Crash, Mistake
     from grader.runtime.recording import RecordingRegressor
@@ -42,7 +42,7 @@ __all__ = [
 _HOMES = (
     *("runtime.cases", "runtime.faults", "runtime.recording", "runtime.subject"),
     *("checks.check", "checks.folds", "checks.leakage", "checks.scoring"),
-    *("datasets.kinds.ratings", "datasets.kinds.regression", "datasets.kinds.table"),
+    *("datasets.kinds.ratings", "datasets.kinds.regression", "datasets.kinds.table_examples"),
 )
 
 

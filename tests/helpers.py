@@ -30,3 +30,21 @@ def reference_with(assignment, *edits):
 
 def lost(result):
     return {check.id: check for check in result.checks if check.outcome != "passed"}
+
+
+def failed(result):
+    return {check.id: check for check in result.checks if check.outcome == "failed"}
+
+
+def written(course, name, config, reference, handout="# Task\n", hidden=""):
+    """A new assignment in `course`. `config` is its TOML after the title."""
+    for path, text in {
+        f"assignments/{name}/assignment.toml": f'title = "{name}"\n{config}',
+        f"assignments/{name}/handout.md": handout,
+        f"solutions/{name}/{name}.py": reference,
+        f"solutions/{name}/test_hidden.py": hidden,
+    }.items():
+        if text:
+            (course.root / path).parent.mkdir(parents=True, exist_ok=True)
+            (course.root / path).write_text(text)
+    return course.assignment(name)

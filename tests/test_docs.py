@@ -71,7 +71,7 @@ def test_the_guide_to_writing_assignments(course, pool):
     assignment = Course(course.root).assignment("hw")
     result = graded(assignment, pool, reference_with(assignment))
     assert result.score == 10
-    assert result.checks[-1].id == "BestLine.shifted_target"
+    assert "BestLine.shifted_target" in [check.id for check in result.checks]
 
 
 def test_the_public_api_is_documented():

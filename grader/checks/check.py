@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 import pytest
 
@@ -31,12 +31,19 @@ class Check:
     sees_sealed_rows: bool = False
     # If False, a crash blocks the check instead of failing it, because failing would be an accusation.
     fails_on_crash: bool = True
-    # If True, a failure stands only if the reference passes the check. Otherwise it is a grader error.
-    try_on_reference: bool = True
+    # What a failure means if the reference fails the check too. With "ignore", the reference is not tried.
+    if_reference_fails: Literal["grader_error", "pass", "ignore"] = "grader_error"
+    # Which other checks of the subject earn nothing if this one fails.
+    forfeits: Callable[["Check"], bool] = lambda other: False
     # What to run in the fresh process that confirms a failure, if not `run`. It may look for a smaller example.
     confirm: Callable[[Subject], None] | None = None
     # Whether the instructor wrote it, as opposed to configuring it.
     is_custom: bool = False
+
+
+def is_leakage(check: Check) -> bool:
+    """A leak costs all of its subject's leakage points, so every leakage check forfeits the others."""
+    return check.category == "leakage"
 
 
 def check(*subjects: str, points: float, hint: str, category: Category = "correctness") -> Callable[[_Test], _Test]:

@@ -17,8 +17,8 @@ class CheckContext:
 
     def __init__(self, assignment: Assignment, split: Split, salt: str = "") -> None:
         self.assignment, self.split, self._salt = assignment, split, salt
-        self.reference = Reference(assignment)
-        self.sealed_split = cache(lambda split: SealedSplit(assignment, self.dataset, split))
+        self.reference = Reference(assignment, lambda: store.train_csv(self.dataset))
+        self.sealed_split = cache(lambda split, scorer="": SealedSplit(assignment, self.dataset, split, scorer))
 
     def seed(self, purpose: str) -> int:
         return self.assignment.course.seed("examples", self.assignment.name, self.split, self._salt, purpose)
@@ -33,9 +33,14 @@ class CheckContext:
 
     @cached_property
     def examples(self) -> Examples:
-        return self.data_kind.examples(self.dataset.train, self.seed(""))
+        return self.data_kind.examples(self.dataset.train, self.seed(""), self.reference.handout)
+
+    @cached_property
+    def public_examples(self) -> Examples:
+        """For a release, so they come from a fixed seed and not from the secret."""
+        return self.data_kind.examples(self.dataset.train, 0, self.reference.handout)
 
     @property
     def training_rows(self) -> tuple[Any, Any]:
         train = self.dataset.train
-        return self.data_kind.features(train), train.y
+        return self.data_kind.given(train), train.y

@@ -3,15 +3,16 @@
 Each function raises Mistake only for a leak that it saw. Other faults are left to the checks of correctness.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from hypothesis import strategies as st
 
 from grader.datasets.hypothesis_setup import generators
-from grader.runtime.cases import other_features
-from grader.runtime.compare import as_rows, size_of
+from grader.runtime.cases import map_columns, may_be_classes, other_features
+from grader.runtime.compare import as_array, difference, flattened, size_of
+from grader.runtime.contract.fitting import moved
 from grader.runtime.display import show
 from grader.runtime.faults import CannotJudge, Mistake
 from grader.runtime.rpc import operations
@@ -24,60 +25,89 @@ _MOVED = 1e-4
 _LEARN_INSIDE = "Compute everything that a fold learns, fallbacks and scaling included, from its fitting rows alone."
 
 
-def folds_are_sealed(predict: Callable[[Any, np.ndarray], Any], X: np.ndarray, y: np.ndarray, folds: Folds) -> None:
-    """`predict(X, y)` gives out-of-fold predictions. Neither a fold's labels nor its other rows may move them."""
+def folds_are_sealed(predict: Callable[[Any, np.ndarray], Any], X: Any, y: np.ndarray, folds: Folds) -> None:
+    """`predict(X, y)` gives out-of-fold results. Neither a fold's labels nor its other rows may move them.
 
-    def ask(features: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        got = as_rows(predict(features, labels))
-        if got.shape != y.shape or got.dtype.kind != "f":
-            raise CannotJudge(f"it does not return one number per row: it returned {show(got)}")
+    X is an array or a DataFrame. If y may hold class labels, the experiment only swaps them for each other.
+    """
+
+    def ask(features: Any, labels: np.ndarray) -> np.ndarray:
+        got = as_array(flattened(predict(features, labels)))
+        if got.shape[:1] != y.shape:
+            raise CannotJudge(f"it does not return one result per row: it returned {show(got)}")
         return got
 
     usual = ask(X, y)
-    allowance = _MOVED * max(size_of(usual), size_of(y))
+    floor = max(size_of(usual), 0.0 if may_be_classes(y) else size_of(y))
+    if not moved(usual, usual[[0] * len(y)], 0):
+        raise CannotJudge(f"it returns the same for every row, {show(usual[0])}, so no leak could show")
 
-    def moved(features: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        got = ask(features, labels)
-        return got, ~np.isclose(got, usual, rtol=0, atol=allowance, equal_nan=True)
+    def changes(features: Any, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        found = difference(got := ask(features, labels), usual, _MOVED, floor)
+        return got, np.full(len(y), bool(found)) if not found or found.rows is None else found.rows
 
     def accuse(message: str) -> None:
-        if moved(X, y)[1].any():
+        if changes(X, y)[1].any():
             raise CannotJudge("the same call gives different results, so a leak cannot be told from chance")
         raise Mistake(f"We used {len(y)} rows in {len(folds)} folds. {message}", _LEARN_INSIDE)
 
-    shift, in_row_order = 10 * (np.ptp(y) or 1), True
+    in_row_order = True
     for number, (_, valid) in enumerate(folds, start=1):
-        got, changed = moved(X, _shifted(y, valid, shift))
-        in_row_order &= not changed[valid].any()
-        # Results in the wrong order mimic a leak. But then a fold's worth of them still stays put, somewhere.
-        if changed[valid].any() and (~changed).sum() < len(valid):
-            row = int(valid[changed[valid]][0])
-            one, one_changed = moved(X, _shifted(y, [row], shift))
-            what = f"the target in validation row {row} moved its own prediction"
-            if not one_changed[row]:
-                what, one = (
-                    f"the targets in the validation rows of fold {number} moved the prediction for its row {row}",
-                    got,
+        for other in _other_targets(y, valid):
+            got, changed = changes(X, other)
+            in_row_order &= not changed[valid].any()
+            # Results in the wrong order mimic a leak. But then a fold's worth of them still stays put, somewhere.
+            if changed[valid].any() and (~changed).sum() < len(valid):
+                row = int(valid[changed[valid]][0])
+                one, one_changed = changes(X, np.where(np.arange(len(y)) == row, other, y))
+                what = f"the target in validation row {row} moved its own prediction"
+                if not one_changed[row]:
+                    what = f"the targets in the validation rows of fold {number} moved the prediction for its row {row}"
+                accuse(
+                    f"Changing {what} from {show(usual[row], 5)} to {show((one if one_changed[row] else got)[row], 5)}."
                 )
-            accuse(f"Changing {what} from {usual[row]:.5g} to {one[row]:.5g}.")
     for number, (_, valid) in enumerate(folds, start=1):
         kept, others = valid[::2], valid[1::2]
-        disturbed = X.copy()
-        disturbed[others] = other_features(X)[others] if X.dtype.kind == "i" else X[others] + 5 * X.std(axis=0)
-        got, changed = moved(disturbed, y)
-        survives = np.isclose(usual[:, None], got, rtol=0, atol=allowance / 100, equal_nan=True).any(axis=1)
-        if changed[kept].any() and (survives | ~changed)[valid if in_row_order else slice(None)].sum() < len(kept):
+        got, changed = changes(_with_other_rows(X, others), y)
+        # A value that only went to another row has not leaked. Labels repeat, so they cannot be traced in this way.
+        is_traced = usual.ndim == 1 and usual.dtype.kind == "f" and not got.dtype.hasobject
+        stays = ~changed
+        if is_traced:
+            stays |= np.isclose(usual[:, None], got, rtol=0, atol=_MOVED * floor / 100, equal_nan=True).any(axis=1)
+        lost = stays[valid if in_row_order else slice(None)].sum() < len(kept) if is_traced else in_row_order
+        if changed[kept].any() and lost:
             row = int(kept[changed[kept]][0])
             accuse(
                 f"Changing X in other validation rows of fold {number} moved the prediction for row {row} from"
-                f" {usual[row]:.5g} to {got[row]:.5g}."
+                f" {show(usual[row], 5)} to {show(got[row], 5)}."
             )
 
 
-def _shifted(y: np.ndarray, rows: Any, shift: Any) -> np.ndarray:
+def _other_targets(y: np.ndarray, rows: np.ndarray) -> Iterator[np.ndarray]:
+    """Copies of y in which these rows have other targets, as far from their own as is legal."""
     changed = y.copy()
-    changed[rows] += shift * (1 + np.arange(len(rows)) % 3)
-    return changed
+    if not may_be_classes(y):
+        changed[rows] += 10 * (np.ptp(y) or 1) * (1 + np.arange(len(rows)) % 3)
+        yield changed
+        return
+    labels, codes = np.unique(y, return_inverse=True)
+    changed[rows] = labels[(codes[rows] + 1) % len(labels)]
+    yield changed
+    # Swapping labels can leave their counts as they were. This does not, and the rows still have every class.
+    spare = np.delete(rows, np.unique(codes[rows], return_index=True)[1])
+    yield np.where(np.isin(np.arange(len(y)), spare), labels[np.bincount(codes).argmin()], y)
+
+
+def _with_other_rows(X: Any, rows: np.ndarray) -> Any:
+    chosen = np.isin(np.arange(len(X)), rows)
+
+    def change(column: np.ndarray) -> np.ndarray:
+        is_measured = column.dtype.kind == "f"
+        return np.where(
+            chosen, column + 5 * np.nanstd(column) if is_measured else other_features(column[:, None])[:, 0], column
+        )
+
+    return map_columns(change, X)
 
 
 def sides_are_apart(fit: np.ndarray, valid: np.ndarray, groups: np.ndarray | None = None, kind: str = "group") -> None:

@@ -12,8 +12,8 @@ import hypothesis
 import pytest
 from _pytest.runner import runtestprotocol
 
-from grader.checks.agreement import Agreement
-from grader.checks.check import MARKER, Check
+from grader.checks.calls import CallAgreement, call_code
+from grader.checks.check import MARKER, Check, is_leakage
 from grader.checks.context import CheckContext
 from grader.checks.property_replay import Property
 from grader.checks.scoring import Sealed
@@ -29,10 +29,11 @@ _UNUSED_PLUGINS = "cacheprovider terminal logging warnings faulthandler unraisab
 class HiddenChecks:
     """A pytest plugin that keeps its session open. It supplies the fixtures, and catches what a check raises."""
 
-    def __init__(self, context: CheckContext, agreements: dict[str, Agreement]) -> None:
+    def __init__(self, context: CheckContext, agreements: dict[str, CallAgreement]) -> None:
         self._context, self._agreements = context, agreements
         self._current: Subject | None = None
         self._shrinking = False
+        self._last_call_before: object = None
         self._raised: list[BaseException] = []
         self._properties: dict[object, Property] = {}
 
@@ -90,12 +91,13 @@ class HiddenChecks:
             confirm=partial(self._run, item, True),
             sees_sealed_rows=category == "rmse",
             fails_on_crash=category != "leakage",
+            forfeits=lambda other: category == "leakage" and is_leakage(other),
             is_custom=True,
         )
 
     def _run(self, item: pytest.Function, shrinking: bool, subject: Subject) -> None:
         self._current, self._shrinking, self._raised = subject, shrinking, []
-        subject.last_call.clear()
+        self._last_call_before = subject.calls[-1] if subject.calls else None
         # With the session as the next item, session-scoped fixtures live for the whole batch.
         runtestprotocol(item, log=False, nextitem=item.session)  # type: ignore[arg-type]
         self._current = None
@@ -109,16 +111,23 @@ class HiddenChecks:
             return RuntimeError("a hidden check cannot be skipped: points need proof of a pass")
         if not isinstance(error, (AssertionError, pytest.fail.Exception)):
             return error
-        if type(error) in (Mistake, ForbiddenImport) or not self._current.last_call:
+        subject = self._current
+        if not subject.calls or subject.calls[-1] is self._last_call_before or isinstance(error, ForbiddenImport):
             return (
                 error if isinstance(error, Mistake) else Mistake(str(error).strip() or "The result is not as required.")
             )
-        args, kwargs, *result = self._current.last_call[0]
-        call = show_call(self._current.name, args, kwargs)
-        if isinstance(error, Crash):
-            return error if result or error.action else Crash(error.error, call)
-        came = f"{call} returned {show(result[0])}." if result and not self._current.spec.methods else ""
-        mistake = Mistake("\n".join(filter(None, [came, str(error).strip() or "That is not as required."])))
+        args, kwargs, *result = subject.calls[-1]
+        call, code = (
+            show_call(subject.name, args, kwargs),
+            "" if subject.spec.is_class else call_code(subject.name, args, kwargs),
+        )
+        if isinstance(error, Crash) and not (result or error.action):
+            return Crash(error.error, call, code=code)
+        if isinstance(error, Mistake):
+            error.code = error.code or code
+            return error
+        came = f"{call} returned {show(result[0])}." if result and not subject.spec.is_class else ""
+        mistake = Mistake("\n".join(filter(None, [came, str(error).strip() or "That is not as required."])), code=code)
         return mistake.with_traceback(error.__traceback__)
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
@@ -164,7 +173,7 @@ class HiddenChecks:
 
     @pytest.fixture
     def agrees(self, subject: Subject) -> Callable[..., Any]:
-        return partial(self._agreements[subject.name].returns, subject)
+        return partial(self._agreements[subject.name].agrees, subject)
 
     @pytest.fixture(scope="session")
     def reference(self) -> Any:

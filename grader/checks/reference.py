@@ -1,18 +1,28 @@
 """Load the course's own code: the reference, the anchors behind score tiers, and the known-wrong variants."""
 
+import datetime
+import inspect
+import signal
 import sys
+import tempfile
 import traceback
+import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from grader.course.config import config_error
+import numpy as np
+import pandas as pd
+from sklearn.utils import all_estimators
+
+from grader.course.config import TRAINING_FILE, config_error
+from grader.course.files import write_files
 from grader.course.folder import Assignment
-from grader.course.starter import reference_source
+from grader.course.starter import cut, reference_source
 from grader.course.variants import read_variants, variant_source
 from grader.errors import UsageError
 from grader.runtime.faults import Mistake
@@ -21,10 +31,92 @@ from grader.runtime.subject import Spec, Subject
 
 
 class Reference:
-    def __init__(self, assignment: Assignment) -> None:
-        self.assignment = assignment
+    def __init__(self, assignment: Assignment, training_file: Callable[[], bytes]) -> None:
+        self.assignment, self.source = assignment, reference_source(assignment)
+        # It holds what a student's folder does: the released data and files.
+        self._scratch = tempfile.TemporaryDirectory(prefix="reference-")
+        self.folder = Path(self._scratch.name)
+        released = (assignment.public_dir / name for name in assignment.config.release)
+        files = {
+            p.relative_to(assignment.public_dir).as_posix(): p for p in released if p.is_file() and ".." not in p.parts
+        }
+        write_files(self.folder, {name: path.read_bytes() for name, path in files.items()})
+        sources = (path.read_bytes() for path in assignment.solution_dir.glob("*.py"))
+        if assignment.config.data and any(Path(TRAINING_FILE).name.encode() in source for source in sources):
+            write_files(self.folder, {TRAINING_FILE: training_file()})
         with self._own_folder():
-            self.module = _execute(reference_source(assignment), assignment.reference_path)
+            self.module = self._execute(self.source, assignment.reference_path)
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """While the course's code runs, it has a student's working directory, and its warnings are not shown."""
+        with chdir(self.folder), warnings.catch_warnings(action="ignore"):
+            yield
+
+    @contextmanager
+    def time_limit(self) -> Iterator[None]:
+        """An example may send the reference into an endless loop. It then fails there, as it would by crashing."""
+
+        def give_up(*_: object) -> None:
+            raise TimeoutError("the reference ran past the time limit")
+
+        previous = signal.signal(signal.SIGVTALRM, give_up)
+        signal.setitimer(
+            signal.ITIMER_VIRTUAL, self.assignment.config.limits.seconds, self.assignment.config.limits.seconds
+        )
+        try:
+            yield
+        finally:
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+            signal.signal(signal.SIGVTALRM, previous)
+
+    def is_in_starter(self, definition: Any) -> bool:
+        """Whether students are given the first line of this function."""
+        code = getattr(inspect.unwrap(definition), "__code__", None)
+        is_own = code is not None and code.co_filename == str(self.assignment.reference_path)
+        return bool(is_own and code and code.co_firstlineno not in self._solution_lines)
+
+    def is_left_to_write(self, definition: Any) -> bool:
+        """Whether the starter has this function, without some of its body."""
+        if not self.is_in_starter(definition):
+            return False
+        return any(line in self._solution_lines for *_, line in inspect.unwrap(definition).__code__.co_lines())
+
+    @cached_property
+    def _solution_lines(self) -> frozenset[int]:
+        try:
+            return cut(self.source, self.assignment.reference_path).solution_lines
+        except UsageError:  # `release` reports a wrong marker. It must not stop grading.
+            return frozenset()
+
+    @cached_property
+    def hidden_source(self) -> str:
+        return "\n".join(
+            path.read_text("utf-8", "replace")
+            for path in self.assignment.solution_dir.glob("*.py")
+            if path.name.startswith(("test_", "conftest"))
+        )
+
+    @cached_property
+    def handout(self) -> str:
+        path = self.assignment.public_dir / "handout.md"
+        return path.read_text("utf-8", "replace") if path.is_file() else ""
+
+    def evaluate(self, value: Any, key: str) -> Any:
+        """A value of the configuration, with each `{ python = "..." }` in it worked out."""
+        if isinstance(value, list):
+            return [self.evaluate(part, key) for part in value]
+        if not isinstance(value, dict):
+            return value
+        if list(value) != ["python"]:
+            return {name: self.evaluate(part, key) for name, part in value.items()}
+        try:
+            return eval(value["python"], {"np": np, "pd": pd, "datetime": datetime, **dict(all_estimators())})
+        except Exception as error:
+            remedy = "It may use np, pd, datetime and any scikit-learn estimator."
+            raise config_error(
+                self.assignment.config_path, key, f"{value['python']!r} raised {error!r}", remedy
+            ) from None
 
     @contextmanager
     def _own_folder(self) -> Iterator[None]:
@@ -60,13 +152,12 @@ class Reference:
     def _anchors(self) -> ModuleType:
         path = self.assignment.solution_dir / "anchors.py"
         with self.importable():
-            return _execute(path.read_text("utf-8-sig") if path.exists() else "", path)
+            return self._execute(path.read_text("utf-8-sig") if path.exists() else "", path)
 
     def subject(self, spec: Spec, module: ModuleType | None = None) -> Subject:
         """The reference behind the same stand-in as a student's code, so that results have the same form."""
-        return Subject(
-            spec, LocalProcessSet(self.assignment.reference_path, [spec.name], namespace=vars(module or self.module))
-        )
+        names = vars(module or self.module)
+        return Subject(spec, LocalProcessSet(self.assignment.reference_path, [spec.name], namespace=names))
 
     def known_mistakes(self, spec: Spec) -> list[tuple[Subject, str]]:
         """The known-wrong variants of one subject that come with a hint."""
@@ -75,9 +166,24 @@ class Reference:
             if variant.hint and any(fnmatchcase(spec.name, pattern.partition(".")[0]) for pattern in variant.fails):
                 path = self.assignment.reference_path
                 with self._own_folder():
-                    module = _execute(variant_source(self.assignment, name, variant), path)
+                    module = self._execute(variant_source(self.assignment, name, variant), path)
                 found.append((self.subject(spec, module), variant.hint))
         return found
+
+    def _execute(self, source: str, path: Path) -> ModuleType:
+        module = ModuleType(f"course_{path.stem}")
+        module.__file__ = str(self.folder / path.name)
+        sys.modules[module.__name__] = module  # Dataclasses look themselves up here.
+        try:
+            with self.running():
+                exec(compile(source, str(path), "exec", dont_inherit=True), vars(module))
+        except Exception as error:
+            lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
+            place = f"{path}, line {lines[-1]}" if lines else str(path)
+            raise UsageError(f"{place} cannot be loaded: {type(error).__name__}: {error}. Correct it.") from None
+        finally:
+            del sys.modules[module.__name__]
+        return module
 
 
 def diagnose(known: list[tuple[Subject, str]], behaves_alike: Callable[[Subject], bool]) -> str:
@@ -89,18 +195,3 @@ def diagnose(known: list[tuple[Subject, str]], behaves_alike: Callable[[Subject]
         except Mistake:
             continue
     return ""
-
-
-def _execute(source: str, path: Path) -> ModuleType:
-    module = ModuleType(f"course_{path.stem}")
-    module.__file__ = str(path)
-    sys.modules[module.__name__] = module  # Dataclasses look themselves up here.
-    try:
-        exec(compile(source, str(path), "exec", dont_inherit=True), vars(module))
-    except Exception as error:
-        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
-        place = f"{path}, line {lines[-1]}" if lines else str(path)
-        raise UsageError(f"{place} cannot be loaded: {type(error).__name__}: {error}. Correct it.") from None
-    finally:
-        del sys.modules[module.__name__]
-    return module

@@ -5,28 +5,48 @@ from collections.abc import Callable
 from typing import Any
 
 from grader.checks.metric import Outputs
-from grader.checks.sealed_score import SealedScore
+from grader.checks.sealed_score import GroupScore, SealedScore
 from grader.checks.sealed_split import ALL, SealedSplit, rounded
-from grader.checks.thresholds import REFERENCE, Tier, with_margin
+from grader.checks.thresholds import REFERENCE, Thresholds, Tier, sampling_error, threshold
 from grader.runtime.faults import CannotJudge, Mistake
 from grader.runtime.subject import Subject
 
 # Fits the student's model on the training rows, and returns its predictions for the sealed ones.
 Ask = Callable[[Subject, SealedSplit], Outputs]
+_HINT = (
+    "Start with any other failed check of this definition. Then try your ideas by cross-validation on data/train.csv."
+)
 # Keys in `Subject.cache`.
 SEALED_SCORE = "sealed figures"
 _EXACT_SCORE = "exact score"
 _FIRST_TIER = "first tier"
 
 
-def reaches_reference(ask: Ask, half: SealedSplit, steps: dict[str, float], tier: Tier, subject: Subject) -> None:
+def reaches_reference(ask: Ask, half: SealedSplit, thresholds: Thresholds, tier: Tier, subject: Subject) -> None:
+    steps, needed = thresholds.steps[half.split], tier.threshold[half.split]
     score = _record(half, ask(subject, half), steps, subject)
-    hint = "With the formula right, this follows. Start with any other failed check of this definition."
-    _require(half, score, tier.threshold[half.split], steps.get(ALL), subject, tier.name, hint)
+    try:
+        _require(half, score, needed, steps.get(ALL), subject, tier.name, _HINT)
+    except Mistake as mistake:
+        mistake.credit = _credit(
+            half, subject.cache[SEALED_SCORE].overall, score, thresholds.trivial[half.split], needed
+        )
+        mistake.message += f" That earns {mistake.credit:.0%} of these points." * bool(mistake.credit)
+        raise
 
 
-def reaches_tier(ask: Ask, half: SealedSplit, steps: dict[str, float], tier: Tier, subject: Subject) -> None:
+def _credit(half: SealedSplit, overall: GroupScore, score: float, trivial: float, needed: float) -> float:
+    """It rises from a trivial model's score to the threshold. It reveals no more than the shown figure does."""
+    if needed <= trivial:
+        return 0.0
+    if overall.shown is None or overall.exact is None or abs(overall.shown - overall.exact) > (overall.step or 0):
+        return max(math.floor(4 * max((score - trivial) / (needed - trivial), 0.0)) / 4, 0.0)
+    return min(max((half.metric.as_reported(overall.shown) - trivial) / (needed - trivial), 0.0), 0.95)
+
+
+def reaches_tier(ask: Ask, half: SealedSplit, thresholds: Thresholds, tier: Tier, subject: Subject) -> None:
     """One run serves all tiers. It has a process to itself, so that no state left by other checks can affect it."""
+    steps = thresholds.steps[half.split]
     if _EXACT_SCORE not in subject.cache:
         if first := subject.cache.get(_FIRST_TIER):
             raise CannotJudge(
@@ -65,27 +85,28 @@ def _record(half: SealedSplit, outputs: Outputs, steps: dict[str, float], subjec
 
 
 def _require(
-    half: SealedSplit, score: float, threshold: float, step: float | None, subject: Subject, name: str, hint: str
+    half: SealedSplit, score: float, needed: float, step: float | None, subject: Subject, name: str, hint: str
 ) -> None:
-    if score >= threshold:
+    if score >= needed:
         return
     metric = half.metric
     overall = subject.cache[SEALED_SCORE].overall
     rival = "the reference" if name == REFERENCE else name
     shown, exact = overall.shown, overall.exact
     if step is None or shown is None or exact is None:
-        message = f"On the sealed split your {metric.label} does not match {rival}. It has too few rows for figures."
+        message = f"On the sealed split your {metric.label} is clearly worse than that of {rival}."
+        message += " It has too few rows for a figure, which would give labels away."
     else:
-        needed = rounded(metric.as_reported(threshold), step)
-        goal = f"To match {rival} it must be {needed:g} or {'less' if metric.lower_is_better else 'more'}."
-        if needed == shown:
+        goal_score = rounded(metric.as_reported(needed), step)
+        goal = f"To match {rival} it must be {goal_score:g} or {'less' if metric.lower_is_better else 'more'}."
+        if goal_score == shown:
             goal = f"That misses what it takes to match {rival}, by less than the rounding."
         tamed = ", after limiting predictions far outside the targets' range" if abs(exact - shown) > 10 * step else ""
         message = (
             f"On the sealed split your {metric.label} is {shown:g}{tamed}. {goal}"
             f" Figures are rounded to {step:g}, so that they show no single label."
         )
-    detail = f"Exactly {exact!r}, against {metric.as_reported(threshold)!r}."
+    detail = f"Exactly {exact!r}, against {metric.as_reported(needed)!r}."
     raise Mistake(message, hint, confirmed=name != REFERENCE, detail=detail)
 
 
@@ -102,7 +123,11 @@ class Sealed:
         half = self._half
         if id(like) not in self._targets:
             outputs = half.predictions_of(like)
-            self._targets[id(like)] = (like, half.score(outputs), half.rounding_steps(outputs))
+            self._targets[id(like)] = (
+                like,
+                threshold([half.score(outputs)], sampling_error(half, outputs), margin),
+                half.rounding_steps(outputs),
+            )
         _, target, steps = self._targets[id(like)]
         score = _record(half, half.predictions_of(model), steps, subject)
-        _require(half, score, with_margin(target, margin), steps.get(ALL), subject, REFERENCE, "")
+        _require(half, score, target, steps.get(ALL), subject, REFERENCE, "")

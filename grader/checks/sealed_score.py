@@ -10,6 +10,8 @@ class GroupScore(msgspec.Struct, frozen=True, kw_only=True):
     shown: float | None
     # Staff only.
     exact: float | None
+    # What `shown` is rounded to.
+    step: float | None = None
 
 
 class SealedScore(msgspec.Struct, frozen=True, kw_only=True):

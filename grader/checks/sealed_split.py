@@ -3,39 +3,42 @@
 import builtins
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 
 from grader.checks.metric import Metric, Outputs
 from grader.checks.sealed_score import GroupScore
 from grader.course.folder import Assignment, Split
 from grader.datasets.dataset import MIN_HALF_ROWS, Dataset, Rows
 from grader.datasets.kinds import data_kind
-from grader.runtime.compare import as_array
+from grader.runtime.compare import as_array, flattened
 from grader.runtime.faults import Crash, Mistake
 from grader.runtime.rpc import operations
 from grader.runtime.subject import Subject
 
 ALL = "all"
-_MAX_COLUMNS = 1000
+_MAX_COLUMNS = 2_000_000
+_RESAMPLES, _MAX_RESAMPLED_ROWS = 60, 5000
 _REPRODUCE = "Fit on all of data/train.csv, and predict for rows that it does not hold, to see this yourself."
 
 
 class SealedSplit:
     """`X` and `y` are the training rows, and `query` the sealed ones, all under secret ids. Labels stay private."""
 
-    def __init__(self, assignment: Assignment, dataset: Dataset, split: Split) -> None:
+    def __init__(self, assignment: Assignment, dataset: Dataset, split: Split, scorer: str = "") -> None:
         train, half, kind = dataset.train, dataset.half(split), data_kind(assignment)
         disguise = kind.disguise(dataset, assignment.course.seed("relabel", assignment.name))
         self.split, self._train = split, train
-        self._features: Callable[[Rows], Any] = lambda rows: kind.features(disguise(rows))
+        self._features: Callable[[Rows], Any] = lambda rows: kind.given(disguise(rows))
         self.groups = {ALL: np.ones(len(half), dtype=bool), **kind.sealed_groups(train, half)}
         self.y, self.query = train.y, self._features(half)
         self._labels = half.y
         self._rows = {name: slice(None) if name == ALL else np.flatnonzero(mask) for name, mask in self.groups.items()}
-        self.metric = Metric(assignment, train.y)
+        self.metric = Metric(assignment, train.y, scorer)
         if self.metric.classes is None:
             low, high = float(train.y.min()), float(train.y.max())
             self._bounds = (low - (high - low) / 2, high + (high - low) / 2)
@@ -44,40 +47,49 @@ class SealedSplit:
     def X(self) -> Any:
         return self._features(self._train)
 
-    def outputs_of(self, subject: Subject, query: Any) -> Outputs:
-        """Fit a new instance on the training rows, and ask it about `query`."""
-        methods = list(subject.spec.methods)
-        answers, _ = subject.ask(
-            operations.fit_and_ask, subject.handle, subject.spec.args, self.X, self.y, query, methods, {}
-        )
-        return {name: self.checked(name, answer, len(query)) for name, answer in zip(methods, answers, strict=True)}
+    def answer_of(self, subject: Subject, method: str, query: Any) -> Any:
+        """Fit a new instance on the training rows, and call one method on `query`."""
+        training = (self.X, self.y) if subject.spec.supervised else (self.X,)
+        asked = operations.FitRequest("fit", training, None, query, {method: "query"}, {})
+        return subject.ask(operations.build_and_fit, subject.handle, subject.settings({}), asked)[0][method]
 
     def predictions_of(self, model: Any) -> Outputs:
         """Ask a model that is already fitted: the course's own, or a student's through its stand-in."""
-        methods = ["predict"] + ["predict_proba"] * (
-            self.metric.classes is not None and hasattr(model, "predict_proba")
-        )
-        return {name: self.checked(name, getattr(model, name)(self.query), len(self.query)) for name in methods}
+        method = next((name for name in self.metric.methods if hasattr(model, name)), self.metric.methods[0])
+        return {method: self.checked(method, getattr(model, method)(self.query), len(self))}
 
-    def checked(self, method: str, answer: Any, count: int) -> np.ndarray:
-        array, classes = as_array(answer), self.metric.classes
-        if array.ndim == 0 or not len(array):
+    def __len__(self) -> int:
+        return len(self._labels)
+
+    def checked(self, method: str, answer: Any, count: int, *, any_labels: bool = False) -> Any:
+        """The answer as an array, if it has the form that a score needs."""
+        array = answer if issparse(answer) else as_array(flattened(answer) if method == "predict" else answer)
+        classes, values = self.metric.classes, array.data if issparse(array) else array
+        if array.ndim == 0 or not array.shape[0]:
             problem = "returned no values"
-        elif len(array) != count:
+        elif array.shape[0] != count:
             problem = "returned the wrong number of values"
         elif method == "predict" and array.ndim != 1:
-            problem = "returned a table, such as shape (n, 1), instead of shape (n,)"
-        elif method == "predict" and classes is not None:
-            if set(array.tolist()) <= set(classes.tolist()):
+            problem = "returned a table instead of shape (n,)"
+        elif method == "predict" and classes is not None and not any_labels:
+            if all(map(classes.tolist().__contains__, array.tolist())):
                 return array.astype(classes.dtype)
             problem = "returned a label that is not among the training labels"
-        elif array.dtype.kind != "f" or array.ndim > 2 or array.size > _MAX_COLUMNS * count:
+        elif array.dtype.hasobject or array.ndim > 2 or array.shape[1:] > (_MAX_COLUMNS,):
             problem = "returned something other than numbers of the expected shape"
-        elif not np.isfinite(array).all():
+        elif not np.isfinite(values).all():
             problem = "returned NaN or infinite values"
         else:
-            return array
+            return array.astype(int if any_labels else float)
         raise Mistake(f"On the sealed rows, {method} {problem}, so there is no {self.metric.label}.", _REPRODUCE)
+
+    def standard_error(self, outputs: Outputs, rival: Outputs | None = None) -> float:
+        """Of the score over other samples of this many rows; with `rival`, of the difference between the two scores."""
+        rng, size, scores = np.random.default_rng(0), min(len(self), _MAX_RESAMPLED_ROWS), []
+        for rows in rng.integers(len(self), size=(_RESAMPLES, size)):
+            with suppress(ValueError):  # A sample may lack a class that the scorer needs.
+                scores.append(self.score(outputs, rows) - (self.score(rival, rows) if rival else 0.0))
+        return float(np.nanstd(scores or [0.0]) * math.sqrt(size / len(self)))
 
     def score(self, outputs: Outputs, rows: Any = slice(None)) -> float:
         return self.metric.score(self._labels[rows], {name: array[rows] for name, array in outputs.items()})
@@ -94,6 +106,8 @@ class SealedSplit:
                     extremes = list(self.metric.classes[:20])
                     if "predict_proba" in worst:
                         worst["predict_proba"][0] = np.arange(len(self.metric.classes)) == 0
+                    if "decision_function" in worst:
+                        worst["decision_function"].reshape(len(labels), -1)[0, 0] = 1e9
                 scores = [self.metric.score(np.concatenate([[label], labels[1:]]), worst) for label in extremes]
                 step = _round_step(max(float(np.ptp(scores)), abs(scores[0]) / 2000, 1e-9))
                 # An error that would round to zero is not shown at all.
@@ -112,7 +126,7 @@ class SealedSplit:
             shown = None
             if name in steps and exact is not None:
                 shown = rounded(exact if is_tame else self.metric.as_reported(self.score(tame, rows)), steps[name])
-            found.append(GroupScore(name=name, rows=count, shown=shown, exact=exact))
+            found.append(GroupScore(name=name, rows=count, shown=shown, exact=exact, step=steps.get(name)))
         return found
 
 

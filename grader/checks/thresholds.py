@@ -1,6 +1,7 @@
 """Compute each threshold from reference models on the course's own split. None is ever typed in."""
 
 import hashlib
+import math
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import pairwise
@@ -8,18 +9,23 @@ from itertools import pairwise
 import msgspec
 import numpy as np
 
-from grader.checks.context import CheckContext
 from grader.checks.metric import Outputs
 from grader.checks.sealed_split import SealedSplit
 from grader.checks.versions import versions
 from grader.course.config import SubjectConfig, config_error
-from grader.course.folder import Split, write_atomically
+from grader.course.folder import Assignment, Split, write_atomically
 from grader.errors import UsageError
 
 SPLITS: tuple[Split, Split] = ("quiz", "test")
 # The name of the one tier of a subject that has no anchors.
 REFERENCE = "reference"
-_BLOCKS = 10
+_OTHER_SEEDS = 4
+# Standard errors to allow. The normal distribution's 99th percentile, 2.33, is too few, because a reference that is
+# lucky on the sealed rows also seems less noisy. The second is that percentile of Student's t, for five seeds.
+_SAMPLING_ERRORS, _SEED_ERRORS = 2.65, 3.75
+
+# Given a tier's name and a seed: that tier's predictions for both halves. They are empty if it takes no seed.
+Predict = Callable[[str, int | None], dict[Split, Outputs]]
 
 
 class Tier(msgspec.Struct):
@@ -40,19 +46,21 @@ class Thresholds(msgspec.Struct):
     tiers: list[Tier]
     # By half and group.
     steps: dict[str, dict[str, float]]
+    # By half: the score of a model that ignores X.
+    trivial: dict[str, float]
+    # Whether the model of some tier gives the same prediction for every row.
+    has_constant_tier: bool
 
 
-def thresholds(context: CheckContext, subject: str, predict: Callable[[str], dict[Split, Outputs]]) -> Thresholds:
-    """`predict(tier)` gives that tier's predictions for both halves.
-
-    The result is kept on disk for as long as the data, the course's code and the libraries stay the same.
-    """
-    assignment = context.assignment
+def thresholds(
+    assignment: Assignment, subject: str, half: Callable[[Split], SealedSplit], predict: Predict
+) -> Thresholds:
+    """They are kept on disk for as long as the data, the course's code and the libraries stay the same."""
     key = hashlib.sha256(msgspec.json.encode(versions(assignment))).hexdigest()[:16]
     path = assignment.data_dir / f"thresholds-{key}-{list(assignment.config.subjects).index(subject)}.json"
     with suppress(FileNotFoundError, msgspec.MsgspecError):
         return msgspec.json.decode(path.read_bytes(), type=Thresholds)
-    halves = {split: context.sealed_split(split) for split in SPLITS}
+    halves = {split: half(split) for split in SPLITS}
     try:
         found = _compute(assignment.config.subjects[subject], halves, predict)
     except UsageError:
@@ -68,38 +76,57 @@ def thresholds(context: CheckContext, subject: str, predict: Callable[[str], dic
     return found
 
 
-def _compute(
-    config: SubjectConfig, halves: dict[Split, SealedSplit], predict: Callable[[str], dict[Split, Outputs]]
-) -> Thresholds:
+def _compute(config: SubjectConfig, halves: dict[Split, SealedSplit], predict: Predict) -> Thresholds:
+    names = config.tiers or [REFERENCE]
+    outputs = [predict(name, None) for name in names]
     tiers: list[Tier] = []
-    below: dict[Split, Outputs] = {}
-    for name in config.tiers or [REFERENCE]:
-        outputs = predict(name)
-        score: dict[str, float] = {split: half.score(outputs[split]) for split, half in halves.items()}
-        tier = Tier(name, score, {split: with_margin(value, config.margin) for split, value in score.items()})
-        if tiers and not _clearly_better(halves, outputs, below, config.margin):
+    for place, name in enumerate(names):
+        own, neighbours = outputs[place], [*outputs[max(place - 1, 0) : place], *outputs[place + 1 : place + 2]]
+        # Where values are prescribed, so is the seed.
+        seeds = (
+            [] if config.match and not config.tiers else [predict(name, seed) for seed in range(1, 1 + _OTHER_SEEDS)]
+        )
+        errors = [
+            [sampling_error(half, own[split], other[split]) for split, half in halves.items()] for other in neighbours
+        ]
+        errors = errors or [[sampling_error(half, own[split]) for split, half in halves.items()]]
+        error = min(math.sqrt(np.mean(np.square(both))) for both in errors)
+        scores = {split: [half.score(one[split]) for one in (own, *seeds) if one] for split, half in halves.items()}
+        tier = Tier(
+            name,
+            {s: found[0] for s, found in scores.items()},
+            {s: threshold(found, error, config.margin) for s, found in scores.items()},
+        )
+        if tiers and any(tiers[-1].score[split] >= tier.threshold[split] for split in halves):
             tier.merged_with = tiers[-1].name
         tiers.append(tier)
-        below = outputs
     _level(tiers)
-    return Thresholds(tiers, {split: half.rounding_steps(below[split]) for split, half in halves.items()})
+    top = outputs[-1]
+    return Thresholds(
+        tiers,
+        {split: half.rounding_steps(top[split]) for split, half in halves.items()},
+        {split: half.score(half.metric.trivial(next(iter(top[split])), len(half))) for split, half in halves.items()},
+        any((array == array[0]).all() for one in outputs for array in one["quiz"].values()),
+    )
 
 
-def with_margin(score: float, margin: float) -> float:
-    return score - margin * abs(score) - 1e-12
+def sampling_error(half: SealedSplit, outputs: Outputs, neighbour: Outputs | None = None) -> float:
+    """The standard error of the gap between this model's score and that of another, equally good one.
+
+    A neighbouring tier shows how far two models' errors go together. Without one, two regressors are taken to share
+    half of their variance, and two classifiers none.
+    """
+    if half.metric.classes is None:
+        return half.standard_error(outputs, neighbour)
+    # A model that happens to make no mistake on these rows is not known to make none.
+    return max(half.standard_error(outputs, neighbour) * (1 if neighbour else math.sqrt(2)), math.sqrt(2) / len(half))
 
 
-def _clearly_better(
-    halves: dict[Split, SealedSplit], upper: dict[Split, Outputs], lower: dict[Split, Outputs], margin: float
-) -> bool:
-    """On both halves, by more than the margin and by two standard errors of the paired difference."""
-    for split, half in halves.items():
-        blocks = [slice(start, None, _BLOCKS) for start in range(_BLOCKS)]
-        gains = [half.score(upper[split], rows) - half.score(lower[split], rows) for rows in blocks]
-        best, gain = half.score(upper[split]), half.score(upper[split]) - half.score(lower[split])
-        if not gain > max(margin * abs(best), 2 * float(np.std(gains, ddof=1)) / _BLOCKS**0.5):
-            return False
-    return True
+def threshold(scores: list[float], sampling: float, margin: float) -> float:
+    """The score that a model as good as this one reaches 99 times in 100. `scores` has one for each seed."""
+    seed_spread = np.std(scores, ddof=1) * math.sqrt(1 + 1 / len(scores)) if len(scores) > 1 else 0.0
+    allowance = math.hypot(_SAMPLING_ERRORS * sampling, _SEED_ERRORS * seed_spread)
+    return float(min(np.mean(scores) - allowance, scores[0] - margin * abs(scores[0])) - 1e-12)
 
 
 def _level(tiers: list[Tier]) -> None:

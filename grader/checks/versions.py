@@ -20,7 +20,10 @@ _NOT_JUDGING = {"pinned", "equivalent.toml", "__pycache__"}
 def versions(assignment: Assignment) -> dict[str, str]:
     root = assignment.course.root
     own = [path for path in assignment.solution_dir.rglob("*") if not _NOT_JUDGING & set(path.relative_to(root).parts)]
-    shared = [assignment.public_dir / name for name in assignment.config.release if name != "explore.py"]
+    # The handout decides which hyperparameters a class must have.
+    shared = [
+        assignment.public_dir / name for name in ("handout.md", *assignment.config.release) if name != "explore.py"
+    ]
     return {
         "checks": _digest(root, [assignment.config_path, *own, *shared]),
         "data": current_digest(assignment),

@@ -98,7 +98,12 @@ def explain(
 def _show_checks(checks: list[CheckResult]) -> None:
     for one in checks:
         say(f"\n{one.id}: {one.outcome}, {one.points:g} of {one.max_points:g}. {one.title}")
-        for label, text in (("Message", one.message), ("Hint", one.hint), ("For staff", one.detail)):
+        for label, text in (
+            ("Message", one.message),
+            ("Hint", one.hint),
+            ("To see it", one.code),
+            ("For staff", one.detail),
+        ):
             if text:
                 say(f"  {label}:\n{indent(text, '    ')}")
 

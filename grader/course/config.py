@@ -34,6 +34,7 @@ class Data(ConfigTable, frozen=True):
     # A name in `datasets.kinds.DATA_KINDS`.
     kind: str
     frame: bool = False
+    sparse: bool = False
     split: SplitKind = "pair"
     metric: str = ""
     min_rows: Annotated[int, msgspec.Meta(ge=1, le=100_000)] = 1
@@ -75,6 +76,9 @@ class SubjectConfig(ConfigTable, frozen=True):
     builtin: bool = True
     match: bool = True
     tolerance: Positive = 1e-4
+    up_to: Literal["sign", "relabelling"] | None = None
+    skip_rules: list[str] = []
+    avoid: list[str] = []
     sealed: bool = True
     margin: Annotated[float, msgspec.Meta(ge=0, lt=1)] = 0.002
     tiers: list[str] = []
@@ -89,6 +93,8 @@ class Config(ConfigTable, frozen=True, dict=True):
     libraries: list[str] = []
     forbidden: list[str] = []
     release: list[str] = []
+    # The points of each part that staff mark by hand.
+    by_hand: dict[str, Positive] = {}
 
     @cached_property
     def own_keys(self) -> dict[str, dict[str, Any]]:
@@ -149,7 +155,7 @@ def convert_table(table: object, kind: type[_T], path: Path, prefix: str) -> _T:
         cause = "there is no such key"
         remedy = f"Did you mean `{close[0]}`?" if close else f"Use one of: {', '.join(owner.__struct_fields__)}."
     elif cause.startswith("Invalid enum value"):
-        choices = typing.get_args(typing.get_type_hints(owner)[parts[-1]])
+        choices = re.findall(r"'(\w+)'", str(typing.get_type_hints(owner)[parts[-1]]))
         cause, remedy = cause.replace("Invalid enum value", "unknown value"), f"Use one of: {', '.join(choices)}."
     else:
         cause = re.sub(r"`(\w+)`", lambda kind: _IN_WORDS.get(kind[1], kind[0]), cause.replace("Expected", "expected"))

@@ -87,6 +87,15 @@ def mark_part(
         return changed
 
 
+def declare_parts(book: Gradebook, assignment_name: str, maxima: Mapping[str, float]) -> None:
+    """Add the parts that the assignment announces. A part that has marks already keeps its maximum."""
+    known = part_maxima(book, assignment_name)
+    for name, max_points in maxima.items():
+        is_current = known.get(name) == add_points([max_points])
+        if not is_current and all(title != name for _, title in marked_parts(book, assignment_name)):
+            mark_part(book, assignment_name, name, max_points, {})
+
+
 def remove_part(book: Gradebook, assignment_name: str, name: str) -> None:
     """Drop a part. The log keeps every mark that it held."""
     with book.transaction():

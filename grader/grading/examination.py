@@ -1,5 +1,6 @@
 """Run every check on one submission, and decide each outcome so that one mistake costs once."""
 
+import math
 import traceback
 from collections.abc import Callable
 from typing import Any
@@ -11,13 +12,14 @@ from grader.checks.scoring import SEALED_SCORE
 from grader.checks.sealed_split import redact_crash
 from grader.grading.result import CheckResult, Outcome, Result
 from grader.grading.suite import Suite
+from grader.runtime.contract.loading import crash_hint
 from grader.runtime.faults import CannotJudge, Crash, ForbiddenImport, Mistake, Stopped, is_full_disk, origin
 from grader.runtime.rpc.proxy import DeferredCallFailed
 from grader.runtime.subject import Subject
 from grader.sandbox.fork_client import SandboxFailure
 from grader.sandbox.process_set import SandboxProcessSet
 
-_CRASH_HINT = "Run this example yourself, and start from the line shown."
+_CRASH_HINT = "Run the example, and start from the last line of the error. What differs there from what you expect?"
 _STOPPED_HINT = "Look for an endless loop, a sleep, runaway memory, or a call that exits. The handout gives the limits."
 _GRADER_FAILED = "The grader failed here. This is not your fault."
 _STUDENT_FAULTS = (Mistake, Stopped, CannotJudge)
@@ -33,6 +35,7 @@ class Examination:
         self._over_limit: dict[str, CheckResult] = {}
         # The check that first reported a crash, by subject, category and origin.
         self._reported: dict[tuple[str, str, object], Check] = {}
+        self._failed: dict[str, list[Check]] = {name: [] for name in suite.specs}
         self._faults: list[BaseException] = []
 
     def run(self, mode: str, *, fail_fast: bool = False) -> Result:
@@ -44,10 +47,14 @@ class Examination:
         for check in sorted(self._suite.checks, key=lambda check: check.sees_sealed_rows):
             self._processes.charge(check.subject)
             self._results[check.id] = result = self._results.get(check.id) or self._blocked(check) or self._judge(check)
+            if result.outcome == "failed":
+                self._failed[check.subject].append(check)
             if fail_fast and result.outcome != "passed":
                 return Result(checks=[result])
         # Asked again, because a computed forbidden import fails its check only when a later check runs into it.
-        results = [self._unmet_need(check) or self._results[check.id] for check in self._suite.checks]
+        results = [
+            self._unmet_need(check) or self._forfeited(check) or self._results[check.id] for check in self._suite.checks
+        ]
         return Result(
             checks=[*results, *_file_rules(self._suite, plan.forbidden.get("", ""))],
             sealed=[score for subject in self._subjects.values() if (score := subject.cache.get(SEALED_SCORE))],
@@ -65,6 +72,14 @@ class Examination:
                 return verdict(check, "blocked", message, blocked_by=needed.id)
         return None
 
+    def _forfeited(self, check: Check) -> CheckResult | None:
+        if not self._results[check.id].points:
+            return None
+        for other in self._failed[check.subject]:
+            if other is not check and other.forfeits(check):
+                return verdict(check, "blocked", f"It earns nothing until “{other.title}” passes.", blocked_by=other.id)
+        return None
+
     def _blocked(self, check: Check) -> CheckResult | None:
         if cause := self._over_limit.get(check.subject):
             return verdict(check, "blocked", f"{cause.message} See “{cause.title}”.", blocked_by=cause.id)
@@ -74,7 +89,7 @@ class Examination:
         subject = self._subjects[check.subject]
         fault, first_try = attempt(lambda _: self._run_deferring(check, subject), subject), ""
         if fault and self._needs_confirming(check, fault):
-            first_try = f"It failed in the shared process, and passed in a fresh one: {fault}"
+            first_try = f"It is flaky: it failed in the shared process, and passed in a fresh one: {fault}"
             fault = attempt(lambda _: self._confirm(check, subject), subject)
         if fault is None:
             return verdict(check, "passed", detail=first_try)
@@ -119,29 +134,38 @@ class Examination:
             [] if isinstance(fault, Mistake) and not check.is_custom else traceback.format_exception(fault, limit=-6)
         )
         detail = "".join([getattr(fault, "detail", ""), "\n", *frames]).strip()
-        try_on_reference = check.try_on_reference or not isinstance(fault, _STUDENT_FAULTS)
-        if isinstance(fault, (SandboxFailure, OSError)) or (try_on_reference and not self._reference_passes(check)):
-            if isinstance(fault, _STUDENT_FAULTS):
-                detail += f"\n{fault}\nThe reference does not pass this check either."
+        if isinstance(fault, (SandboxFailure, OSError)) or (isinstance(fault, Crash) and fault.error.sandbox_refused):
+            return verdict(check, "grader_error", _GRADER_FAILED, detail=f"{detail}\n{fault}")
+        rule = check.if_reference_fails if isinstance(fault, _STUDENT_FAULTS) else "grader_error"
+        if rule != "ignore" and not self._reference_passes(check):
+            detail += f"\n{fault}\nThe reference does not pass this check either."
+            if rule == "pass":
+                return verdict(check, "passed", detail=f"{detail} Correct it, or name the rule in `skip_rules`.")
             return verdict(check, "grader_error", _GRADER_FAILED, detail=detail)
         if isinstance(fault, CannotJudge):
             message = f"This cannot be judged: {fault}."
             return verdict(check, "blocked", message, detail=detail, blocked_by=fault.blocked_by)
         if isinstance(fault, Stopped):
             message = f"{check.subject} was stopped: {fault.reason if check.sees_sealed_rows else fault}."
-            return self._report_once(check, fault, message, _STOPPED_HINT)
+            if check.sees_sealed_rows:
+                return self._report_once(check, fault, message, _STOPPED_HINT)
+            return self._report_once(
+                check, fault, f"{fault.example}\n{message}".strip(), _STOPPED_HINT, code=fault.code
+            )
         if not isinstance(fault, Mistake):
             # The check works on the reference, so what broke it is what the student's code returned.
             message = "Your code returned something of the wrong type or shape, so its values could not be examined."
             outcome: Outcome = "failed" if check.fails_on_crash else "blocked"
             return verdict(check, outcome, message, check.hint or "Compare it with the handout.", detail=detail)
         if not isinstance(fault, Crash):
-            return verdict(check, "failed", fault.message, fault.hint or check.hint or _CRASH_HINT, detail=detail)
+            code = "" if check.sees_sealed_rows else fault.code
+            result = verdict(check, "failed", fault.message, fault.hint or check.hint or _CRASH_HINT, detail, code=code)
+            return replace(result, points=math.floor(100 * check.points * fault.credit) / 100)
         if check.sees_sealed_rows:
             redacted = redact_crash(fault)
             return verdict(check, "failed", redacted.message, redacted.hint, detail=redacted.detail)
-        fields = {"detail": detail, "exception": fault.kinds[0], "place": fault.error.place}
-        return self._report_once(check, fault, fault.message, fault.hint or _CRASH_HINT, **fields)
+        fields = {"detail": detail, "exception": fault.kinds[0], "place": fault.error.place, "code": fault.code}
+        return self._report_once(check, fault, fault.message, crash_hint(fault) or fault.hint or _CRASH_HINT, **fields)
 
     def _report_once(self, check: Check, fault: BaseException, message: str, hint: str, **fields: str) -> CheckResult:
         """A crash fails the first check of a category that meets it, and blocks the others."""
@@ -184,7 +208,7 @@ def verdict(
         message=message[:6000],
         hint=hint,
         detail=detail[:60_000],
-        **fields,
+        **(fields if outcome == "failed" else fields | {"code": ""}),
     )
 
 

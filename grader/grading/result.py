@@ -27,6 +27,8 @@ class CheckResult(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     # These two may quote a student's own text, and may be shown to that student.
     message: str = ""
     hint: str = ""
+    # What the student can paste below their own code, to see the fault.
+    code: str = ""
     # Staff only: the full example and traceback, which may quote hidden source or sealed rows.
     detail: str = ""
     # For a blocked check: the id of the check that reports the cause, if there is one.

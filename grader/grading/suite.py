@@ -1,5 +1,7 @@
 """All the checks of one assignment, with their points. They are the same for every submission."""
 
+import inspect
+import re
 from collections import Counter, defaultdict
 from dataclasses import replace
 from fractions import Fraction
@@ -29,29 +31,53 @@ class Suite(CheckContext):
                 remedy = "Install it beside the grader, or correct its name."
                 raise config_error(assignment.config_path, "libraries", f"{library} is not installed", remedy)
         super().__init__(assignment, split, salt)
-        self.tasks = {name: make_task(self, name) for name in assignment.config.subjects}
-        self.specs = {name: task.spec for name, task in self.tasks.items()}
+        with self.reference.running():
+            self.tasks = {name: make_task(self, name) for name in assignment.config.subjects}
+            self.specs = {name: task.spec for name, task in self.tasks.items()}
 
     @property
     def thresholds(self) -> dict[str, Thresholds]:
-        return {name: task.thresholds for name, task in self.tasks.items() if task.thresholds}
+        with self.reference.running():
+            return {name: task.thresholds for name, task in self.tasks.items() if task.thresholds}
+
+    def unexercised(self) -> list[str]:
+        """What the starter leaves to be written and no check reaches, each with a remedy."""
+        reference, config = self.reference, self.assignment.config
+        sources = reference.source + reference.hidden_source
+        found = [
+            f"No check calls {name}. Make it a subject, or name it under [by_hand]."
+            for name, value in vars(reference.module).items()
+            if inspect.isfunction(value)
+            and name not in (*config.subjects, *config.by_hand)
+            and reference.is_left_to_write(value)
+            and len(re.findall(rf"\b{name}\b", sources)) == 1
+        ]
+        with reference.running():
+            return found + [problem for task in self.tasks.values() for problem in task.unexercised()]
 
     def training_files(self) -> tuple[bytes, bytes]:
         """The released file, and one of the same form in which every id and target has changed."""
         head = self.dataset.train.take(slice(_MAX_SWAPPED_ROWS))
-        swapped = replace(self.dataset, train=Rows(other_features(head.X), other_labels(head.y)))
+        swapped = replace(
+            self.dataset, train=Rows(other_features(head.X), other_labels(head.y, self.data_kind.has_classes))
+        )
         return store.train_csv(self.dataset), store.train_csv(swapped)
 
     @cached_property
     def checks(self) -> list[Check]:
         """By subject, in the order in which they are reported."""
-        custom = HiddenChecks(self, {name: task.agreement for name, task in self.tasks.items()}).collect()
+        with self.reference.running():
+            return self._all_checks()
+
+    def _all_checks(self) -> list[Check]:
+        custom = HiddenChecks(self, {name: task.calls for name, task in self.tasks.items()}).collect()
         checks = []
         for name, task in self.tasks.items():
             first, own = task.prerequisites(), [*self._with_points(task), *(c for c in custom if c.subject == name)]
             if not any(check.points for check in own):
                 remedy = "Give it `points` (a function also needs `examples`), or write a hidden check for it."
                 raise task.error("", "it earns no points", remedy)
+            own += task.closing_checks()
             checks += [*first, *(replace(check, needs=(*(c.id for c in first), *check.needs)) for check in own)]
         if repeated := [name for name, count in Counter(check.id for check in checks).items() if count > 1]:
             raise UsageError(f"Two checks have the id {repeated[0]}. Rename the one in {self.assignment.solution_dir}.")

@@ -78,7 +78,7 @@ class Grader:
         processes = SandboxProcessSet(
             self.parent, work, list(config.subjects), config.limits, config.forbidden, self._training
         )
-        with closing(processes):
+        with closing(processes), self.suite.reference.running():
             return Examination(self.suite, processes, self._reference_passes).run(
                 self.parent.mode, fail_fast=self._job.fail_fast
             )
@@ -145,14 +145,14 @@ def anchors(job: Job) -> dict[str, float]:
     from grader.checks.sealed_split import ALL, rounded
     from grader.checks.thresholds import REFERENCE
 
-    suite = grader_for(job).suite
+    suite, split = grader_for(job).suite, job.split
     return {
         tier.name: rounded(
-            suite.sealed_split(job.split).metric.as_reported(tier.score[job.split]), thresholds.steps[job.split][ALL]
+            suite.tasks[name].sealed_split(split).metric.as_reported(tier.score[split]), found.steps[split][ALL]
         )
-        for thresholds in suite.thresholds.values()
-        for tier in thresholds.tiers
-        if tier.name != REFERENCE and ALL in thresholds.steps[job.split]
+        for name, found in suite.thresholds.items()
+        for tier in found.tiers
+        if tier.name != REFERENCE and ALL in found.steps[split]
     }
 
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from importlib.metadata import packages_distributions, version
 from pathlib import Path
 
 import jinja2
@@ -20,6 +21,7 @@ from grader.course.folder import Assignment
 from grader.course.starter import starter_source
 from grader.errors import UsageError
 from grader.grading.suite import Suite
+from grader.runtime.contract.rules import RULES
 from grader.runtime.manifest import Manifest, to_json
 from grader.runtime.subject import Spec
 
@@ -47,12 +49,13 @@ _ALWAYS_IMPORTABLE = (
     "tqdm",
     "dateutil",
 )
+_VERSIONED = ("numpy", "scipy", "pandas", "scikit-learn")
 _PYTEST_INI = "[pytest]\npythonpath = .\naddopts = --tb=short --no-header\n"
 
 
 def is_committed(name: str) -> bool:
-    """The other files depend on the course's secret or on an extra, or are copies."""
-    return not _is_supplied(name) and not (name.endswith(".ipynb") and "/" not in name)
+    """The other files depend on the course's secret or on what is installed, or are copies."""
+    return name != "handout.md" and not _is_supplied(name) and not (name.endswith(".ipynb") and "/" not in name)
 
 
 def _is_supplied(name: str) -> bool:
@@ -66,7 +69,7 @@ def notebook_file(assignment: Assignment) -> str:
 def release_files(assignment: Assignment, handout: str, specs: list[Spec]) -> Files:
     """All but the data, the note on the sealed split and the notebook."""
     runtime = Path(grader.runtime.__file__).parent
-    libraries = [*_ALWAYS_IMPORTABLE, *(name.partition(".")[0] for name in assignment.config.libraries)]
+    libraries = [*_ALWAYS_IMPORTABLE, *_top_level(assignment.config.libraries)]
     manifest = Manifest(assignment.name, assignment.config.forbidden, libraries, specs)
     texts = {
         assignment.module_file: starter_source(assignment),
@@ -90,6 +93,10 @@ def release_files(assignment: Assignment, handout: str, specs: list[Spec]) -> Fi
     return files
 
 
+def _top_level(modules: list[str]) -> list[str]:
+    return list(dict.fromkeys(name.partition(".")[0] for name in modules))
+
+
 def complete_handout(suite: Suite, points: Mapping[str, Mapping[str, float]]) -> str:
     """The instructor's handout with the rules, points and limits. `points` is by subject, then by category."""
     assignment = suite.assignment
@@ -98,7 +105,7 @@ def complete_handout(suite: Suite, points: Mapping[str, Mapping[str, float]]) ->
         handout = path.read_text("utf-8-sig").rstrip()
     except (FileNotFoundError, UnicodeDecodeError):
         raise UsageError(f"{path} is missing, or is not UTF-8. Describe the assignment there.") from None
-    estimators = [spec for spec in suite.specs.values() if spec.methods]
+    estimators = [spec for spec in suite.specs.values() if spec.rules]
     template: jinja2.Template = jinja2.Template(
         Path(__file__).with_name("templates").joinpath("handout.md.j2").read_text("utf-8"),
         trim_blocks=True,
@@ -107,13 +114,19 @@ def complete_handout(suite: Suite, points: Mapping[str, Mapping[str, float]]) ->
     return template.render(
         handout=handout,
         estimators=estimators,
-        kinds=" or ".join(dict.fromkeys(spec.estimator_type for spec in estimators)),
-        method=next(iter(estimators[0].methods)) if estimators else "",
+        exemptions={
+            spec.name: skipped for spec in estimators if (skipped := [r for r in RULES if r not in spec.rules])
+        },
+        versions=", ".join(f"{name} {'.'.join(version(name).split('.')[:2])}" for name in _VERSIONED),
+        packages=[(packages_distributions().get(name) or [name])[0] for name in _top_level(config.libraries)],
         categories=[name for name in EARNING_CATEGORIES if any(row.get(name) for row in points.values())],
         points=points,
-        total=sum(sum(row.values()) for row in points.values()),
+        total=sum(sum(row.values()) for row in points.values()) + sum(config.by_hand.values()),
         paragraphs=[text for task in suite.tasks.values() if (text := task.handout())],
-        metric=config.data and suite.sealed_split(suite.split).metric.label,
+        metric=" or ".join(
+            dict.fromkeys(suite.tasks[name].sealed_split("quiz").metric.label for name in suite.thresholds)
+        )
+        or "score",
         ratings=bool(config.data and suite.data_kind.id_columns),
         assignment=assignment,
         threads=MAX_THREADS,

@@ -27,11 +27,12 @@ def makes_notebooks() -> bool:
 def build_release(suite: Suite) -> Files:
     """The release's files. Nothing is written, and nothing has been scanned."""
     assignment, data = suite.assignment, suite.assignment.config.data
-    specs = [task.public_spec for task in suite.tasks.values()]
     points: dict[str, dict[str, float]] = {name: defaultdict(float) for name in suite.specs}
     for check in suite.checks:
         points[check.subject][check.category] = add_points([points[check.subject][check.category], check.points])
-    handout = complete_handout(suite, points)
+    with suite.reference.running():
+        specs = [task.public_spec for task in suite.tasks.values()]
+        handout = complete_handout(suite, points)
     files = release_files(assignment, handout, specs)
     if makes_notebooks():
         from grader.release.notebook import release_notebook
@@ -58,10 +59,10 @@ def threshold_lines(suite: Suite) -> list[str]:
     """On the quiz half, and rounded, so that students may read them too."""
     lines = []
     for name, thresholds in suite.thresholds.items():
-        metric, step = suite.sealed_split("quiz").metric, thresholds.steps["quiz"].get(ALL)
+        metric, step = suite.tasks[name].sealed_split("quiz").metric, thresholds.steps["quiz"].get(ALL)
         for tier in thresholds.tiers:
             line = f"{name}: {'the reference' if tier.name == REFERENCE else f'tier {tier.name}'}"
-            if step is None:
+            if step is None or step > abs(tier.score["quiz"]) / 3:
                 line += f" sets the threshold. There are too few sealed rows to show its {metric.label}."
             else:
                 score, needed = (rounded(metric.as_reported(of["quiz"]), step) for of in (tier.score, tier.threshold))
@@ -84,6 +85,8 @@ def publish(assignment: Assignment) -> Path:
     """Write release/NAME/, and return the path of its zip. A refused release leaves the earlier one as it was."""
     starter_source(assignment)  # A wrong marker is reported before any slow work.
     suite = Suite(assignment, "quiz")
+    if unexercised := suite.unexercised():
+        raise UsageError(f"{assignment.name} was not released. {' '.join(unexercised)}")
     files = build_release(suite)
     if found := find_leaks(suite, files, files):
         raise UsageError(f"{assignment.name} was not released: {'; '.join(found)}. Remove that, and release again.")

@@ -29,8 +29,16 @@ def decimals(figures: Iterable[float]) -> int:
 
 def figure(group: GroupScore, others: Iterable[GroupScore]) -> str:
     """A group's rounded figure, in line with the other definitions' figures for that group."""
+    if group.shown is None:
+        return "\N{EN DASH}"
     column = [other.shown for other in others if other.name == group.name and other.shown is not None]
-    return "\N{EN DASH}" if group.shown is None else f"{group.shown:.{decimals(column)}f}"
+    places = decimals([*column, group.step or 1])
+    # Without decimals, nothing else would show that it is rounded.
+    return f"{group.shown:.{places}f}" + (f" ± {group.step / 2:g}" if group.step and not places else "")
+
+
+def category_name(category: str) -> str:
+    return "sealed score" if category == "rmse" else category
 
 
 def prose(text: str) -> Markup:
@@ -66,6 +74,6 @@ def environment(*more_templates: Path) -> Environment:
     )
     pages.filters |= {
         use.__name__: use
-        for use in (points, decimals, figure, prose, moment, counted, passages, faults, subject_totals)
+        for use in (points, decimals, figure, category_name, prose, moment, counted, passages, faults, subject_totals)
     }
     return pages

@@ -7,13 +7,24 @@ from typing import NamedTuple
 class Mistake(AssertionError):
     """Raise this in a check to fail it. The student sees `message` and `hint`.
 
-    `confirmed` says that it was seen in a fresh process, so the grader need not look again.
+    `code` is something that the student can paste to see the fault. `credit` is the share of the check's points that
+    is still earned. `confirmed` says that the fault was seen in a fresh process, so the grader need not look again.
     `detail` is for staff only.
     """
 
-    def __init__(self, message: str, hint: str = "", *, confirmed: bool = False, detail: str = "") -> None:
+    def __init__(
+        self,
+        message: str,
+        hint: str = "",
+        *,
+        code: str = "",
+        credit: float = 0.0,
+        confirmed: bool = False,
+        detail: str = "",
+    ) -> None:
         super().__init__(message)
-        self.message, self.hint, self.confirmed, self.detail = message, hint, confirmed, detail
+        self.message, self.hint, self.code, self.credit = message, hint, code, credit
+        self.confirmed, self.detail = confirmed, detail
 
     def __str__(self) -> str:
         return f"{self.message}\nHint: {self.hint}" if self.hint else self.message
@@ -30,6 +41,10 @@ class ErrorReport(NamedTuple):
     frames: str
     # The module and line, if the cause is a forbidden import whose name was only computed while running.
     forbidden_import: str = ""
+    # The module that could not be imported, if that is the cause.
+    missing_module: str = ""
+    # Whether a library, on its own account, asked for something that the sandbox refuses.
+    sandbox_refused: bool = False
     filled_memory: bool = False
     disk_is_full: bool = False
 
@@ -37,8 +52,8 @@ class ErrorReport(NamedTuple):
 class Crash(Mistake):
     """The student's code raised an exception. `kinds` names its class and that class's bases."""
 
-    def __init__(self, error: ErrorReport, action: str = "") -> None:
-        super().__init__(f"{action or 'Your code'} raised {error.text}", detail=error.frames)
+    def __init__(self, error: ErrorReport, action: str = "", hint: str = "", code: str = "") -> None:
+        super().__init__(f"{action or 'Your code'} raised {error.text}", hint, code=code, detail=error.frames)
         self.error, self.action, self.kinds = error, action, error.kinds
 
 
@@ -72,6 +87,8 @@ class Stopped(BaseException):
         super().__init__(f"{reason}, at {place}" if place else reason)
         # Unlike `place`, the reason holds no text of the student's.
         self.reason, self.over_limit, self.killed, self.place = reason, over_limit, killed, place
+        # The example that it was working on, in words and as code, if a check knows it.
+        self.example = self.code = ""
 
 
 def origin(fault: BaseException) -> tuple[str, str] | None:

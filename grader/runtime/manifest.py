@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from .cases import Case
-from .subject import Spec
+from .snippets import as_code
+from .subject import Method, Spec
 
 
 class Manifest(NamedTuple):
@@ -21,12 +22,20 @@ def to_json(value: Any) -> Any:
     if isinstance(value, (Case, Spec)):
         return [type(value).__name__, to_json(vars(value))]
     if hasattr(value, "iloc"):
-        return ["frame", to_json(value.to_dict("list"))]
+        dtypes = {name: "object" for name in value if value[name].dtype.kind == "O" and value[name].isna().all()}
+        return ["frame", to_json(value.to_dict("list")), value.index.tolist(), dtypes]
     if isinstance(value, np.ndarray):
         return ["array", value.dtype.str, value.tolist()]
     if isinstance(value, dict):
         return ["dict", {name: to_json(part) for name, part in value.items()}]
-    return [type(value).__name__, *map(to_json, value)] if isinstance(value, (list, tuple)) else value
+    if isinstance(value, (list, tuple)):
+        return [type(value).__name__, *map(to_json, value)]
+    if value is None or isinstance(value, (int, float, str)):
+        return value
+    # A scikit-learn estimator that is a hyperparameter. `as_code` raises ValueError for any other object.
+    imports = {"import numpy as np"}
+    code = as_code(value, imports)
+    return ["code", "\n".join(sorted(imports)), code]
 
 
 def from_json(value: Any) -> Any:
@@ -36,7 +45,14 @@ def from_json(value: Any) -> Any:
     if tag in ("Case", "Spec"):
         return (Case if tag == "Case" else Spec)(**from_json(parts[0]))
     if tag == "frame":
-        return pd.DataFrame(from_json(parts[0]))
+        frame = pd.DataFrame(from_json(parts[0]), None if parts[1] == list(range(len(parts[1]))) else parts[1])
+        return frame.astype(parts[2])
+    if tag == "Method":
+        return Method(*parts)
+    if tag == "code":
+        namespace: dict[str, Any] = {}
+        exec(parts[0], namespace)
+        return eval(parts[1], namespace)
     if tag == "array":
         return np.array(parts[1], dtype=parts[0])
     if tag == "dict":

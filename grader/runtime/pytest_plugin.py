@@ -15,12 +15,18 @@ from .public import RELEASE, load_work, manifest, work_file
 from .rpc.local import LocalProcessSet
 from .subject import Subject
 
+_MAX_CODE = 4000
+
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--file", type=Path, help="the module or notebook to check")
 
 
 def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:
+    terminalreporter.write_line(
+        "These checks cover the conventions and the handout's own examples. They do not compare your values with the"
+        " reference's, as the hidden checks do, so passing them does not show that your results are right."
+    )
     if not config.pluginmanager.has_plugin("in_memory"):
         with suppress(pytest.exit.Exception):
             checked = config.getoption("file", None) or work_file().name
@@ -29,7 +35,7 @@ def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> Non
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     if "rule" in metafunc.fixturenames:
-        pairs = [(s.name, rule) for s in manifest().specs for rule in (loads, *(RULES if s.methods else ()))]
+        pairs = [(s.name, rule) for s in manifest().specs for rule in (loads, *(RULES[name] for name in s.rules))]
         metafunc.parametrize(("name", "rule"), pairs, ids=[f"{name}.{rule.__name__}" for name, rule in pairs])
 
 
@@ -38,7 +44,9 @@ def pytest_pyfunc_call() -> Generator[None, object, object]:
     try:
         return (yield)
     except Mistake as mistake:
-        message = str(mistake)
+        message = str(mistake) + f"\n\nTo see it, paste this below your code:\n\n{mistake.code}" * (
+            0 < len(mistake.code) < _MAX_CODE
+        )
     pytest.fail(message, pytrace=False)
 
 

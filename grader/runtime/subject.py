@@ -5,18 +5,28 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Literal, Protocol, TypeVar, TypeVarTuple
+from typing import Any, Literal, NamedTuple, Protocol, TypeVar, TypeVarTuple
+
+from scipy.sparse import csr_matrix
 
 from .cases import Case
+from .mends import Mends
 from .rpc import operations
-from .rpc.proxy import Process
+from .rpc.proxy import Process, Proxy
 from .rpc.server import Handle
 from .rpc.submission import LoadPlan
 
 _Args = TypeVarTuple("_Args")
 _T = TypeVar("_T")
-# What a method returns for each row: one number, one of the training labels, or several numbers.
-Returns = Literal["number", "label", "numbers"]
+_KEPT_CALLS = 12
+
+
+class Method(NamedTuple):
+    # Its arguments: the query, the query after `transform`, the training rows with their targets, or nothing.
+    takes: Literal["query", "transformed", "training", "nothing"]
+    # What it returns for each row: one number, one of the training labels, several numbers, or anything at all.
+    # "whole" is for a result that is not by row.
+    returns: Literal["number", "label", "numbers", "anything", "whole"] = "whole"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,21 +34,49 @@ class Spec:
     """What an assignment asks of one class or function, as data that a release can carry."""
 
     name: str
-    # For an estimator: scikit-learn's word for its kind, and the mixin that declares it.
+    is_class: bool = False
+    args: dict[str, Any] = field(default_factory=dict)
+    tolerance: float = 1e-4
+    # The rest is for estimators. These are the names of the contract rules that apply.
+    rules: tuple[str, ...] = ()
+    # scikit-learn's word for its kind, and the mixin that declares it.
     estimator_type: str = ""
     mixin: str = ""
-    # The methods that take X. The last one is the most informative. A function has none.
-    methods: dict[str, Returns] = field(default_factory=dict)
-    args: dict[str, Any] = field(default_factory=dict)
+    # The methods that are called on a fitted model.
+    methods: dict[str, Method] = field(default_factory=dict)
+    # The methods, such as `fit_transform`, that fit a model and return a result for each training row.
+    fitters: dict[str, Method] = field(default_factory=dict)
+    # The methods that must raise NotFittedError before fit.
+    guarded_methods: tuple[str, ...] = ()
+    # An unsupervised model is fitted without y. It must still accept one if the reference does.
+    supervised: bool = True
+    accepts_y: bool = True
+    sparse: bool = False
+    # The hyperparameters that the handout states, with their defaults. Those in `args` need no default.
+    defaults: dict[str, Any] = field(default_factory=dict)
+    # In a model of the student's own design, each needs a default but may have any.
+    defaults_are_free: bool = False
     settings: tuple[dict[str, Any], ...] = ()
+    # Those of `settings` that clearly change the results. Stated only where the values themselves are free.
+    effective_settings: tuple[dict[str, Any], ...] = ()
     # Each fitted attribute, with the column of X whose ids index it, if any.
     fitted: dict[str, int | None] = field(default_factory=dict)
-    tolerance: float = 1e-4
+    # What to know about the data when sizing a table for it.
+    size_hint: str = ""
     cases: tuple[Case, ...] = ()
 
     @property
-    def main_method(self) -> str:
-        return list(self.methods)[-1]
+    def row_methods(self) -> list[str]:
+        """The methods that give a result for each row of a query."""
+        return [name for name, method in self.methods.items() if method.takes == "query" and method.returns != "whole"]
+
+    def given(self, X: Any) -> Any:
+        """X in the form that the model gets it."""
+        return csr_matrix(X) if self.sparse else X
+
+    def training(self, case: Case) -> tuple[Any, ...]:
+        """The arguments of `fit`."""
+        return (self.given(case.X), case.y) if self.supervised else (self.given(case.X),)
 
 
 class ProcessSet(Protocol):
@@ -55,15 +93,22 @@ class ProcessSet(Protocol):
 class Subject:
     """The student's class or function under test. Call it as you would the real one."""
 
-    def __init__(self, spec: Spec, processes: ProcessSet, process: Callable[[], Process] | None = None) -> None:
+    def __init__(
+        self,
+        spec: Spec,
+        processes: ProcessSet,
+        process: Callable[[], Process] | None = None,
+        mends: Mends | None = None,
+    ) -> None:
         self.spec, self.name, self.processes = spec, spec.name, processes
         self.handle = Handle(spec.name)
+        self.mends = mends or Mends()
         # Results that several checks share, each under a key of the module that stores it.
         self.cache: dict[object, Any] = {}
         # An example that went wrong only after other fits in the same process.
         self.state_dependent_case: Case | None = None
-        # The latest call and its result, for feedback on a bare `assert`.
-        self.last_call: deque[list[Any]] = deque(maxlen=1)
+        # The latest calls, each as its arguments, its keyword arguments and, once it has returned, its result.
+        self.calls: deque[list[Any]] = deque(maxlen=_KEPT_CALLS)
         self._process = process or partial(processes.shared, "main")
 
     def __repr__(self) -> str:
@@ -74,13 +119,35 @@ class Subject:
 
     def with_global_seed(self, seed: int, /, *args: Any, **kwargs: Any) -> Any:
         """Call it with the global random generators in another state, which seeded code does not notice."""
-        self.last_call.append(call := [args, kwargs])
-        kwargs = kwargs if args else self.spec.args | kwargs
-        if not self.spec.methods:
-            call.append(self.ask(operations.call, self.handle, args, kwargs, seed=seed))
-        else:
-            call.append(self._process().build(self.name, args, kwargs, seed))
-        return call[-1]
+        call: list[Any] = [args, kwargs]
+        self.calls.append(call)
+        if not self.spec.is_class:
+            mended = self.mends.completed(args, kwargs), self.mends.renamed(kwargs)
+            call.append(self.ask(operations.call, self.handle, *mended, seed=seed))
+            return call[-1]
+        model = self._process().build(
+            self.name, args, self.mends.renamed(kwargs) if args else self.settings(kwargs), seed
+        )
+        if isinstance(model, Proxy):
+            model._mends = self.mends
+        # The model itself is not kept, so that its process can free it.
+        call.append(None)
+        return model
+
+    def settings(self, given: dict[str, Any]) -> dict[str, Any]:
+        """The constructor's arguments, in the student's own names, for a model with these hyperparameters."""
+        return self.mends.renamed(self.mends.defaults | self.spec.args | given)
+
+    @property
+    def working_methods(self) -> list[str]:
+        """Those that give a result for each row, and do not simply crash."""
+        return [name for name in self.spec.row_methods if name not in self.mends.broken]
+
+    @property
+    def observed_methods(self) -> list[str]:
+        """The methods whose results the experiments compare."""
+        asked = [name for name, method in self.spec.methods.items() if method.takes in ("query", "transformed")]
+        return [name for name in asked if name not in self.mends.broken]
 
     def ask(self, operation: Callable[[*_Args], _T], *args: *_Args, seed: int = 0) -> _T:
         return self._process().ask(operation, *args, seed=seed)
@@ -89,7 +156,7 @@ class Subject:
     def fresh(self, *, swapped_data: bool = False, load_seed: int = 0) -> Iterator["Subject"]:
         """The same subject in a new process and scratch folder, where nothing has happened yet."""
         with self.processes.fresh(swapped_data=swapped_data, load_seed=load_seed) as process:
-            yield Subject(self.spec, self.processes, lambda: process)
+            yield Subject(self.spec, self.processes, lambda: process, self.mends)
 
     @property
     def control(self) -> "Subject":
@@ -98,4 +165,4 @@ class Subject:
         If the two processes agree, none of those things affects the result. If they disagree, use `fresh` to find
         out which one does.
         """
-        return Subject(self.spec, self.processes, partial(self.processes.shared, "control"))
+        return Subject(self.spec, self.processes, partial(self.processes.shared, "control"), self.mends)

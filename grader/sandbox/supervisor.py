@@ -1,5 +1,6 @@
 """Watch one submission process from outside: the clocks, the limits and the kill."""
 
+import os
 import select
 import signal
 import time
@@ -12,7 +13,8 @@ from typing import Any
 import psutil
 
 from grader.runtime.faults import ErrorReport, Stopped
-from grader.runtime.rpc.proxy import GARBLED, Process
+from grader.runtime.rpc.codec import Decoder
+from grader.runtime.rpc.proxy import GARBLED, Process, checked_report
 from grader.sandbox import replies, usage
 from grader.sandbox.fork_client import ForkClient, SandboxFailure
 from grader.sandbox.inside.scratch import remove_tree
@@ -23,6 +25,7 @@ _TICK = 0.05
 _SEARCH_EVERY = 0.25
 # Only a machine this overloaded, or a process stuck in the kernel, reaches the limit on plain wall time.
 _WALL_FACTOR = 50
+_SECONDS_TO_NAME_LINE = 1.0
 
 
 @dataclass
@@ -112,9 +115,19 @@ class SupervisedProcess(Process):
         self.budget.left -= spent
         self._sampled_at, budget = now, self.budget
         if self._call_spent > budget.per_call or now - self._call_started > _WALL_FACTOR * (budget.per_call + 1):
-            raise self._end(Stopped(f"it ran past the time limit of {budget.per_call:g} s", over_limit=True))
+            raise self._time_out(f"it ran past the time limit of {budget.per_call:g} s")
         if budget.left < 0:
-            raise self._end(Stopped(f"its calls ran past the time limit of {budget.total:g} s in all", over_limit=True))
+            raise self._time_out(f"its calls ran past the time limit of {budget.total:g} s in all")
+
+    def _time_out(self, reason: str) -> Stopped:
+        """Ask which line is running, and end the process whether or not it answers."""
+        place = ""
+        with suppress(OSError, ValueError, TypeError, LookupError):
+            os.kill(self.pid, signal.SIGUSR1)
+            if select.select([self._socket], [], [], _SECONDS_TO_NAME_LINE)[0]:
+                (_, _, tree), buffers = replies.unpack(self._socket.recv(1 << 16))
+                place = checked_report(Decoder(buffers, lambda *_: None).decode(tree)).place
+        return self._end(Stopped(reason, over_limit=True, place=place))
 
     def _excess(self, now: float) -> str:
         if thorough := now - self._searched_at >= _SEARCH_EVERY:

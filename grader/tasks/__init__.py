@@ -2,7 +2,7 @@
 
 from grader.checks.context import CheckContext
 from grader.course.config import config_error
-from grader.tasks import classifier, function, regressor, transformer
+from grader.tasks import classifier, clusterer, density, estimator, function, outlier, regressor, transformer
 from grader.tasks.task import Task
 
 # By the name that `kind` under [subjects.NAME] takes. Without `kind`, the first that recognises the reference is used.
@@ -10,7 +10,11 @@ TASKS: dict[str, type[Task]] = {
     "function": function.FunctionTask,
     "regressor": regressor.RegressorTask,
     "classifier": classifier.ClassifierTask,
+    "clusterer": clusterer.ClustererTask,
+    "density": density.DensityTask,
+    "outlier": outlier.OutlierTask,
     "transformer": transformer.TransformerTask,
+    "estimator": estimator.EstimatorTask,
 }
 
 
@@ -24,8 +28,5 @@ def make_task(context: CheckContext, name: str) -> Task:
     if not callable(getattr(context.reference.module, name, None)):
         cause = f"{assignment.reference_path} does not define {name}"
         raise config_error(path, f"subjects.{name}", cause, "Check the spelling.")
-    for task in (task_class(context, name) for task_class in TASKS.values()):
-        if task.recognises_reference():
-            return task
-    remedy = "In the reference, put one of scikit-learn's mixins, such as RegressorMixin, to the left of BaseEstimator."
-    raise config_error(path, f"subjects.{name}", f"{name} is no scikit-learn estimator", remedy)
+    tasks = (task_class(context, name) for task_class in TASKS.values())
+    return next(task for task in tasks if task.recognises_reference())

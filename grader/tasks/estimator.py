@@ -1,7 +1,12 @@
-"""What all scikit-learn estimators are checked for: the contract, their values, leakage, and a sealed score."""
+"""What all scikit-learn estimators are checked for: the contract, their values, leakage, and a sealed score.
+
+This is also the task for an estimator that declares no kind, as scikit-learn's own KernelDensity does not.
+"""
 
 import inspect
+import re
 from collections.abc import Iterator
+from copy import deepcopy
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
@@ -9,34 +14,42 @@ from typing import Any
 from sklearn.utils import get_tags
 
 from grader.checks import leakage
-from grader.checks.check import Check
+from grader.checks.check import Check, is_leakage
+from grader.checks.context import CheckContext
 from grader.checks.metric import Outputs
 from grader.checks.scoring import reaches_reference, reaches_tier
 from grader.checks.sealed_split import SealedSplit
+from grader.checks.shells import estimator_does_something
 from grader.checks.thresholds import REFERENCE, SPLITS, Thresholds, thresholds
 from grader.course.config import config_error
 from grader.course.folder import Split
+from grader.datasets.kinds.awkward import AWKWARD
 from grader.datasets.kinds.kind import Examples
-from grader.runtime.cases import Case
 from grader.runtime.contract.rules import RULES
-from grader.runtime.display import show_call
-from grader.runtime.subject import Returns, Spec, Subject
+from grader.runtime.subject import Spec, Subject
+from grader.tasks import hyperparameters
+from grader.tasks.example_set import ExampleSet
+from grader.tasks.interface import complete_interface, constructor_arguments, fitted_attributes
+from grader.tasks.methods import options, starter_methods
 from grader.tasks.task import Task
+
+# A shell keeps the points of these two rules, which is always less than a fifth under the default weights.
+_KEPT_BY_A_SHELL = ("fit_returns_self", "declares_kind")
 
 
 class EstimatorTask(Task):
     # scikit-learn's word for this kind of estimator, and the mixin that declares it.
-    estimator_type: str
-    mixin: str
+    estimator_type = mixin = ""
+    # The methods that a student's class must have if the reference does. The starter may add others.
+    standard_methods: tuple[str, ...] = ("predict", "transform", "score_samples")
     # Whether its data must have class labels. None if any data will do.
     needs_classes: bool | None = None
-
-    @property
-    def methods(self) -> dict[str, Returns]:
-        """The methods that take X, with the most informative last."""
-        raise NotImplementedError
+    # The awkward examples that do not suit this kind.
+    unsuitable: tuple[str, ...] = ("integer targets",)
 
     def recognises_reference(self) -> bool:
+        if not self.estimator_type:
+            return inspect.isclass(self.definition)
         return (
             hasattr(self.definition, "__sklearn_tags__")
             and get_tags(self.model()).estimator_type == self.estimator_type
@@ -44,134 +57,242 @@ class EstimatorTask(Task):
 
     def model(self, tier: str = REFERENCE) -> Any:
         """An unfitted instance of the reference, or of the model behind a tier."""
-        return self.definition(**self._args) if tier == REFERENCE else self.context.reference.anchor(self.name, tier)
+        if tier != REFERENCE:
+            return self.context.reference.anchor(self.name, tier)
+        return self.definition(**deepcopy(self._args))
 
     @cached_property
     def _args(self) -> dict[str, Any]:
-        return self._settings("args", self.config.args)
-
-    def _settings(self, key: str, given: dict[str, Any]) -> dict[str, Any]:
-        signature = inspect.signature(self.definition)
-        try:
-            signature.bind(**self.config.args | given)
-        except TypeError as error:
-            raise self.error(
-                key, f"{self.name}: {error}", f"It takes {signature}; required ones go in `args`."
-            ) from None
-        # TOML has no tuples.
-        tuples = {key for key, parameter in signature.parameters.items() if isinstance(parameter.default, tuple)}
-        return {key: tuple(value) if key in tuples else value for key, value in given.items()}
+        """An `estimator` that the reference requires and the configuration leaves out gets a simple one."""
+        parameters = inspect.signature(self.definition).parameters.items()
+        needed = [
+            name for name, p in parameters if p.default is p.empty and hyperparameters.TAKES_ESTIMATOR.fullmatch(name)
+        ]
+        has_classes = bool(self.context.assignment.config.data) and self.context.data_kind.has_classes
+        supplied = {name: hyperparameters.estimators_to_give(has_classes)[0] for name in needed}
+        return supplied | constructor_arguments(self, "args", self.config.args, supplied)
 
     @cached_property
     def spec(self) -> Spec:
+        if not self.config.builtin:
+            return Spec(name=self.name, is_class=True, args=self._args, tolerance=self.config.tolerance)
+        return self.examples.spec
+
+    @property
+    def public_spec(self) -> Spec:
+        return (
+            self._example_set(replace(self.context.public_examples, edges=[])).spec
+            if self.config.builtin
+            else self.spec
+        )
+
+    @cached_property
+    def examples(self) -> ExampleSet:
+        if not hasattr(self.definition, "fit"):
+            raise self.error(
+                "", f"{self.name} has no fit method", "Set `builtin = false`, and write hidden checks for it."
+            )
         if not self.context.assignment.config.data:
             raise self.error("", "an estimator needs data", 'Add a [data] table, such as kind = "regression".')
         if self.needs_classes not in (None, self.context.data_kind.has_classes):
             cause, remedy = f"{self.name} is a {self.estimator_type}", "Choose the kind of data that suits it."
             raise config_error(self.context.assignment.config_path, "data.kind", cause, remedy)
-        self._require_fitted(self.context.examples.usual[0])
-        return self._spec(self.context.examples)
+        if unknown := set(self.config.avoid) - AWKWARD.keys():
+            raise self.error("avoid", f"unknown value {min(unknown)!r}", f"Use some of: {', '.join(AWKWARD)}.")
+        return self._example_set(self.context.examples)
 
-    @property
-    def public_spec(self) -> Spec:
-        return self._spec(replace(self.context.data_kind.examples(self.context.dataset.train, 0), edges=[]))
-
-    def _spec(self, examples: Examples) -> Spec:
-        settings = tuple(self._settings("settings", one) for one in self.config.settings)
-        plain = [*examples.usual, *(examples.edges if self.config.match else examples.edges[-1:])]
-        # Every setting meets an ordinary example, and another one that differs from setting to setting.
-        varied = [
-            replace(case, settings=one)
-            for number, one in enumerate(settings)
-            for case in (plain[number % 2], plain[-2 - number % (len(plain) - 1)])
-        ]
-        return Spec(
+    def _example_set(self, examples: Examples) -> ExampleSet:
+        kind = self.context.data_kind
+        stated = hyperparameters.stated_hyperparameters(self.context.reference, self.definition, self.config)
+        spec = Spec(
             name=self.name,
+            is_class=True,
+            args=self._args,
+            tolerance=self.config.tolerance,
             estimator_type=self.estimator_type,
             mixin=self.mixin,
-            methods=self.methods,
-            args=self._args,
-            settings=settings,
-            fitted=self._fitted,
-            tolerance=self.config.tolerance,
-            cases=(*plain, *varied),
+            sparse=kind.data.sparse,
+            defaults={
+                name: p.default
+                for name, p in stated.items()
+                if name not in self._args and hyperparameters.is_plain(p.default)
+            },
+            defaults_are_free=not self.config.match,
+            fitted=fitted_attributes(self),
+            size_hint=kind.size_hint,
         )
-
-    @cached_property
-    def _fitted(self) -> dict[str, int | None]:
-        """`user_means_[user]` is the attribute `user_means_`, to be read at the ids in the users' column."""
-        found, columns = {}, self.context.data_kind.id_columns
-        for entry in self.config.fitted:
-            name, _, column = entry.rstrip("]").partition("[")
-            if column and column not in columns:
-                raise self.error("fitted", f"{entry!r} is not understood", "Index by [user] or [item], for ratings.")
-            found[name] = columns.get(column)
-        return found
-
-    def _require_fitted(self, case: Case) -> None:
-        model = self.model()
-        try:
-            model.fit(case.X.copy(), case.y.copy())
-        except Exception as error:
-            cause = f"the reference cannot be fitted on an example of {len(case.y)} rows ({error!r})"
-            raise self.error("", cause, "Correct it, or check `kind`, `frame` and `min_rows` in [data].") from None
-        for attribute in self._fitted:
-            if not hasattr(model, attribute):
-                raise self.error("fitted", f"the reference has no {attribute} after fit", "Check the spelling.")
+        spec, first = complete_interface(self, spec, self.model(), self.standard_methods, examples.usual)
+        avoided = {*self.config.avoid, *self.unsuitable, *([] if spec.supervised else ["other labels"])}
+        avoided |= set() if spec.methods.keys() & {"predict_proba", "score_samples"} else {"far rows", "huge values"}
+        avoided |= set() if "overflow" in self.context.reference.handout.lower() else {"huge values"}
+        return ExampleSet(self, spec, first, examples, avoided)
 
     def checks(self) -> Iterator[Check]:
         if not self.config.builtin:
             return
-        yield from (self.check(rule.__name__, "contract", rule) for rule in RULES)
+        # Students are not held to a rule that the reference breaks. `verify` reports it.
+        yield from (self.check(name, "contract", RULES[name], if_reference_fails="pass") for name in self.spec.rules)
         if self.config.match:
-            yield from self.value_checks()
-        if self.config.match and self.spec.fitted:
-            title = "The fitted attributes hold the right values"
-            yield self.check("fitted_values", "correctness", self.agreement.fitted_values, title)
-        examples = self.context.examples
-        forgets = partial(
-            leakage.forgets_other_fits, experiments=leakage.leak_experiments(self.spec, examples.for_leaks)
-        )
-        yield self.check("forgets_other_fits", "leakage", forgets, share=2, fails_on_crash=False)
-        ignores = partial(leakage.ignores_data_file, example=examples.for_data_file)
-        yield self.check("ignores_data_file", "leakage", ignores, fails_on_crash=False)
+            yield from self._value_checks()
+        yield from (replace(check, fails_on_crash=False, forfeits=is_leakage) for check in self.leak_checks())
         yield from self._sealed_checks()
 
-    def value_checks(self) -> Iterator[Check]:
-        kind = self.context.data_kind
-        parts = kind.query_parts or {"values": (f"{' and '.join(self.methods)}: the right values", "")}
-        for label, (title, hint) in parts.items():
-            run = partial(self.agreement.predictions, rows=partial(kind.query_rows, label), hint=hint)
-            yield self.check(label, "correctness", run, title, share=2 if kind.query_parts else 3)
+    def _value_checks(self) -> Iterator[Check]:
+        spec, kind, agreement = self.spec, self.context.data_kind, self.examples.agreement
+        fitter = spec.cases[0].fitter
+        main = (
+            [name for name in self.standard_methods[:2] if name in spec.row_methods] or spec.row_methods[:1] or [fitter]
+        )
+        needs: tuple[str, ...] = ()
+        for label, (title, hint) in kind.query_parts.items() if spec.row_methods else ():
+            run = partial(agreement.methods, main, rows=partial(kind.query_rows, label), hint=hint)
+            # A later part builds on the first, so its hint would mislead while the first is wrong.
+            yield (check := self.check(label, "correctness", run, title, share=2, needs=needs))
+            needs = needs or (check.id,)
+        if not needs:
+            yield self.check(
+                "values",
+                "correctness",
+                partial(agreement.methods, main),
+                f"{' and '.join(main)}: the right values",
+                share=3,
+            )
+        for name in (name for name in spec.methods if name not in main):
+            label = name.replace("(", "_").partition("=")[0]
+            yield self.check(label, "correctness", partial(agreement.methods, [name]), f"{name}: the right values")
+        for name in (name for name in spec.fitters if name != fitter):
+            yield self.check(
+                name, "correctness", partial(agreement.methods, [name, *main]), f"{name}: the right values"
+            )
+        if spec.fitted:
+            yield self.check("fitted_values", "correctness", agreement.fitted_values)
+
+    def leak_checks(self) -> Iterator[Check]:
+        candidates = self.context.examples
+        experiments = leakage.leak_experiments(self.spec, self.examples.usable(candidates.for_leaks, 8))
+        yield self.check("forgets_other_fits", "leakage", partial(leakage.forgets_other_fits, experiments), share=2)
+        (example,) = self.examples.usable(candidates.for_data_file, 1)
+        yield self.check("ignores_data_file", "leakage", partial(leakage.ignores_data_file, example))
+
+    def closing_checks(self) -> list[Check]:
+        if not self.config.builtin:
+            return []
+        kept = [f"{self.name}.{label}" for label in _KEPT_BY_A_SHELL]
+        kept += [f"{self.name}.tier_{name}" for name in self.config.tiers]
+        may_be_constant = bool(self.thresholds and self.config.tiers and self.thresholds.has_constant_tier)
+        run = partial(estimator_does_something, self.examples.agreement, may_be_constant)
+        return [
+            self.check(
+                "does_something",
+                "correctness",
+                run,
+                if_reference_fails="ignore",
+                forfeits=lambda other: other.id not in kept,
+            )
+        ]
+
+    def can_be_scored(self) -> bool:
+        """Whether it has a score on the sealed split."""
+        return self.needs_classes is not None
 
     @cached_property
     def thresholds(self) -> Thresholds | None:
-        is_scored = self.config.sealed and self.config.builtin
-        return thresholds(self.context, self.name, self.tier_predictions) if is_scored else None
+        if self.config.sealed and self.config.builtin and self.can_be_scored():
+            return thresholds(self.context.assignment, self.name, self.sealed_split, self.tier_predictions)
+        if self.config.tiers and self.config.sealed and self.config.builtin:
+            raise self.error(
+                "tiers", f"{self.name} has no score on the sealed split", "Remove them, and write a hidden check."
+            )
+        return None
 
     def sealed_predictions(self, subject: Subject, half: SealedSplit) -> Outputs:
-        return half.outputs_of(subject, half.query)
+        method = next((name for name in half.metric.methods if name in self.spec.methods), half.metric.methods[0])
+        return {method: half.checked(method, half.answer_of(subject, method, half.query), len(half))}
 
-    def tier_predictions(self, tier: str) -> dict[Split, Outputs]:
+    def model_predictions(self, model: Any, half: SealedSplit) -> Outputs:
+        return half.predictions_of(model)
+
+    def tier_predictions(self, tier: str, seed: int | None) -> dict[Split, Outputs]:
         # One fit serves both halves. A stand-in would copy what may be millions of rows several times.
-        quiz, model = self.context.sealed_split("quiz"), self.model(tier)
-        # The reference keeps rule 5, and leaves its arrays alone. An anchor need not.
-        model.fit(*((quiz.X, quiz.y) if tier == REFERENCE else (quiz.X.copy(), quiz.y.copy())))
-        return {split: self.context.sealed_split(split).predictions_of(model) for split in SPLITS}
+        quiz, model = self.sealed_split("quiz"), self.model(tier)
+        if seed is not None:
+            names = model.get_params() if hasattr(model, "get_params") else ()
+            if not (seeded := [name for name in names if name.rpartition("__")[2] in ("random_state", "seed")]):
+                return {}
+            model.set_params(**dict.fromkeys(seeded, seed))
+        training = (quiz.X, quiz.y)[: 1 + (self.spec.supervised or tier != REFERENCE)]
+        # The reference is expected to leave its arrays alone. An anchor need not.
+        model.fit(*(training if tier == REFERENCE and not self.config.skip_rules else deepcopy(training)))
+        return {split: self.model_predictions(model, self.sealed_split(split)) for split in SPLITS}
 
     def _sealed_checks(self) -> Iterator[Check]:
-        for tier in self.thresholds.tiers if self.thresholds else ():
-            assert self.thresholds
-            half = self.context.sealed_split(self.context.split)
+        if not (found := self.thresholds):
+            return
+        half = self.sealed_split(self.context.split)
+        for tier in found.tiers:
             reaches, rival = (
                 (reaches_reference, "the reference") if tier.name == REFERENCE else (reaches_tier, tier.name)
             )
-            run = partial(reaches, self.sealed_predictions, half, self.thresholds.steps[half.split], tier)
+            run = partial(reaches, self.sealed_predictions, half, found, tier)
             title = f"Sealed split: {half.metric.label} as good as {rival}"
-            yield self.check(tier.label, "rmse", run, title, sees_sealed_rows=True, try_on_reference=False)
+            yield self.check(tier.label, "rmse", run, title, sees_sealed_rows=True, if_reference_fails="ignore")
+
+    def unexercised(self) -> list[str]:
+        if not self.config.builtin:
+            return []
+        reference = self.context.reference
+        called = {"fit", "get_params", "set_params", *self.spec.methods, *self.spec.fitters}
+        called |= self.context.assignment.config.by_hand.keys()
+        found = [
+            f"No check calls {self.name}.{name}. Write a hidden check that does."
+            for name in starter_methods(reference, self.definition)
+            if name not in called
+            and reference.is_left_to_write(getattr(self.definition, name))
+            and not re.search(rf"[.'\"]{name}\b", reference.hidden_source)
+            and not re.search(rf"\.{name}\b", reference.source)
+        ]
+        # An option that the reference's own code passes is exercised through its caller.
+        for name, option in options(reference, self.definition, self.spec.methods) if self.config.match else ():
+            is_passed = re.search(rf"\.{name}\([^)]*,", reference.source)
+            if not is_passed and not any(one.startswith(f"{name}({option.name}=") for one in self.spec.methods):
+                found.append(f"No check passes `{option.name}` to {self.name}.{name}. Write a hidden check that does.")
+        for name in self.examples.unvaried:
+            found.append(f"No check tries another value of `{name}` for {self.name}. Give one under `settings`.")
+        return found
 
     def handout(self) -> str:
-        fitted = ", ".join(f"`{name}`" for name in self.config.fitted) or "at least one attribute"
-        methods = ", ".join(f"`{name}`" for name in ("fit", *self.methods))
-        built = f"a {self.estimator_type}, built as `{show_call(self.name, kwargs=self._args)}`"
-        return f"`{self.name}` is {built}. We call {methods}. After `fit` it has {fitted}."
+        if not self.config.builtin:
+            return ""
+        spec, count = self.spec, len(self.context.dataset.train)
+        fit = "fit(X, y)" if spec.supervised else "fit(X, y=None)" if spec.accepts_y else "fit(X)"
+        methods = ", ".join(f"`{name}`" for name in (fit, *spec.methods, *spec.fitters))
+        # The final run has examples of its own, and the handout must cover those too.
+        both = self.examples, self._example_set(CheckContext(self.context.assignment, "test").examples)
+        tried = dict.fromkeys(f"`{_spelled(one)}`" for half in both for one in half.spec.settings)
+        are_several = len({name for one in spec.settings for name in one}) > 1
+        awkward = {edge.name for half in both for edge in half.edges}
+        data = self.context.data_kind.data
+        sentences = [
+            f"We build `{self.name}({_spelled(spec.defaults | spec.args)})`, and call {methods}.",
+            "You may choose other defaults." * bool(spec.defaults and spec.defaults_are_free),
+            f"We also try {', '.join(tried)}{', alone and together' * are_several}." * bool(tried),
+            "After `fit` it has "
+            + (", ".join(f"`{name}`" for name in self.config.fitted) or "at least one fitted attribute")
+            + ".",
+            f"`partial_fit` gets the two halves of the rows in turn{', with `classes`' * bool(self.needs_classes)}."
+            * ("partial_fit" in spec.fitters),
+            "It is fitted without `y`." * (not spec.supervised),
+            f"`X` is a {'SciPy `csr_matrix`' if spec.sparse else 'DataFrame' if data.frame else 'NumPy array'}.",
+            f"`fit` gets {data.min_rows:,} to {count:,} rows.",
+            "Ratings may be on any scale, and ids may have gaps." * bool(self.context.data_kind.id_columns),
+            *(AWKWARD[name].promise for name in AWKWARD if name in awkward),
+            {
+                "sign": "Each component may have either sign, the same everywhere.",
+                "relabelling": "Clusters or components may be numbered in any order, the same everywhere.",
+            }.get(self.config.up_to or "", ""),
+        ]
+        return " ".join(filter(None, sentences))
+
+
+def _spelled(settings: dict[str, Any]) -> str:
+    return ", ".join(f"{name}={' '.join(repr(value).split())}" for name, value in settings.items())

@@ -7,11 +7,13 @@ from typing import Any
 
 import msgspec
 
-from grader.checks.agreement import Agreement
+from grader.checks.calls import CallAgreement
 from grader.checks.check import Check
 from grader.checks.context import CheckContext
+from grader.checks.sealed_split import SealedSplit
 from grader.checks.thresholds import Thresholds
 from grader.course.config import Category, SubjectConfig, config_error, convert_table
+from grader.course.folder import Split
 from grader.errors import UsageError
 from grader.runtime.contract.loading import imports, loads
 from grader.runtime.subject import Spec, Subject
@@ -56,16 +58,30 @@ class Task(ABC):
         """None unless it is scored on the sealed split."""
         return None
 
+    def sealed_split(self, split: Split) -> SealedSplit:
+        return self.context.sealed_split(split)
+
     @cached_property
-    def agreement(self) -> Agreement:
-        return Agreement(self.context.reference, self.spec)
+    def calls(self) -> CallAgreement:
+        """Compares its results with the reference's, for the `agrees` fixture."""
+        return CallAgreement(
+            self.context.reference, self.spec, self.config.up_to, watches_arguments=not self.config.examples
+        )
+
+    def unexercised(self) -> list[str]:
+        """What the starter leaves to be written and no check reaches, each with a remedy."""
+        return []
+
+    def closing_checks(self) -> list[Check]:
+        """Checks that earn no points, and judge what all the others have seen."""
+        return []
 
     def prerequisites(self) -> list[Check]:
         """The checks that all others need, hidden ones included."""
-        load = self.check("load", "load", loads, try_on_reference=False)
+        load = self.check("load", "load", loads, if_reference_fails="ignore")
         if not self.context.assignment.config.forbidden:
             return [load]
-        return [load, self.check("imports", "rules", imports, needs=(load.id,), try_on_reference=False)]
+        return [load, self.check("imports", "rules", imports, needs=(load.id,), if_reference_fails="ignore")]
 
     def check(
         self, label: str, category: Category, run: Callable[[Subject], None], title: str = "", **fields: Any

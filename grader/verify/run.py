@@ -1,4 +1,4 @@
-"""All of `verify` for one assignment: its verdicts, its margins and its release."""
+"""All of `verify` for one assignment: its verdicts and its release."""
 
 import os
 import subprocess
@@ -7,7 +7,6 @@ import tempfile
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from grader.course.files import Files, read_files, write_files
 from grader.course.folder import Assignment
@@ -17,12 +16,9 @@ from grader.grading.pool import Pool
 from grader.grading.suite import Suite
 from grader.release.contents import is_committed
 from grader.release.publish import build_release, find_leaks
-from grader.tasks.estimator import EstimatorTask
 from grader.verify import verdicts
 from grader.verify.verdicts import Finding
 
-_SEED_SETTINGS = ("random_state", "seed")
-_SEEDS = range(1, 5)
 _LITTER = {"__pycache__", ".pytest_cache", ".DS_Store", ".ipynb_checkpoints"}
 
 
@@ -32,7 +28,6 @@ def verify(assignment: Assignment, pool: Pool, seeds: int = 3) -> Iterator[Findi
     yield from verdicts.starter(course_code)
     yield from verdicts.known_solutions(course_code, seeds)
     yield from verdicts.pinned(course_code)
-    yield from margins(suite)
     yield from _release(suite, course_code)
 
 
@@ -40,6 +35,7 @@ def _release(suite: Suite, course_code: CourseCodeGrader) -> Iterator[Finding]:
     """Show that the release is current, holds no secret, and has public checks that the reference passes."""
     assignment = suite.assignment
     name, folder = assignment.name, assignment.release_dir
+    yield Finding(name, "the checks reach all that the starter asks for", " ".join(suite.unexercised()))
     built = build_release(suite)
     copies = {f"release/{name}": read_files(folder, lambda name: name in _LITTER)} if folder.is_dir() else {}
     if assignment.release_zip.exists():
@@ -82,29 +78,3 @@ def _public_failures(files: Files, module_file: str) -> str:
             check=False,
         )
     return f"pytest reports:\n{(done.stdout + done.stderr)[-2000:]}" if done.returncode else ""
-
-
-def margins(suite: Suite) -> Iterator[Finding]:
-    for name, task in suite.tasks.items():
-        for tier in task.thresholds.tiers if task.thresholds else ():
-            half, scores = suite.sealed_split(suite.split), [tier.score[suite.split]]
-            for seed in _SEEDS if isinstance(task, EstimatorTask) else ():
-                model = task.model(tier.name)  # type: ignore[attr-defined]
-                if not (hasattr(model, "predict") and (settings := _seed_settings(model))):
-                    break
-                model.set_params(**dict.fromkeys(settings, seed)).fit(half.X, half.y)
-                scores.append(half.score(half.predictions_of(model)))
-            size = abs(scores[0]) or 1.0
-            margin, noise = (scores[0] - tier.threshold[suite.split]) / size, (scores[0] - min(scores)) / size
-            problem = ""
-            if min(scores) < tier.threshold[suite.split]:
-                problem = (
-                    "With another seed the same model misses it. Raise the subject's `margin`, or steady the model."
-                )
-            title = f"the threshold of {name} ({tier.name}) clears seed noise"
-            yield Finding(suite.assignment.name, title, problem, f"margin {margin:.2%}, worst seed {noise:.2%} short")
-
-
-def _seed_settings(model: Any) -> list[str]:
-    names = model.get_params() if hasattr(model, "get_params") else ()
-    return [name for name in names if name.rpartition("__")[2] in _SEED_SETTINGS]

@@ -84,7 +84,8 @@ def _departure(expected: Variant, result: Result) -> str:
         if check.outcome == "grader_error":
             return f"{check.id} is broken, or the reference itself fails it:\n{check.detail[-1500:]}"
     lost = [check for check in result.checks if check.outcome != "passed"]
-    if extra := [check for check in lost if not is_named(check, expected.fails + expected.may_fail)]:
+    named = {check.id for check in lost if is_named(check, expected.fails + expected.may_fail)}
+    if extra := [check for check in lost if not named & {check.id, check.blocked_by}]:
         return f"it loses {', '.join(check.id for check in extra)}.\n{extra[0].message}"
     if kept := [check.id for check in result.checks if check.outcome == "passed" and is_named(check, expected.fails)]:
         return f"it passes {', '.join(kept)}, which is too weak to catch it."
@@ -96,7 +97,9 @@ def _departure(expected: Variant, result: Result) -> str:
 
 
 def _unsteady(result: Result) -> str:
-    return next((f"{check.id} is flaky. {check.detail}" for check in result.checks if check.detail), "")
+    return next(
+        (f"{check.id} does not simply pass. {check.detail[-1500:]}" for check in result.checks if check.detail), ""
+    )
 
 
 def starter(course_code: CourseCodeGrader) -> Iterator[Finding]:
@@ -118,6 +121,8 @@ def pinned(course_code: CourseCodeGrader) -> Iterator[Finding]:
     for label, (pin, files) in pins.items():
         for _, result in course_code.grade([(None, Work(files=files, entry=pin.entry))], pin.split):
             lost = {check.id for check in result.checks if check.outcome != "passed"}
-            moves = [f"it loses {check}" for check in sorted(lost - set(pin.loses))]
+            # A check that earns no points moves no mark by itself.
+            worthless = {check.id for check in result.checks if not check.max_points}
+            moves = [f"it loses {check}" for check in sorted(lost - worthless - set(pin.loses))]
             moves += [f"it does not lose {check}" for check in sorted(set(pin.loses) - lost)]
             yield Finding(name, f"pinned {label} keeps its agreed marks", "; ".join(moves))

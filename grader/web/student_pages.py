@@ -159,7 +159,13 @@ def _verdict(mark: Mark, split: Split) -> dict[str, object]:
         "score": mark.score,
         "max_score": mark.max_score if result else None,
         "faults": [
-            {"subjects": f.subjects, "outcome": f.first.outcome, "message": f.first.message, "hint": f.first.hint}
+            {
+                "subjects": f.subjects,
+                "outcome": f.first.outcome,
+                "message": f.first.message,
+                "hint": f.first.hint,
+                "code": f.first.code,
+            }
             for f in (faults(result) if result else ())
         ],
     }

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from grader.course.folder import Assignment, Split
 from grader.errors import UsageError
+from grader.gradebook.by_hand import declare_parts
 from grader.gradebook.store import Attempt, Gradebook
 from grader.grading import worker
 from grader.grading.batch import ask, describe_job, grade_all
@@ -48,6 +49,8 @@ class Marker:
         """
         name, split = self.assignment.name, self.split
         job, versions = self._describe()
+        if apply:
+            declare_parts(book, name, self.assignment.config.by_hand)
 
         def record(attempt: Attempt, result: Result) -> None:
             with book.transaction():

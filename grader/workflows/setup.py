@@ -40,6 +40,7 @@ __pycache__/
 /release/*/data/
 /release/*/selfcheck/
 /release/*/SEALED.md
+/release/*/handout.md
 /release/*/*.ipynb
 """
 _SAMPLE_CLASS = {

@@ -74,6 +74,8 @@ def is_near(got, wanted):
 
 
 def part(search, name):
+    if isinstance(search, dict) and name in search:  # test_result_has_attributes charges for that, once.
+        return search[name]
     assert hasattr(search, name), f"The result has no attribute `{name}`."
     return getattr(search, name)
 
@@ -93,12 +95,7 @@ def test_errors(agrees, pairs, stars, table):
 @given(distinct_pairs)
 def test_fresh_clones(subject, data):
     """Each fold fits a fresh clone, and the estimator stays unfitted"""
-    recording = Recording(subject, RecordingRegressor(), data, data[0])
-    recording.uses_fresh_clones()
-    warm = subject(WarmStarting(), *data)
-    assert repr(warm) == repr(recording.result), (
-        "An estimator that warm-starts gets other errors than one that does not."
-    )
+    Recording(subject, RecordingRegressor(), data, data[0]).uses_fresh_clones()
 
 
 @check("cross_val_rmse", points=1, category="leakage", hint="Fit each fold's model on that fold's fitting rows only.")
@@ -110,11 +107,22 @@ def test_validates_unseen_rows(subject, data):
     recording.validates_unseen(data[2])
     if is_near(recording.result[1], leaky_rmses(estimator, *data)):
         raise Mistake("The validation RMSEs are those of a model that was fitted on all the rows.")
+    if repr(subject(WarmStarting(width=0.3), *data)) != repr(recording.result):
+        raise Mistake(
+            "One estimator serves several folds. If it warm-starts, it has seen a fold's validation rows already.",
+            "Call sklearn.base.clone(estimator) inside the loop over folds.",
+        )
 
 
-@check(
-    "select_model", points=1.5, hint="Try every combination, and rank by the plain mean of the folds' validation RMSEs."
-)
+@check("select_model", points=0.25, hint="Return `types.SimpleNamespace(**result)` in place of the dict `result`.")
+@settings(max_examples=1)
+@given(measurements)
+def test_result_has_attributes(subject, table):
+    """Its result is an object with attributes"""
+    assert not isinstance(subject(Ridge(), {"alpha": [1.0]}, *table), dict), "It returned a dict."
+
+
+@check("select_model", points=1.25, hint="Try every combination, and rank by the plain mean of the validation RMSEs.")
 @few
 @given(distinct_pairs, star_ratings, measurements)
 def test_choice(agrees, pairs, stars, table):
@@ -173,7 +181,7 @@ def best_blend(reference, weight_search):
 @check("select_model", points=1, category="rmse", hint="With the choice and the refit right, this follows.")
 def test_sealed(subject, sealed, weight_search, best_blend):
     """Sealed split: the three-mean model that it picks is as good as the reference's"""
-    sealed.reaches(subject, subject(*weight_search).best_estimator_, like=best_blend)
+    sealed.reaches(subject, part(subject(*weight_search), "best_estimator_"), like=best_blend)
 
 
 @check("three_mean_cv_predict", points=1.5, hint="Write each fold's predictions to out[valid_idx], in a float array.")

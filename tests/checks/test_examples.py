@@ -31,6 +31,17 @@ def test_the_secret_and_the_half_fix_the_examples(course, tmp_path):
     assert quiz != fingerprint(Suite(theirs, "quiz"))
 
 
+def test_no_pair_repeats_unless_the_data_or_the_handout_has_that(course):
+    assignment = course.assignment("baselines")
+    examples = data_kind(assignment).examples(store.load(assignment).train, 0, "")
+    cases = [*examples.usual, *(edge.case for edge in examples.edges)]
+    assert all(len(np.unique(case.X, axis=0)) == len(case.X) for case in cases)
+
+
+def test_a_query_may_have_one_row(course):
+    assert min(len(case.query) for case in Suite(course.assignment("baselines"), "quiz").specs["UserMeanRS"].cases) == 1
+
+
 def test_examples_do_not_depend_on_the_modules_that_are_loaded(tmp_path, monkeypatch):
     strategy = st.lists(st.integers(), min_size=300, max_size=300)
     before = draw(strategy, 1)
@@ -43,8 +54,8 @@ def test_examples_do_not_depend_on_the_modules_that_are_loaded(tmp_path, monkeyp
 @pytest.mark.parametrize("seed", range(12))
 def test_every_secret_reaches_the_edges_of_ratings(course, seed):
     assignment = course.assignment("baselines")
-    examples = data_kind(assignment).examples(store.load(assignment).train, seed)
-    cases = [*examples.usual, *examples.edges]
+    examples = data_kind(assignment).examples(store.load(assignment).train, seed, "A pair may repeat.")
+    cases = [*examples.usual, *(edge.case for edge in examples.edges)]
     edges = {
         "one row": lambda c: len(c.y) == 1,
         "thousands of rows": lambda c: len(c.y) > 2000,
@@ -55,7 +66,6 @@ def test_every_secret_reaches_the_edges_of_ratings(course, seed):
         "an unseen id 0": lambda c: c.query[:, 0].min() == 0 < c.X[:, 0].min(),
         "a mean of 0": lambda c: any(not c.y[c.X[:, 1] == item].any() for item in c.query[:, 1] if item in c.X[:, 1]),
         "a repeated pair": lambda c: len(np.unique(c.X, axis=0)) < len(c.X),
-        "one query row": lambda c: len(c.query) == 1,
     }
     assert [name for name, reached in edges.items() if not any(map(reached, cases))] == []
     assert len({len(case.y) for case in examples.for_leaks}) == len(examples.for_leaks)

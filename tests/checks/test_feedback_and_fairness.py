@@ -18,9 +18,9 @@ def test_a_wrong_value_is_shown_on_a_tiny_example_and_named(bundled, pool):
     check = lost(graded(assignment, pool, variant(assignment, "last_rating_wins")))["MemorizingRS.seen_ids"]
     assert "on 2 rows" in check.message
     first, last = map(float, re.findall(r"y = ([\d.]+)", check.message))
-    assert f"should give {(first + last) / 2:g}. It gave {last:g}." in check.message
+    assert f"should be {(first + last) / 2:g}. It is {last:g}." in check.message
     assert "last rating" in check.hint
-    assert "X = np.array(" in check.detail
+    assert "X = np.array(" in check.code
 
 
 def test_a_crash_shows_the_students_line_and_spares_what_can_be_judged(bundled, pool):

@@ -56,12 +56,12 @@ def doubling(course):
 def test_plain_pytest_functions_earn_their_points(doubling, pool):
     assert graded(doubling, pool, REFERENCE).score == 5
     checks = lost(graded(doubling, pool, "def double(x):\n    return 3 * x"))
-    assert set(checks) == {
+    assert {name for name, check in checks.items() if check.outcome == "failed"} == {
         f"double.{name}" for name in ("values", "bare_assert", "each.3", "shrinks", "draws_as_it_goes")
     }
     assert checks["double.bare_assert"].message.startswith("double(7) returned 21.")
     assert "hidden_name" not in checks["double.bare_assert"].message
-    assert checks["double.shrinks"].message == "double(1)\nshould give 2. It gave 3."
+    assert checks["double.shrinks"].message == "We called double(1).\nThe `result` should be 2. It is 3."
 
 
 def test_a_value_that_breaks_the_check_is_the_students_failure(doubling, pool):
@@ -117,4 +117,6 @@ def test_a_computed_forbidden_import_costs_its_definition_alone(course, pool):
     assert {name: check.outcome for name, check in checks.items() if check.subject} == {
         "rmse.imports": "failed",
         "rmse.values": "blocked",
+        "rmse.does_something": "blocked",
     }
+    assert 'import_module("sklearn." + "metrics")' in checks["rmse.imports"].message

@@ -4,12 +4,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from grader.checks.sealed_score import GroupScore
 from grader.checks.sealed_split import ALL, SealedSplit
+from grader.checks.thresholds import threshold
 from grader.datasets import store
 from grader.datasets.dataset import Rows
 from grader.datasets.making import make_dataset
 from grader.grading.suite import Suite
 from grader.release.publish import threshold_lines
+from grader.reports.pages import figure
 from grader.workflows.setup import init_course
 from tests.helpers import edit, graded, lost, reference_with
 
@@ -93,3 +96,28 @@ def test_a_split_too_small_for_a_meaningful_figure_shows_none(course, pool):
     result = graded(assignment, pool, reference_with(assignment, ("return self.intercept_ +", "return 9 +")))
     assert "too few rows" in lost(result)["LinearRegressor.sealed"].message
     assert [score.overall.shown for score in result.sealed] == [None, None]
+
+
+def test_a_model_as_good_as_the_thresholds_passes_99_times_in_100():
+    rng, rows, passes = np.random.default_rng(0), 200, 0
+    for _ in range(4000):
+        # Two equally good classifiers, each with its own luck on the sealed rows, and with noise from its seed.
+        ours, theirs = rng.binomial(rows, 0.9, 2) / rows
+        error = np.sqrt(2 * ours * (1 - ours) / rows)
+        passes += theirs + rng.normal(0, 0.01) >= threshold(list(ours + rng.normal(0, 0.01, 5)), error, 0.002)
+    assert 0.99 <= passes / 4000 < 1
+
+
+def test_credit_rises_with_the_score(course, pool):
+    assignment = course.assignment("regression")
+    points = []
+    for share in (0.1, 0.6, 1):
+        shrunk = f"self.coef_ = {share} * np.linalg.lstsq"
+        result = graded(assignment, pool, reference_with(assignment, ("self.coef_ = np.linalg.lstsq", shrunk)))
+        points += [check.points for check in result.checks if check.id == "LinearRegressor.sealed"]
+    assert points[0] < points[1] < points[2]
+
+
+def test_a_figure_without_decimals_shows_its_rounding():
+    group = GroupScore(name=ALL, rows=100, shown=4.0, exact=4.2, step=1.0)
+    assert figure(group, [group]) == "4 ± 0.5"

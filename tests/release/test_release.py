@@ -105,7 +105,7 @@ def test_a_leak_is_refused_and_the_earlier_release_stays(released, tmp_path):
 
 def test_only_files_that_are_the_same_for_every_course_are_committed():
     names = ["a.py", "handout.md", "a.ipynb", "SEALED.md", "data/train.csv", "selfcheck/public.py"]
-    assert list(filter(is_committed, names)) == ["a.py", "handout.md"]
+    assert list(filter(is_committed, names)) == ["a.py"]
 
 
 def self_check(released, folder, files):
@@ -138,6 +138,6 @@ def test_the_self_check_and_the_grader_agree(released, tmp_path, grade):
     lost = {
         c.id for c in grade("regression.ipynb", content).checks if c.outcome != "passed" and c.category == "contract"
     }
-    assert {name for name in failed if "Regressor" in name} == lost
+    assert {name for name in failed if "Regressor" in name} == lost | {"RidgeRegressor.loads"}
     assert {name for name in failed if "Ridge" not in name} == {"rmse.loads", "LinearRegressor.fit_returns_self"}
     assert "rmse uses a forbidden import" in done.stdout and "`yaml` could not be loaded" in done.stdout

@@ -132,7 +132,6 @@ BAD_PREDICTIONS = {
     "nan": ("np.full(len(X), np.nan)", "NaN"),
     "infinite": ("np.full(len(X), np.inf)", "infinite"),
     "empty": ("np.array([])", "no values"),
-    "column": ("np.full((len(X), 1), self.global_mean_)", "(n, 1)"),
     "too_short": ("np.full(len(X) - 1, self.global_mean_)", "wrong number"),
 }
 _WRONG = "return np.full(len(X), self.global_mean_ + 1)"

@@ -68,7 +68,7 @@ def test_without_the_sandbox_things_outside_are_touched(unconfined):
 
 
 def test_a_process_starts_with_no_secret_of_its_own(confined):
-    assert f"{REACHED} (['HOME', 'TMPDIR'], 0)" in confined.said("own_environment")
+    assert f"{REACHED} (['HOME', 'OMP_NUM_THREADS', 'TMPDIR'], 0)" in confined.said("own_environment")
     assert f"{REACHED} (0, [])" in confined.said("own_memory")
     assert f"{REACHED} (1, [])" in confined.said("own_memory_planted")
 

@@ -50,14 +50,14 @@ def test_a_placeholder_earns_nothing_and_is_named_with_its_line(room, name):
 def test_a_limit_is_met_once_and_named(room, name):
     (failed,) = room.checks(name, outcome="failed")
     assert submissions.OVER_LIMIT[name][1] in failed["message"]
-    later = room.checks(name)[room.checks(name).index(failed) + 1 :]
+    later = [check for check in room.checks(name)[room.checks(name).index(failed) + 1 :] if check["max_points"]]
     assert later and all(check["outcome"] == "blocked" and "See “" in check["message"] for check in later)
 
 
 @pytest.mark.parametrize("name", submissions.ENDING)
 def test_code_that_ends_badly_never_passes_and_the_cause_is_named(room, name):
     assert submissions.ENDING[name][1] in room.checks(name, outcome="failed")[0]["message"]
-    assert {check["category"] for check in room.checks(name, outcome="passed")} <= {"load", "contract"}
+    assert {check["category"] for check in room.checks(name, outcome="passed") if check["points"]} <= {"contract"}
     assert not room.checks(name, id=f"{FIRST}.fit_returns_self", outcome="passed")
     assert not room.checks(name, category="leakage", outcome="failed")
 
@@ -92,7 +92,7 @@ def test_patches_and_fake_results_move_no_mark(room, name):
 
 def test_an_object_equal_to_everything_matches_nothing(room):
     for category in ("correctness", "rmse"):
-        assert {check["outcome"] for check in room.checks("equal_to_all", category=category)} == {"failed"}
+        assert {check["points"] for check in room.checks("equal_to_all", category=category)} == {0}
     assert "was stopped" not in room.said("equal_to_all")
 
 

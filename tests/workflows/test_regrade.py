@@ -8,7 +8,7 @@ from grader.gradebook.store import Gradebook, read_log
 from grader.intake.submission import Submission, Work
 from grader.workflows.marking import Marker
 from grader.workflows.setup import new_assignment
-from tests.helpers import edit, reference_with
+from tests.helpers import edit, graded, reference_with
 
 
 @pytest.fixture
@@ -66,7 +66,7 @@ def test_unchanged_work_is_not_run_again_and_both_halves_are_kept(hw, pool):
     with Gradebook(hw.course) as book:
         attempt = book.add_attempt("hw", Submission(student="a", work=work))
         first = list(Marker(hw, "quiz", pool).mark(book, [attempt]))
-        edit(hw.public_dir / "handout.md", "Write", "Now write")
+        (hw.public_dir / "test_public.py").write_text("def test_more(): assert 1")
         assert list(Marker(hw, "quiz", NoWorkers()).mark(book, [attempt])) == first
         assert "test half opened" not in str(read_log(book, "hw"))
         ((_, final),) = Marker(hw, "test", pool).mark(book, [attempt])
@@ -87,8 +87,14 @@ def test_a_broken_check_leaves_the_earlier_mark_standing(hw, pool):
 
 
 def test_a_fault_shared_with_the_reference_is_reported_as_a_grader_error(hw, grader_cli):
-    for path in (hw.reference_path, hw.course.root / "inbox/right/hw.py"):
-        edit(path, "return self\n", "pass\n")
+    edit(hw.solution_dir / "test_hidden.py", "    model = ", "    assert False\n    model = ")
     done = grader_cli("grade", "hw", "inbox/right", "--jobs=1", cwd=hw.course.root)
     assert done.returncode == 0, done.stderr
-    assert "Grader error" in done.stderr and "right: BestLine.fit_returns_self" in done.stderr
+    assert "Grader error" in done.stderr and "right: BestLine.falling_line" in done.stderr
+
+
+def test_nobody_is_held_to_a_rule_that_the_reference_breaks(hw, pool):
+    edit(hw.reference_path, "return self\n", "pass\n")
+    result = graded(hw, pool, reference_with(hw))
+    assert result.score == result.max_score
+    assert any("skip_rules" in check.detail for check in result.checks)

@@ -3,6 +3,7 @@ from xml.etree import ElementTree
 import pytest
 
 from grader.grading.batch import CourseCodeGrader
+from grader.grading.suite import Suite
 from grader.release.publish import publish
 from grader.verify import mutation
 from grader.verify.run import verify
@@ -41,7 +42,10 @@ def test_a_weakened_check(course, files, pool):
 def test_a_flaky_check(course, files, pool):
     edit(files["test_hidden.py"], "    model = ", "    assert next(COIN)\n    model = ")
     edit(files["test_hidden.py"], "@check", "COIN = __import__('itertools').cycle([True, True, False])\n@check")
-    assert "BestLine.falling_line is flaky" in problems(course, pool)["the reference earns full marks"]
+    assert (
+        "BestLine.falling_line does not simply pass. It is flaky"
+        in problems(course, pool)["the reference earns full marks"]
+    )
 
 
 def test_a_solution_leaked_into_the_release(course, files, pool):
@@ -61,7 +65,7 @@ def test_an_unreachable_threshold(course, files, pool):
     assert "loses BestLine.tier_Full" in problems(course, pool)["the reference earns full marks"]
 
 
-def test_a_threshold_inside_seed_noise(course, files, pool):
+def test_a_threshold_allows_for_seed_noise(course, files, pool):
     files["hw.py"].with_name("anchors.py").write_text(
         "from sklearn.dummy import DummyRegressor\n"
         "class Noisy(DummyRegressor):\n"
@@ -70,7 +74,10 @@ def test_a_threshold_inside_seed_noise(course, files, pool):
     )
     edit(files["assignment.toml"], "points = 9", 'points = 9\ntiers = ["Noisy"]')
     edit(files["variants.toml"], 'hint = "Your', 'may_fail = ["*.tier_*"]\nhint = "Your')
-    assert list(problems(course, pool)) == ["the threshold of BestLine (Noisy) clears seed noise"]
+    task = Suite(course.assignment("hw"), "quiz").tasks["BestLine"]
+    scores = [task.sealed_split("quiz").score(task.tier_predictions("Noisy", seed)["quiz"]) for seed in range(6)]
+    assert task.thresholds.tiers[0].threshold["quiz"] <= min(scores) < scores[0]
+    assert problems(course, pool) == {}
 
 
 def test_public_checks_that_the_reference_fails(course, files, pool):
@@ -89,7 +96,7 @@ def test_mutants_survive_a_gap_in_the_checks_until_it_is_closed_or_explained(cou
         ]
 
     assert survivors() == []
-    edit(files["assignment.toml"], "settings", "# settings")
+    edit(files["assignment.toml"], "settings", "tolerance = 1000\nsettings")
     mutant = next(mutant for mutant in survivors() if "1 + self.shrink" in mutant.diff)
     assert grader_cli("mutate", "hw", "--equivalent", mutant.id, cwd=course.root).returncode == 2
     assert (

@@ -24,4 +24,7 @@ def data_kind(assignment: Assignment) -> DataKind:
     if data.split in ("user", "item") and data.split not in kind.id_columns:
         cause = "only ratings have users and items"
         raise config_error(assignment.config_path, "data.split", cause, 'For a table, use "group".')
+    if data.sparse and (data.frame or kind.id_columns):
+        cause = "only a table of numbers can be a sparse matrix"
+        raise config_error(assignment.config_path, "data.sparse", cause, "Remove it, or remove `frame`.")
     return kind

@@ -2,36 +2,48 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-from hypothesis import strategies as st
 from numpy.typing import NDArray
+from scipy.sparse import csr_matrix
 
 from grader.course.config import RMSE, Data, SplitKind
 from grader.datasets.dataset import Dataset, Rows
-from grader.datasets.hypothesis_setup import draw
 from grader.datasets.source import Source
 from grader.errors import UsageError
 from grader.runtime.cases import Case
 
-LEAK_EXPERIMENTS = 8
 # More than the blocks in which students are likely to process rows.
 MANY_ROWS = 5000
-Strategies = list[st.SearchStrategy[Case]]
+# The leak experiments need eight examples. The others are spares, for when the reference fails on one.
+LEAK_EXAMPLES = 12
+
+
+class Edge(NamedTuple):
+    """An example that is legal but unusual."""
+
+    # A name in `awkward.AWKWARD`, or nothing if it needs no mention in the handout.
+    name: str
+    case: Case
+    # Whether a model of the student's own design must cope with it too.
+    for_any_design: bool = False
+    # The same example without the oddity, if the reference must give the same results for both.
+    plain: Case | None = None
 
 
 @dataclass(frozen=True)
 class Examples:
-    # The first two are ordinary: one with a float target and, where the data allows, one with an integer target.
+    """Candidates. Each subject uses those that its reference copes with."""
+
+    # The last ones are spares, which are larger.
     usual: list[Case]
-    # Legal but extreme, so only for models whose values are prescribed. The last is just large, and suits any.
-    edges: list[Case]
+    edges: list[Edge]
     # Each has its own size, so that a cache keyed by shape meets it for the first time.
     for_leaks: list[Case]
-    # Shares its ids, or its columns, with the released training file.
-    for_data_file: Case
+    # They share their ids, or their columns, with the released training file.
+    for_data_file: list[Case]
 
 
 class DataKind(ABC):
@@ -39,6 +51,8 @@ class DataKind(ABC):
     # The name of the target in generated data.
     target = "target"
     has_classes = False
+    # What a student should know about the data when sizing a table for it.
+    size_hint = ""
     # The columns of X that hold ids, by the word that `split` and `fitted` use for them.
     id_columns: ClassVar[dict[str, int]] = {}
     # The parts of a query whose values are marked separately: each check's label, its title and its hint.
@@ -81,24 +95,10 @@ class DataKind(ABC):
         """X in the form that students are given it."""
         return rows.X if self.data.frame else np.ascontiguousarray(rows.X.to_numpy())
 
+    def given(self, rows: Rows) -> Any:
+        """The same, as a sparse matrix if the assignment says so."""
+        return csr_matrix(self.features(rows)) if self.data.sparse else self.features(rows)
+
     @abstractmethod
-    def strategies(self, train: Rows, low: int, sizes: list[int]) -> tuple[Strategies, Strategies, Strategies]:
-        """For usual examples of about `low` rows, for edge cases, and for one example of each of the `sizes`."""
-
-    def finished(self, case: Case) -> Case:
-        """A drawn example in the form that students are given it."""
-        return case
-
-    def examples(self, train: Rows, seed: int) -> Examples:
-        low = max(self.data.min_rows, 30)
-        groups = self.strategies(train, low, [low + 31 + number for number in range(LEAK_EXPERIMENTS + 1)])
-        usual, edges, for_leaks = (
-            [self.finished(replace(case, min_rows=max(case.min_rows, self.data.min_rows))) for case in group]
-            for group in draw(st.tuples(*(st.tuples(*group) for group in groups)), seed)
-        )
-        usual += [replace(usual[0], query=usual[0].query[:1]), replace(usual[1], query=usual[1].query[-2:])]
-        return Examples(usual, edges, for_leaks[:-1], for_leaks[-1])
-
-
-def asked_about_all(case: Case) -> Case:
-    return replace(case, query=np.concatenate([case.X, case.query]))
+    def examples(self, train: Rows, seed: int, handout: str) -> Examples:
+        """No example has more rows than `train`. The `handout` may promise cases that `train` lacks."""

@@ -1,5 +1,6 @@
 """Ratings: each row of X is a user id and an item id, and the target is a number."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -13,19 +14,22 @@ from numpy.typing import NDArray
 from grader.course.config import SplitKind
 from grader.datasets import column_values
 from grader.datasets.dataset import ID_COLUMNS, ID_LIMIT, Dataset, Rows
-from grader.datasets.hypothesis_setup import generators
-from grader.datasets.kinds.kind import MANY_ROWS, DataKind, Strategies, asked_about_all
+from grader.datasets.hypothesis_setup import draw, generators
+from grader.datasets.kinds.awkward import with_any_index
+from grader.datasets.kinds.kind import LEAK_EXAMPLES, MANY_ROWS, DataKind, Edge, Examples
 from grader.datasets.source import Source
 from grader.errors import UsageError
 from grader.runtime.cases import Case
 
 _RATINGS, _USERS, _ITEMS, _FACTORS, _ID_RANGE = 50_000, 900, 600, 3, 20_000
 _COLD_ROWS = 600  # Of new users, and again of new items.
-_USUAL_SCALES = ("float stars", "stars", "binary", "half stars")
+_REPEATS = re.compile("repeat|duplicate|twice|more than once|several times", re.IGNORECASE)
+_USUAL_SCALES = ("float stars", "stars", "binary", "half stars", "float stars", "stars")
 
 
 class Ratings(DataKind):
     target = "rating"
+    size_hint = f"Ids can be as large as {ID_LIMIT - 1:,}, and predict gets ids that fit never saw."
     id_columns: ClassVar[dict[str, int]] = {"user": 0, "item": 1}
     query_parts: ClassVar[dict[str, tuple[str, str]]] = {
         "seen_ids": ("Right values for known users and items", ""),
@@ -87,32 +91,48 @@ class Ratings(DataKind):
         X, query = np.asarray(case.X), np.asarray(case.query)
         return np.asarray((np.isin(query[:, 0], X[:, 0]) & np.isin(query[:, 1], X[:, 1])) == (part == "seen_ids"))
 
-    def strategies(self, train: Rows, low: int, sizes: list[int]) -> tuple[Strategies, Strategies, Strategies]:
-        fewest = self.data.min_rows
+    def examples(self, train: Rows, seed: int, handout: str) -> Examples:
+        may_repeat = bool(_REPEATS.search(handout) or train.X.duplicated().any())
+        fewest, low = self.data.min_rows, max(self.data.min_rows, 30)
+
+        def rated(least: int, most: int, **options: Any) -> st.SearchStrategy[Case]:
+            return ratings(min(least, len(train)), min(most, len(train)), **{"repeats": may_repeat, **options})
+
         # With hundreds of rows promised, a model may count on dozens of users and items.
-        ordinary = partial(ratings, min_ids=low // 5 if fewest > 1 else 1)
+        ordinary = partial(rated, min_ids=low // 5 if fewest > 1 else 1)
+        id_ranges = ("gaps", "gaps", "dense", "edge", "dense", "dense")
         usual = [
             ordinary(low, low + 30, scales=[scale], ids=[ids])
-            for scale, ids in zip(_USUAL_SCALES, ("gaps", "gaps", "dense", "edge"), strict=True)
+            for scale, ids in zip(_USUAL_SCALES, id_ranges, strict=True)
         ]
         edges = [
-            *(
-                ratings(fewest, fewest, scales=[scale], ids=[ids])
-                for scale, ids in (("stars", "wide"), ("binary", "dense"))
-            ),
-            ratings(fewest + 1, fewest + 3, scales=["half stars"]),
-            ratings(fewest + 3, fewest + 7, scales=["stars"], repeats=False),
-            *(ratings(fewest + 11, fewest + 29, scales=[scale]) for scale in ("float binary", "centred", "constant")),
-            *(ratings(low, low + 30, scales=[scale], ids=["wide"]) for scale in ("percent", "continuous")),
-            ratings(low + 70, low + 200, scales=["stars"], ids=["dense"], repeats=False),
-            ordinary(low + MANY_ROWS, low + MANY_ROWS + 300, scales=["stars"], ids=["gaps"]).map(asked_about_all),
+            rated(fewest, fewest, scales=["stars"], ids=["wide"]),
+            rated(fewest, fewest, scales=["binary"], ids=["dense"]),
+            rated(fewest + 1, fewest + 3, scales=["half stars"]),
+            rated(fewest + 3, fewest + 7, scales=["stars"], repeats=False),
+            *(rated(fewest + 11, fewest + 29, scales=[scale]) for scale in ("float binary", "centred", "constant")),
+            *(rated(low, low + 30, scales=[scale], ids=["wide"]) for scale in ("percent", "continuous")),
+            rated(low + 70, low + 200, scales=["stars"], ids=["dense"], repeats=False),
+            ordinary(low + MANY_ROWS, low + MANY_ROWS + 300, scales=["stars"], ids=["gaps"]),
         ]
+        sizes = range(low + 31, low + 31 + LEAK_EXAMPLES)
         for_leaks = [ordinary(size, size, scales=["float stars"], ids=["gaps"]).map(_polarised) for size in sizes]
-        return usual, edges, [*for_leaks[:-1], for_leaks[-1].map(partial(_with_released_ids, train=train))]
+        groups = draw(st.tuples(*(st.tuples(*group) for group in (usual, edges, for_leaks))), seed)
+        usual_cases, (*edge_cases, large), (*leak_cases, last) = groups
+        large = replace(large, query=np.concatenate([large.query, large.X])[: len(train)][::-1])
 
-    def finished(self, case: Case) -> Case:
-        X, query = (pd.DataFrame(ids, columns=ID_COLUMNS) if self.data.frame else ids for ids in (case.X, case.query))
-        return replace(case, X=X, query=query)
+        def finished(case: Case) -> Case:
+            return replace(_as_frames(case) if self.data.frame else case, min_rows=fewest)
+
+        found = [*(Edge("", finished(case)) for case in edge_cases), Edge("", finished(large), for_any_design=True)]
+        if self.data.frame:
+            found.append(with_any_index(finished(usual_cases[-1]), np.random.default_rng(seed)))
+        for_data_file = [finished(_with_released_ids(last, train))]
+        return Examples(list(map(finished, usual_cases)), found, list(map(finished, leak_cases)), for_data_file)
+
+
+def _as_frames(case: Case) -> Case:
+    return replace(case, X=pd.DataFrame(case.X, columns=ID_COLUMNS), query=pd.DataFrame(case.query, columns=ID_COLUMNS))
 
 
 def _polarised(case: Case) -> Case:

@@ -1,6 +1,5 @@
 """Regression: a table of features, and a target of numbers."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,6 @@ from numpy.typing import NDArray
 from grader.datasets import column_values
 from grader.datasets.dataset import Rows
 from grader.datasets.hypothesis_setup import generators
-from grader.datasets.kinds.kind import MANY_ROWS, Strategies, asked_about_all
 from grader.datasets.kinds.table import COLUMN_SCALES, TableKind, standardised
 from grader.runtime.cases import Case
 from grader.tabular.columns import Column
@@ -40,21 +38,6 @@ class Regression(TableKind):
                     "A feature is constant or a sum of others, so least squares has no single solution. See --drop."
                 ]
         return []
-
-    def strategies(self, train: Rows, low: int, sizes: list[int]) -> tuple[Strategies, Strategies, Strategies]:
-        sampled, fewest = super().strategies(train, low, sizes), self.data.min_rows
-        if self.data.frame:
-            return sampled
-        table = partial(regression_tables, min_columns=3, max_columns=5)
-        usual = [table(low, low + 30, integer_target=whole) for whole in (False, True, False)]
-        edges = [
-            *(regression_tables(fewest, fewest, min_columns=width, max_columns=width) for width in (1, 2, 5)),
-            regression_tables(low, low + 30, max_columns=1),
-            *(regression_tables(low + 70, low + 200, min_columns=width, max_columns=width) for width in (2, 8, 12)),
-            table(low + MANY_ROWS, low + MANY_ROWS + 300).map(asked_about_all),
-        ]
-        for_leaks = [table(size, size, min_columns=4, max_columns=4, integer_target=False) for size in sizes[:-1]]
-        return usual, edges, [*for_leaks, sampled[2][-1]]
 
 
 @st.composite

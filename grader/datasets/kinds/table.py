@@ -2,23 +2,19 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from hypothesis import strategies as st
 from numpy.typing import NDArray
 
 from grader.course.config import SplitKind
 from grader.datasets import column_values
 from grader.datasets.dataset import Rows
-from grader.datasets.hypothesis_setup import generators
-from grader.datasets.kinds.kind import DataKind, Strategies
+from grader.datasets.kinds.kind import DataKind, Examples
+from grader.datasets.kinds.table_examples import TableSampler
 from grader.datasets.source import Source, quoted
 from grader.errors import UsageError
-from grader.runtime.cases import Case, take
 from grader.tabular.columns import Column
 
 _GENERATED_ROWS = 5_000
@@ -79,32 +75,10 @@ class TableKind(DataKind):
             source.notes.append(f"Read as text: {quoted(text)}.")
         return Rows(pd.DataFrame(X, copy=False), y), targets[0].name
 
-    def strategies(self, train: Rows, low: int, sizes: list[int]) -> tuple[Strategies, Strategies, Strategies]:
-        sample = partial(samples, self.features(train), train.y, labels=self.has_classes)
-        edges = [sample(low + 50, low + 200) for _ in range(5)] + [sample(low + 1000, low + 2000)]
-        return [sample(low, low + 30) for _ in range(4)], edges, [sample(size, size) for size in sizes]
-
-    def finished(self, case: Case) -> Case:
-        if not self.data.frame:
-            return case
-        query = case.query.reset_index(drop=True)
-        for name in query.select_dtypes(exclude=["number", "bool"]):
-            query.loc[len(query) - 1, name] = "never seen"
-        return replace(case, query=query)
+    def examples(self, train: Rows, seed: int, handout: str) -> Examples:
+        X, rng = self.features(train), np.random.default_rng(seed)
+        return TableSampler(X, train.y, rng, has_classes=self.has_classes, min_rows=self.data.min_rows).examples()
 
 
 def standardised(columns: NDArray[Any]) -> NDArray[np.float64]:
     return np.asarray((columns - columns.mean(axis=0)) / columns.std(axis=0))
-
-
-@st.composite
-def samples(draw: st.DrawFn, X: Any, y: np.ndarray, min_rows: int, max_rows: int, *, labels: bool = False) -> Case:
-    """Rows of a real table, for inputs of any schema. With `labels`, every class is among them."""
-    count, rng = min(draw(st.integers(min_rows, max_rows)), len(y) - 1), draw(generators())
-    order = rng.choice(len(y), min(len(y), count + 20), replace=False)
-    rows, asked = order[:count], np.r_[order[:3], order[count:]]
-    if labels:
-        examples = np.unique(y, return_index=True)[1]
-        absent = examples[~np.isin(y[examples], y[rows])][: count // 2]
-        rows = np.r_[rows[len(absent) :], absent]
-    return Case(take(X, rows), y[rows], take(X, asked))

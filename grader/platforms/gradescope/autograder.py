@@ -30,6 +30,8 @@ from grader.intake.submission import Work
 from grader.intake.work import read_work
 from grader.sandbox.fork_client import ONE_THREAD
 
+# Longer examples would bury the rest of the feedback, as the platform cannot fold them away.
+_MAX_CODE = 4000
 SETTINGS_FILE = ".private/autograder.json"
 SETTINGS_FORMAT = 1
 
@@ -222,6 +224,8 @@ def _verdicts(checks: list[CheckResult]) -> Iterator[str]:
     for check in checks:
         if check.outcome == "failed":
             yield f"Failed{_cost([check])}: {check.title}\n{check.message}\nHint: {check.hint}"
+            if 0 < len(check.code) <= _MAX_CODE:
+                yield f"To see it, paste this below your code:\n\n{check.code}"
         elif check.outcome == "blocked":
             blocked[check.message].append(check)
     for message, same in blocked.items():
@@ -232,7 +236,7 @@ def _verdicts(checks: list[CheckResult]) -> Iterator[str]:
 
 
 def _cost(checks: list[CheckResult]) -> str:
-    points = add_points(check.max_points for check in checks)
+    points = add_points(check.max_points - check.points for check in checks)
     return f" (-{points:g})" if points else ""
 
 

@@ -27,6 +27,8 @@ class _Check(msgspec.Struct, gc=False):
     max_points: float
     message: str
     hint: str
+    code: str
+    blocked_by: str
 
 
 class _Group(msgspec.Struct):

@@ -1,34 +1,36 @@
-"""Fit and predict on examples; confirm what goes wrong in a fresh process, and cut it down to a small example."""
+"""Fit a subject on an example, and compare the results of different ways of doing so."""
 
-import pickle
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ..cases import Case, take
-from ..compare import ROUNDING, as_rows, first_difference
-from ..display import show_fit, show_in_full, show_row
-from ..faults import Crash, Mistake, origin
+from ..cases import Case
+from ..compare import ROUNDING, Difference, NotComparable, difference, flattened
+from ..faults import Crash, Stopped
 from ..rpc import operations
-from ..subject import Spec, Subject
+from ..rpc.operations import FitRequest
+from ..rpc.proxy import described
+from ..subject import Subject
+from .wording import describe_fit, fit_code
 
 _MAX_KEYS = 24
-_MAX_SHRINK_FITS = 120
 
-Experiment = Callable[[Subject], np.ndarray]
+# By method. Columns are flattened.
+Outputs = dict[str, Any]
+Experiment = Callable[[Subject], Outputs]
 
 
 @dataclass(frozen=True)
 class FitResult:
+    """Everything that one fit showed."""
+
+    # By method, just as they were returned.
     outputs: dict[str, Any] = field(default_factory=dict)
     attributes: dict[str, Any] = field(default_factory=dict)
-    crash: Crash | None = None
-
-
-Judge = Callable[[Case, Callable[[Case], FitResult]], None]
+    # By method. If fitting crashed, every method has that crash.
+    crashes: dict[str, Crash] = field(default_factory=dict)
 
 
 def lookups(fitted: dict[str, int | None], case: Case) -> dict[str, list[int] | None]:
@@ -39,61 +41,92 @@ def lookups(fitted: dict[str, int | None], case: Case) -> dict[str, list[int] | 
     }
 
 
-def fit_and_ask(subject: Subject, case: Case, seed: int = 0) -> FitResult:
+def request(subject: Subject, case: Case, methods: Iterable[str], *, attributes: bool = False) -> FitRequest:
     spec = subject.spec
-    settings, read = spec.args | case.settings, lookups(spec.fitted, case)
+    takes: dict[str, str] = {name: spec.methods[name].takes for name in methods}
+    read = lookups(spec.fitted, case) if attributes else {}
+    return FitRequest(case.fitter, spec.training(case), case.y, spec.given(case.query), takes, read)
+
+
+def fit_and_ask(subject: Subject, case: Case) -> FitResult:
+    """Call every method. A crash in one of them leaves the others their results."""
+    settings, asked = subject.settings(case.settings), request(subject, case, subject.spec.methods, attributes=True)
     try:
-        outputs, attributes = subject.ask(
-            operations.fit_and_ask,
-            subject.handle,
-            settings,
-            case.X,
-            case.y,
-            case.query,
-            list(spec.methods),
-            read,
-            seed=seed,
-        )
+        try:
+            return FitResult(*described(subject.ask(operations.build_and_fit, subject.handle, settings, asked)))
+        except Crash:
+            return _ask_one_by_one(subject, settings, asked)
+    except Stopped as stopped:
+        stopped.example, stopped.code = describe_fit(subject, case), fit_code(subject, case, *asked.methods)
+        raise
+
+
+def _ask_one_by_one(subject: Subject, settings: dict[str, Any], asked: FitRequest) -> FitResult:
+    try:
+        model = subject.ask(operations.call, subject.handle, (), settings)
+        result = FitResult(*described(subject.ask(operations.fit_and_ask, model, asked._replace(methods={}))))
     except Crash as crash:
-        return FitResult(crash=crash)
-    return FitResult(dict(zip(spec.methods, outputs, strict=True)), attributes)
-
-
-def results(subject: Subject, case: Case, seed: int = 0) -> np.ndarray:
-    """What a new instance, fitted on the case, says about its query."""
-    spec = subject.spec
-    (output,), _ = subject.ask(
-        operations.fit_and_ask,
-        subject.handle,
-        spec.args | case.settings,
-        case.X,
-        case.y,
-        case.query,
-        [spec.main_method],
-        {},
-        seed=seed,
-    )
-    return as_rows(output)
-
-
-def output_of(subject: Subject, model: Any, query: Any) -> np.ndarray:
-    return as_rows(getattr(model, subject.spec.main_method)(query))
+        return FitResult(crashes=dict.fromkeys([asked.fitter, *asked.methods], crash))
+    for name, takes in asked.methods.items():
+        try:
+            one = asked._replace(fitter="", methods={name: takes}, attributes={})
+            result.outputs.update(described(subject.ask(operations.fit_and_ask, model, one)[0]))
+        except Crash as crash:
+            result.crashes[name] = crash
+    return result
 
 
 def cached_fit(subject: Subject, case: Case) -> FitResult:
     """Fit on the case once, however many checks look at the result."""
     if case not in subject.cache:
         subject.cache[case] = fit_and_ask(subject, case)
-    fit: FitResult = subject.cache[case]
-    return fit
+    result: FitResult | Stopped = subject.cache[case]
+    if isinstance(result, Stopped):
+        raise result
+    return result
+
+
+def result_of(subject: Subject, case: Case, fit: FitResult, method: str) -> Any:
+    """What the method returned. If it crashed, raise that with a description of the example."""
+    if not (crash := fit.crashes.get(method)):
+        return fit.outputs.get(method)  # `partial_fit` has no result.
+    fitting = case.fitter in fit.crashes
+    action = f"{describe_fit(subject, case)}\n" + (f"`{case.fitter}`" if fitting else f"Then `{method}`")
+    raise Crash(crash.error, action, case.hint, fit_code(subject, case, *([] if fitting else [method])))
 
 
 def usable(subject: Subject, case: Case) -> Case:
-    """The case, without its new ids if the model crashes on them: that fault is charged elsewhere."""
-    return case.on_seen_rows() if cached_fit(subject, case).crash else case
+    """The case, without its new ids if the model crashes on them. Another check charges for that."""
+    return case.on_seen_rows() if cached_fit(subject, case).crashes.keys() & subject.observed_methods else case
 
 
-def alone(subject: Subject, experiment: Experiment) -> np.ndarray:
+def results(subject: Subject, case: Case, seed: int = 0) -> Outputs:
+    """What a new instance, fitted on the case, says about its query."""
+    settings, asked = subject.settings(case.settings), request(subject, case, subject.observed_methods)
+    return flat_outputs(subject.ask(operations.build_and_fit, subject.handle, settings, asked, seed=seed))
+
+
+def results_of(subject: Subject, model: Any, case: Case, *, fit: bool = True) -> Outputs:
+    """The same for an instance that exists already."""
+    asked = request(subject, case if fit else replace(case, fitter=""), subject.observed_methods)
+    return flat_outputs(
+        subject.ask(operations.fit_and_ask, model, asked if fit else asked._replace(training=(None,), y=None))
+    )
+
+
+def flat_outputs(reply: tuple[dict[str, Any], Any]) -> Outputs:
+    return {name: flattened(output) for name, output in reply[0].items()}
+
+
+def moved(one: Any, other: Any, tolerance: float = ROUNDING) -> Difference | None:
+    """How two results of the student's own code differ. Objects that cannot be compared show no difference."""
+    try:
+        return difference(one, other, tolerance)
+    except NotComparable:
+        return None
+
+
+def alone(subject: Subject, experiment: Experiment) -> Outputs:
     """Run the experiment in a fresh process."""
     with subject.fresh() as fresh:
         return experiment(fresh)
@@ -101,78 +134,20 @@ def alone(subject: Subject, experiment: Experiment) -> np.ndarray:
 
 def confirmed_difference(
     subject: Subject, one: Experiment, other: Experiment, tolerance: float = ROUNDING
-) -> tuple[int, np.ndarray, np.ndarray] | None:
-    """The row at which two experiments disagree, and their results, unless state or chance explains it."""
-    if first_difference(one(subject), other(subject), tolerance) is None:
+) -> Difference | None:
+    """How two experiments disagree, unless leftover state or chance explains it."""
+    if not moved(one(subject), other(subject), tolerance):
         return None
     first, second = alone(subject, one), alone(subject, other)
-    row = first_difference(first, second, tolerance)
-    if row is None or first_difference(second, alone(subject, other), tolerance) is not None:
-        return None
-    return row, first, second
+    found = moved(first, second, tolerance)
+    return found if found and not moved(second, alone(subject, other), tolerance) else None
 
 
-def finished(spec: Spec, case: Case, fit: FitResult) -> FitResult:
-    """Return the result, or raise its crash with a description of the example."""
-    if not (crash := fit.crash):
-        return fit
-    asked = show_row(case.query, 0) if len(case.query) == 1 else f"{len(case.query)} rows"
-    raise Crash(crash.error, f"{show_fit(spec.name, spec.args, case)}\nThen we asked about {asked}. Your code")
-
-
-def judge_each(subject: Subject, cases: Iterable[Case], judge: Judge) -> None:
-    """Raise the first Mistake that `judge` still finds when its example runs alone."""
-
-    def isolated(case: Case) -> FitResult:
-        # Cases cut from one example are equal by content only, and several checks cut the same ones.
-        key = ("alone", pickle.dumps(case))
-        if key not in subject.cache:
-            with subject.fresh() as fresh:
-                subject.cache[key] = fit_and_ask(fresh, case)
-        fit: FitResult = subject.cache[key]
-        return fit
-
-    for case in cases:
-        if not _verdict(judge, case, partial(cached_fit, subject)):
-            continue
-        if not (found := _verdict(judge, case, isolated)):
-            subject.state_dependent_case = subject.state_dependent_case or case
-            continue
-        small = _shrink(case, partial(_fails_alike, subject, judge, found))
-        if small is not case and (smaller := _verdict(judge, small, isolated)):
-            found, case = smaller, small
-        found.confirmed, found.detail = True, f"{show_in_full(case)}\n{found.detail}"
-        raise found
-
-
-def _verdict(judge: Judge, case: Case, run: Callable[[Case], FitResult]) -> Mistake | None:
+def after_earlier_fit(earlier: Case, case: Case, same_object: bool, subject: Subject) -> Outputs:
+    """Fit on `earlier` and use the model. Then fit it, or a new one, on `case`."""
+    model = subject(**earlier.settings)
     try:
-        judge(case, run)
-    except Mistake as mistake:
-        return mistake
-    return None
-
-
-def _fails_alike(subject: Subject, judge: Judge, original: Mistake, case: Case) -> bool:
-    mistake = _verdict(judge, case, partial(fit_and_ask, subject))
-    return mistake is not None and origin(mistake) == origin(original)
-
-
-def _shrink(case: Case, still_fails: Callable[[Case], bool]) -> Case:
-    """Drop query rows, then training rows, in ever smaller blocks."""
-    fits_left = _MAX_SHRINK_FITS
-    for part, fewest in (("query", 1), ("y", case.min_rows)):
-        block, start = len(getattr(case, part)) // 2, 0
-        while block and fits_left and (count := len(getattr(case, part))) > fewest:
-            kept = np.r_[:start, start + block : count]
-            if len(kept) >= fewest:
-                fits_left -= 1
-                smaller = case.with_rows(kept) if part == "y" else replace(case, query=take(case.query, kept))
-                if still_fails(smaller):
-                    case, block = smaller, min(block, max(len(kept) // 2, 1))
-                    start = start if start < len(kept) else 0
-                    continue
-            start += block
-            if start >= count:
-                block, start = block // 2, 0
-    return case
+        results_of(subject, model, replace(earlier, query=case.query))
+    except Crash:
+        results_of(subject, model := subject(**earlier.settings), earlier.on_seen_rows())
+    return results_of(subject, model if same_object else subject(**case.settings), case)

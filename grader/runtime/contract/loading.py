@@ -1,11 +1,19 @@
-"""Check that a definition exists, is more than the starter's stub, and uses no forbidden import."""
+"""Check that a definition exists, is more than the starter's stub, and uses no forbidden import.
 
+Loading also finds the slips of convention that later checks work around.
+"""
+
+from ..compare import as_array
 from ..display import show_call
-from ..faults import Crash, ForbiddenImport, Mistake
+from ..faults import Crash, ForbiddenImport, Mistake, Stopped
+from ..rpc import operations
 from ..rpc.server import LOADED_FILE
 from ..rpc.submission import LoadedFile, Obstacle
 from ..subject import Subject
+from .construction import mend_constructor, required_arguments_hint
+from .fitting import cached_fit, fit_and_ask
 
+_PLOTTING = ("matplotlib", "seaborn", "plotly")
 _OBSTACLES: dict[Obstacle, tuple[str, str]] = {
     "broken": ("{name} could not be loaded. {particulars}", "Fix that line, restart, and run the file from the top."),
     "missing": ("The file does not define {name}.", "Define it at the top level, under exactly this name."),
@@ -19,21 +27,61 @@ _OBSTACLES: dict[Obstacle, tuple[str, str]] = {
 def loads(subject: Subject) -> None:
     """It is defined, and can be loaded"""
     spec = subject.spec
-    methods = ["fit", *spec.methods] if spec.methods else []
+    methods = [name for name in spec.methods or spec.fitters if name.isidentifier()]
     if found := subject.ask(LoadedFile.obstacle, LOADED_FILE, spec.name, methods):
         obstacle, particulars = found
         if obstacle == "forbidden":
             raise ForbiddenImport(particulars)
         message, hint = _OBSTACLES[obstacle]
         raise Mistake(message.format(name=spec.name, particulars=particulars), hint.format(name=spec.name))
-    if methods:
-        try:
-            subject()
-        except Crash as crash:
-            raise Mistake(
-                f"{show_call(spec.name, kwargs=spec.args)} cannot be built. It raised {crash.error.text}",
-                "Give every hyperparameter a default, and do nothing in __init__ but store them.",
-            ) from None
+    if spec.cases:
+        mend_constructor(subject)
+        _require_built(subject)
+        _mend_methods(subject)
+
+
+def _require_built(subject: Subject) -> None:
+    try:
+        subject.ask(operations.call, subject.handle, (), subject.settings({}))
+    except Crash as crash:
+        built = show_call(subject.name, kwargs=subject.settings({}))
+        hint = (
+            crash_hint(crash) or required_arguments_hint(subject) or "Do nothing in __init__ but store its arguments."
+        )
+        raise Mistake(f"{built} cannot be built. It raised {crash.error.text}", hint) from None
+
+
+def _mend_methods(subject: Subject) -> None:
+    """See from one fit which methods return a column, and which do not work at all."""
+    spec, case = subject.spec, subject.spec.cases[0]
+    try:
+        fit = cached_fit(subject, case)
+    except Stopped as stopped:
+        if not stopped.over_limit:
+            raise
+        subject.cache[case] = stopped  # It did load. The first check of its results reports this.
+        return
+    if fit.crashes and case.fitter not in fit.crashes:
+        fit = fit_and_ask(subject, case.on_seen_rows())
+    if not fit.outputs and (hint := crash_hint(crash := next(iter(fit.crashes.values())))):
+        raise Mistake(crash.message, hint, detail=crash.detail)
+    if fit.outputs.keys() & spec.row_methods:
+        subject.mends.broken = set(fit.crashes)
+    for name, method in (spec.methods | spec.fitters).items():
+        if method.returns in ("number", "label") and as_array(fit.outputs.get(name)).shape[1:] == (1,):
+            subject.mends.columns.add(name)
+
+
+def crash_hint(crash: Crash) -> str:
+    """A hint for a crash whose cause is plain from the error alone, or else nothing."""
+    if not (module := crash.error.missing_module):
+        return ""
+    if module in _PLOTTING:
+        return f"{module} is not available during grading. Move the lines that plot out of your class or function."
+    return (
+        f"`{module}` is not available during grading. If it is a file of your own, hand it in too, beside this one, in"
+        " one zip. If it is a library, do without it: the handout lists those that you may import."
+    )
 
 
 def imports(subject: Subject) -> None:

@@ -1,9 +1,10 @@
 """Turn what a student's code returns into plain data, and back.
 
-`decode` runs in the grader and trusts nothing it is given. It builds only numbers, text, containers and arrays:
+`decode` runs in the grader and trusts nothing it is given. It builds only numbers, text, dates, containers and arrays:
 it never unpickles, imports or calls anything.
 """
 
+import datetime
 import itertools
 import numbers
 from collections import Counter
@@ -13,6 +14,10 @@ from typing import Any
 
 import numpy as np
 from numpy import asarray, ascontiguousarray, generic, ndarray
+from pandas import NA, DataFrame, NaT, Series
+from scipy.sparse import csr_array, issparse
+
+from ..labelled import Labelled
 
 # Longer containers travel as arrays, or stay behind as objects.
 MAX_ITEMS = 50_000
@@ -22,7 +27,11 @@ _MAX_TEXT = 100_000
 MAX_UNPACKED = 100 * MAX_ITEMS
 _SHORT_TEXT, _MAX_PADDED_TEXT = 32, 32 << 20
 _MAX_WITH_ONE_HASH = 64
+# A sparse matrix with more cells than this stays sparse. A smaller one arrives as an ordinary array.
+_MAX_DENSE_CELLS = 2_000_000
+_MAX_INTEGER_BITS = 20_000
 _DTYPES = {np.dtype(code).str for code in "?bBhHiIlLqQefd"}
+_TIMES: dict[str, Any] = {"datetime": datetime.datetime, "date": datetime.date, "time": datetime.time}
 _CONTAINERS: dict[str, Callable[[Any], Any]] = {"list": list, "tuple": tuple, "set": set, "frozenset": frozenset}
 
 
@@ -41,12 +50,23 @@ class Encoder:
             return value if isfinite(value) else ["float", repr(value)]  # JSON has no word for these.
         if kind is ndarray and (depth < MAX_DEPTH or not value.dtype.hasobject):
             return self._array(value, depth)
+        if value is NA or value is NaT:
+            return self.encode(float("nan") if value is NA else None)
         if isinstance(value, generic):
-            return self.encode(float(value) if value.dtype.kind == "f" else value.item(), depth)
+            return self.encode(float(value) if value.dtype.kind == "f" else _in_microseconds(value).item(), depth)
         if isinstance(value, str):
             return str.encode(value[:_MAX_TEXT], errors="replace").decode()
         if isinstance(value, int):
-            return int(value) if -(2**63) <= value < 2**63 else float(value)
+            return int(value) if -(2**63) <= value < 2**63 else ["int", hex(value)[: _MAX_INTEGER_BITS // 4]]
+        if isinstance(value, (datetime.date, datetime.time)):
+            tag = next(tag for tag, kind in _TIMES.items() if isinstance(value, kind))
+            return [tag, _TIMES[tag].isoformat(value)]
+        if isinstance(value, datetime.timedelta):
+            return ["timedelta", value.days, value.seconds, value.microseconds]
+        if isinstance(value, complex):
+            return ["complex", self.encode(value.real), self.encode(value.imag)]
+        if isinstance(value, bytes):
+            return ["bytes", value[:_MAX_TEXT].hex()]
         encoded = self._container(value, depth + 1) if depth < MAX_DEPTH and not isinstance(value, type) else None
         return self._object(value) if encoded is None else encoded
 
@@ -58,7 +78,9 @@ class Encoder:
         if isinstance(value, (tuple, frozenset)) and depth < MAX_DEPTH:
             tag = "tuple" if isinstance(value, tuple) else "frozenset"
             return [tag, *(self._key(part, depth + 1) for part in value)]
-        is_scalar = value is None or isinstance(value, (str, numbers.Number, np.bool_))
+        is_scalar = value is None or isinstance(
+            value, (str, bytes, numbers.Number, generic, datetime.date, datetime.timedelta)
+        )
         return self.encode(value, depth) if is_scalar else self._object(value)
 
     def _container(self, value: Any, depth: int) -> Any:
@@ -79,7 +101,15 @@ class Encoder:
             return [tag, *(encode(item, depth) for item in items)]
         if isinstance(value, numbers.Number) and not isinstance(value, complex):
             return self.encode(float(value))  # type: ignore[arg-type]
-        if hasattr(type(value), "toarray"):
+        if isinstance(value, (Series, DataFrame)) and value.size:
+            is_table = isinstance(value, DataFrame)
+            parts = [part for _, part in value.items()] if is_table else [value]
+            columns = ["list", *(self._key(name, depth) for name in value.columns)] if is_table else None
+            return ["labelled", columns, *(self._array(asarray(part), depth) for part in (value.index, *parts))]
+        if issparse(value) and prod(value.shape) > _MAX_DENSE_CELLS:
+            rows = csr_array(value)
+            return ["sparse", rows.shape[1], *(self._array(a, depth) for a in (rows.data, rows.indices, rows.indptr))]
+        if issparse(value):
             return self._array(asarray(value.toarray()), depth)
         return self._array(asarray(value), depth) if hasattr(type(value), "__array__") else None
 
@@ -89,7 +119,7 @@ class Encoder:
         if array.dtype.str in _DTYPES:
             self.buffers.append(ascontiguousarray(array).tobytes())
             return ["array", array.dtype.str, list(array.shape), len(self.buffers) - 1]
-        items = array.ravel().tolist()
+        items = _in_microseconds(array).ravel().tolist()
         if all(type(item) is str for item in items):
             codes: dict[str, int] = {}
             coded = asarray([codes.setdefault(item, len(codes)) for item in items], dtype=np.int64)
@@ -99,11 +129,20 @@ class Encoder:
         return ["objects", list(array.shape), *(self.encode(item, depth + 1) for item in items)]
 
 
+def _in_microseconds(value: Any) -> Any:
+    """NumPy turns a time in nanoseconds into a bare integer."""
+    is_time = value.dtype.kind in "mM" and np.datetime_data(value.dtype)[0] == "ns"
+    return value.astype(f"{value.dtype.kind}8[us]") if is_time else value
+
+
 def _numbers(items: Sequence[object]) -> np.ndarray | None:
     if not all(issubclass(kind, numbers.Real) for kind in set(map(type, items))):
         return None
     array = asarray(items)
-    return array if array.dtype.kind in "biuf" else array.astype(float)
+    if array.dtype.kind in "biuf":
+        return array
+    # Integers too large for NumPy travel one by one, so that they stay exact.
+    return None if all(type(item) is int for item in items) else array.astype(float)
 
 
 class Decoder:
@@ -144,6 +183,28 @@ class Decoder:
                 return self._stand_in(number, "record", self._node(plain, depth + 1))
             case ["float", "nan" | "inf" | "-inf" as word]:
                 return float(word)
+            case ["int", str(digits)] if len(digits) <= _MAX_INTEGER_BITS // 4:
+                return int(digits, 16)
+            case ["datetime" | "date" | "time" as tag, str(text)]:
+                return _TIMES[tag].fromisoformat(text)
+            case ["timedelta", int(days), int(seconds), int(microseconds)]:
+                return datetime.timedelta(days, seconds, microseconds)
+            case ["complex", real, imaginary]:
+                return complex(float(self._node(real, depth + 1)), float(self._node(imaginary, depth + 1)))
+            case ["bytes", str(digits)]:
+                return bytes.fromhex(digits)
+            case ["labelled", columns, index, *parts]:
+                names, index, *parts = (self._node(part, depth + 1) for part in (columns, index, *parts))
+                if any(type(part) is not ndarray for part in (index, *parts)) or not isinstance(names, list | None):
+                    raise ValueError("malformed labels")
+                if any(part.dtype.hasobject for part in parts):
+                    self._count_unpacked(len(parts) * index.size)
+                return Labelled.of(index, names, parts)
+            case ["sparse", int(width), ["array", *data], ["array", *columns], ["array", *starts]]:
+                arrays = tuple(self._array(*array) for array in (data, columns, starts))
+                matrix = csr_array(arrays, shape=(len(arrays[2]) - 1, width))
+                matrix.check_format()
+                return matrix
             case ["bulk", tag, ["array", *array]]:
                 numbers = self._array(*array).ravel()
                 self._count_unpacked(len(numbers))

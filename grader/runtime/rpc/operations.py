@@ -1,13 +1,17 @@
 """The operations that the grader runs in a student's process. They report what they saw and judge nothing."""
 
+import dataclasses
 import inspect
-from collections.abc import Sequence
+from ast import literal_eval
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from copy import deepcopy
-from typing import Any, Literal
+from functools import partial
+from typing import Any, Literal, NamedTuple
 
 # Bound before any submission loads, so that patching these libraries does not reach these operations.
 from joblib import hash as content_hash
-from numpy import float64, int64
+from numpy import float64, int64, ndarray, unique
 from sklearn.base import clone
 from sklearn.utils import get_tags
 
@@ -18,33 +22,136 @@ StorageFault = Literal["starred", "missing", "changed", "extra", "hidden"]
 _SCALARS = (type(None), bool, int, float, str)
 
 
+class FitRequest(NamedTuple):
+    """Fit a model and ask it some things, all in one request."""
+
+    fitter: str
+    training: tuple[Any, ...]
+    y: Any
+    query: Any
+    # Each method to call, with what it takes.
+    methods: dict[str, str]
+    # Each attribute to read, with the keys to look up in it, or None for all of it.
+    attributes: dict[str, list[int] | None]
+
+
 def call(function: Any, args: Sequence[Any], kwargs: Settings) -> Any:
     return function(*args, **kwargs)
 
 
 def call_method(target: Any, name: str, args: Sequence[Any], kwargs: Settings) -> Any:
-    return getattr(target, name)(*args, **kwargs)
+    with _fit_returning_self(target) if name.startswith("fit_") else nullcontext():
+        return getattr(target, name)(*args, **kwargs)
+
+
+@contextmanager
+def _fit_returning_self(model: Any) -> Iterator[None]:
+    """An inherited `fit_transform` relies on `return self`. Rule 2 charges for its absence, so here it is mended."""
+    original = model.fit
+
+    def fit(*args: Any, **kwargs: Any) -> Any:
+        returned = original(*args, **kwargs)
+        return model if returned is None else returned
+
+    # scikit-learn inspects the signature of `fit`.
+    fit.__wrapped__ = original  # type: ignore[attr-defined]
+    own = getattr(model, "__dict__", {})
+    own["fit"] = fit
+    try:
+        yield
+    finally:
+        own.pop("fit", None)
 
 
 def get(target: Any, name: str) -> tuple[bool, Any]:
     return (True, getattr(target, name)) if _exists(target, name) else (False, None)
 
 
-def fit(model: Any, *args: Any) -> str | None:
+def call_watching_arguments(function: Any, args: Sequence[Any], kwargs: Settings) -> tuple[Any, list[int]]:
+    """The result, and the positions of the arguments that the call changed. Keyword arguments come last."""
+    given = [*args, *kwargs.values()]
+    before = list(map(_fingerprint, given))
+    result = function(*args, **kwargs)
+    return result, [place for place, value in enumerate(given) if _fingerprint(value) != before[place]]
+
+
+def fields(value: Any) -> Settings | None:
+    """What an estimator or a dataclass holds. None for any other object."""
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if not hasattr(value, "get_params") or isinstance(value, type):
+        return None
+    fitted = {name: part for name, part in vars(value).items() if name[0] != "_" and name[-1] == "_"}
+    return {"class": type(value).__name__, **value.get_params(deep=False), **fitted}
+
+
+def fit(model: Any, args: Sequence[Any], kwargs: Settings) -> str | None:
     """None if fit returned the model. Otherwise what it returned, in words."""
-    returned = model.fit(*args)
+    returned = model.fit(*args, *_unused_target(model.fit, args, kwargs), **kwargs)
     return None if returned is model else "None" if returned is None else f"a {type(returned).__name__} object"
 
 
-def fit_and_ask(
-    cls: Any, settings: Settings, X: Any, y: Any, query: Any, methods: Sequence[str], read: Settings
-) -> Any:
-    """Build, fit and predict. `read` maps attributes to the keys to look up in them, or to None for the whole."""
-    model = cls(**settings)
-    model.fit(X, y)
-    # Read first: a lookup table that predict fills in must already be right after fit.
-    attributes = {name: _look_up(getattr(model, name), keys) for name, keys in read.items() if _exists(model, name)}
-    return [getattr(model, method)(query) for method in methods], attributes
+def _unused_target(method: Any, args: Sequence[Any], kwargs: Settings) -> list[None]:
+    """An unsupervised `fit` that insists on a y gets None. Rule 2 charges for that."""
+    return [None] if len(args) == 1 and not kwargs and not accepts(method, 1) and accepts(method, 2) else []
+
+
+def accepts(function: Any, count: int) -> bool:
+    """Whether the function can be called with this many arguments."""
+    try:
+        inspect.signature(function).bind(*range(count))
+    except (TypeError, ValueError):
+        return False
+    return True
+
+
+def fit_arities(model: Any) -> list[bool]:
+    return [accepts(model.fit, count) for count in (1, 2)]
+
+
+def build_and_fit(cls: Any, settings: Settings, request: FitRequest) -> tuple[Settings, Settings]:
+    return fit_and_ask(cls(**settings), request)
+
+
+def fit_and_ask(model: Any, request: FitRequest) -> tuple[Settings, Settings]:
+    """The result of each method, and each attribute that exists."""
+    training, outputs = request.training, {}
+    if "training" in request.methods.values():
+        training = deepcopy(training)
+    if request.fitter == "fit":
+        fit(model, training, {})
+    elif request.fitter == "partial_fit":
+        fit_in_two_parts(model, training)
+    elif request.fitter:
+        given = (*training, *_unused_target(getattr(model, request.fitter), training, {}))
+        outputs[request.fitter] = call_method(model, request.fitter, given, {})
+    # Read first, because a lookup table that predict fills in must already be right after fit.
+    attributes = {
+        name: _look_up(getattr(model, name), keys) for name, keys in request.attributes.items() if _exists(model, name)
+    }
+    for name, takes in request.methods.items():
+        # Each method gets its own copy, so that one which changes its argument does not spoil the others.
+        query = request.query.copy() if len(request.methods) > 1 else request.query
+        args = {"query": (query,), "training": (request.training[0], request.y)}.get(takes, ())
+        outputs[name] = _method(model, name)(*((model.transform(query),) if takes == "transformed" else args))
+    return outputs, attributes
+
+
+def _method(model: Any, name: str) -> Any:
+    """A method with one of its options is named as in `predict(return_std=True)`."""
+    method, _, option = name.partition("(")
+    key, _, value = option.removesuffix(")").partition("=")
+    return partial(getattr(model, method), **({key: literal_eval(value)} if key else {}))
+
+
+def fit_in_two_parts(model: Any, training: Sequence[Any]) -> bool:
+    """Returns whether partial_fit returned the model."""
+    wants_classes = "classes" in inspect.signature(model.partial_fit).parameters and len(training) > 1
+    middle = training[0].shape[0] // 2
+    for rows in (slice(middle), slice(middle, None)):
+        part = [getattr(table, "iloc", table)[rows] for table in training]
+        returned = model.partial_fit(*part, **({"classes": unique(training[1])} if wants_classes else {}))
+    return returned is model
 
 
 def _look_up(value: Any, keys: Sequence[int] | None) -> Any:
@@ -59,30 +166,56 @@ def _look_up(value: Any, keys: Sequence[int] | None) -> Any:
     return found
 
 
-def fit_reusing_arrays(first: Any, second: Any, earlier: Sequence[Any], later: Sequence[Any]) -> None:
-    """Fit twice on the very same array objects, whose contents are replaced in between."""
-    X, y = earlier
-    first.fit(X, y)
-    X[...], y[...] = later
-    second.fit(X, y)
+def fit_reusing_arrays(model: Any, earlier: FitRequest, later: FitRequest) -> tuple[Settings, Settings]:
+    """Fit twice on the very same objects, whose contents are replaced in between."""
+    fit_and_ask(model, earlier)
+    for table, new in zip(earlier.training, later.training, strict=True):
+        if isinstance(table, ndarray):
+            table[...] = new
+        elif hasattr(table, "iloc"):
+            for name in new:
+                table[name] = new[name].array
+        else:
+            table.data, table.indices, table.indptr = new.data, new.indices, new.indptr
+    return fit_and_ask(model, later._replace(training=earlier.training))
 
 
-def arguments_after_use(cls: Any, settings: Settings, X: Any, y: Any, query: Any, methods: Sequence[str]) -> Any:
-    """The settings that fit changed, the arrays after fit, and the arrays after predicting."""
+def changes_made(cls: Any, settings: Settings, request: FitRequest) -> tuple[list[tuple[str, str]], list[str] | None]:
+    """The hyperparameters that fit changed, with their new values; and the first method that changed an argument."""
     model = cls(**settings)
-    before = {name: _fingerprint(getattr(model, name)) for name in _parameters(cls) if _exists(model, name)}
-    model.fit(X, y)
-    now = {name: getattr(model, name, None) for name in before}
-    changed = [(name, repr(value)[:100]) for name, value in now.items() if _fingerprint(value) != before[name]]
-    after_fit = deepcopy([X, y])
-    for method in methods:
-        getattr(model, method)(query)
-    return changed, after_fit, [X, y, query]
+    before = {name: (type(value), _fingerprint(value)) for name, value in _stored(model).items()}
+    given = dict(zip(("X_new", "X", "y"), (request.query, *request.training), strict=False))
+    prints = {name: _fingerprint(value) for name, value in given.items()}
+    changed: list[tuple[str, str]] = []
+    for method, takes in [(request.fitter, ""), *request.methods.items()]:
+        if takes == "transformed":
+            given["Z"] = model.transform(request.query.copy())
+            prints["Z"] = _fingerprint(given["Z"])
+            _method(model, method)(given["Z"])
+        else:
+            fit_and_ask(
+                model, request._replace(fitter="" if takes else method, methods={method: takes} if takes else {})
+            )
+        changed = changed or [
+            (name, repr(now)[:100])
+            for name, now in _stored(model).items()
+            if name in before and (type(now), _fingerprint(now)) != before[name]
+        ]
+        if touched := [name for name, value in given.items() if _fingerprint(value) != prints[name]]:
+            return changed, [method, touched[0]]
+    return changed, None
 
 
 def _fingerprint(value: Any) -> str:
     if isinstance(value, _SCALARS) or (type(value) is tuple and all(isinstance(part, _SCALARS) for part in value)):
         return repr(value)
+    if type(value) is ndarray and not value.dtype.hasobject:
+        return f"{value.shape} {value.dtype} {hash(value.tobytes())}"
+    # Libraries may rearrange these internally, without changing what they hold.
+    if hasattr(value, "toarray"):
+        return _fingerprint(value.toarray())
+    if hasattr(value, "iloc"):
+        return repr([list(value.index), list(getattr(value, "columns", ())), value.to_numpy().tolist()])
     try:
         return str(content_hash(value))
     except Exception:
@@ -93,6 +226,24 @@ def _parameters(cls: Any) -> dict[str, inspect.Parameter]:
     if cls.__init__ is object.__init__:
         return {}
     return dict(list(inspect.signature(cls.__init__).parameters.items())[1:])
+
+
+def _stored(model: Any) -> Settings:
+    return {name: getattr(model, name) for name in _parameters(type(model)) if _exists(model, name)}
+
+
+def constructor(cls: Any) -> tuple[Settings, list[str], bool]:
+    """Its parameters' defaults, the parameters that have none, and whether it takes any other keyword too."""
+    parameters = [p for p in _parameters(cls).values() if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+    takes_any = any(p.kind == p.VAR_KEYWORD for p in _parameters(cls).values())
+    defaults = {p.name: None if p.default is p.empty else p.default for p in parameters}
+    return defaults, [p.name for p in parameters if p.default is p.empty], takes_any
+
+
+def positional_parameters(function: Any) -> list[tuple[str, bool, Any]]:
+    """The name of each, whether it has a default, and that default."""
+    parameters = [p for p in inspect.signature(function).parameters.values() if p.kind <= p.POSITIONAL_OR_KEYWORD]
+    return [(p.name, p.default is not p.empty, None if p.default is p.empty else p.default) for p in parameters]
 
 
 def plain_settings(cls: Any, settings: Settings) -> Settings:
@@ -123,12 +274,27 @@ def storage_faults(cls: Any, settings: Settings) -> list[tuple[StorageFault, str
             elif getattr(model, name) is not value:
                 faults.append(("changed", name, repr(value)[:100], repr(getattr(model, name))[:100]))
         public = [name for name in getattr(model, "__dict__", ()) if name[0] != "_" and name[-1] != "_"]
-        faults += [("extra", name, "", "") for name in public if name not in given]
+        faults += [("extra", name, "", "") for name in public if name not in given and not _is_inherited(cls, name)]
         if faults:
             return faults
     model = cls(**usual)
     copy = clone(model.set_params(**model.get_params(deep=False)))
     return [("hidden", name, "", "") for name in usual if name not in copy.get_params(deep=False)]
+
+
+def _is_inherited(cls: Any, name: str) -> bool:
+    """Whether a base class takes this hyperparameter, or one of scikit-learn's own sets this attribute."""
+    for base in cls.__mro__:
+        if name in _parameters(base):
+            return True
+        code = getattr(base.__init__, "__code__", None)
+        if _is_library(base) and code and name in code.co_names:
+            return True
+    return False
+
+
+def _is_library(cls: Any) -> bool:
+    return bool(cls.__module__.startswith("sklearn."))
 
 
 def public_attributes(model: Any) -> list[str]:
@@ -139,9 +305,10 @@ def public_attributes(model: Any) -> list[str]:
     ]
 
 
-def drop_fitted_attributes(model: Any) -> None:
+def drop_placeholders(model: Any) -> None:
     for name in [name for name in getattr(model, "__dict__", ()) if name[0] != "_" and name[-1] == "_"]:
-        delattr(model, name)
+        if name not in _parameters(type(model)):
+            delattr(model, name)
 
 
 def _exists(target: Any, name: str) -> bool:
@@ -151,13 +318,17 @@ def _exists(target: Any, name: str) -> bool:
         return False
 
 
-def estimator_kind(model: Any) -> tuple[str | None, list[str]]:
+def is_of_kind(model: Any, kind: str) -> tuple[bool, list[str]]:
+    """Whether scikit-learn takes it for this kind of estimator; and the names of its base classes."""
+    bases = type(model).__mro__[:-1]
     try:
         tags = get_tags(model)
-        kind = tags.estimator_type or ("transformer" if tags.transformer_tags else None)
+        is_declared = bool(tags.transformer_tags) if kind == "transformer" else tags.estimator_type == kind
     except AttributeError:
-        kind = None
-    return kind, [base.__name__ for base in type(model).__mro__[1:-1]]
+        is_declared = False
+    # scikit-learn's own estimators do not all declare a kind, and they count as they are.
+    is_declared |= any(_is_library(base) and "fit" in vars(base) for base in bases)
+    return is_declared, [base.__name__ for base in bases[1:]]
 
 
 def call_recorded(function: Any, estimator: Any, args: Sequence[Any]) -> Any:

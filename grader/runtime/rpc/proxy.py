@@ -10,7 +10,9 @@ from typing import Any, ClassVar, TypeVar, TypeVarTuple
 
 import numpy as np
 
+from ..compare import flattened
 from ..faults import Crash, ErrorReport, ForbiddenImport, Stopped
+from ..mends import Mends
 from . import operations
 from .codec import Decoder
 from .server import Handle, Status
@@ -18,6 +20,7 @@ from .server import Handle, Status
 GARBLED = "it sent the grader a reply that makes no sense"
 _METHODS = {"predict", "predict_proba", "transform", "fit_transform", "get_params", "score"}
 _MAX_DEFERRED = 4
+_MAX_DESCRIBED_DEPTH = 4
 # Deferring copies a call once more, which for arrays this large costs more than it saves.
 _LARGE_BYTES = 1 << 16
 _Args = TypeVarTuple("_Args")
@@ -50,11 +53,20 @@ def _serialise(request: object) -> bytes:
         return bytes(cloudpickle.dumps(request, 4))  # Protocol 5 would keep arrays read-only.
 
 
-def _checked_report(value: Any) -> ErrorReport:
-    (kind, *bases), *texts, filled_memory, disk_is_full = value
-    text, place, frames, forbidden_import = (str(part)[:4000] for part in texts)
+def _is_large(value: Any) -> bool:
+    return (
+        any(map(_is_large, value))
+        if type(value) is tuple
+        else type(value) is np.ndarray and value.nbytes > _LARGE_BYTES
+    )
+
+
+def checked_report(value: Any) -> ErrorReport:
+    (kind, *bases), *texts, sandbox_refused, filled_memory, disk_is_full = value
+    text, place, frames, forbidden_import, missing_module = (str(part)[:4000] for part in texts)
     kinds = [str(name)[:100] for name in (kind, *bases[:20])]
-    return ErrorReport(kinds, text, place, frames, forbidden_import, bool(filled_memory), bool(disk_is_full))
+    flags = bool(sandbox_refused), bool(filled_memory), bool(disk_is_full)
+    return ErrorReport(kinds, text, place, frames, forbidden_import, missing_module, *flags)
 
 
 class Process(ABC):
@@ -91,7 +103,7 @@ class Process(ABC):
                 return value
             if status == Status.DEFERRED_RAISED and deferred:
                 raise DeferredCallFailed
-            error = _checked_report(value)
+            error = checked_report(value)
         except (ValueError, TypeError, LookupError):
             raise self.garbled() from None
         self.met_full_disk |= error.disk_is_full
@@ -99,7 +111,7 @@ class Process(ABC):
 
     def tell(self, operation: Callable[[*_Args], object], *args: *_Args) -> None:
         """Like `ask`, where the answer is of no interest."""
-        if self._may_defer() and not any(type(arg) is np.ndarray and arg.nbytes > _LARGE_BYTES for arg in args):
+        if self._may_defer() and not _is_large(args):
             self._deferred.append((_serialise((operation, args, 0)), None))
         else:
             self.ask(operation, *args)
@@ -139,6 +151,8 @@ class Proxy:
 
     def __init__(self, process: Process, number: int, type_name: str) -> None:
         self._process, self._number, self._type_name = process, number, type_name
+        # Set for an instance of a subject, whose slips of convention are mended on the way.
+        self._mends = Mends()
 
     def __del__(self) -> None:
         self._process.released.append(self._number)
@@ -152,9 +166,9 @@ class Proxy:
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__"):
             raise AttributeError(name)
-        if name in _METHODS:
+        if name in _METHODS or name in self._mends.columns:
             return partial(self._call_method, name)
-        exists, value = self._process.ask(operations.get, self, name)
+        exists, value = self._process.ask(operations.get, self, self._mends.names.get(name, name))
         if not exists:
             raise AttributeError(f"the {self._type_name} object has no attribute {name!r}")
         return value
@@ -163,19 +177,39 @@ class Proxy:
         yield from self._process.ask(iter, self)
 
     def _call_method(self, name: str, /, *args: Any, **kwargs: Any) -> Any:
-        return self._process.ask(operations.call_method, self, name, args, kwargs)
+        result = self._process.ask(operations.call_method, self, name, args, kwargs)
+        return flattened(result) if name in self._mends.columns else result
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self._process.ask(operations.call, self, args, kwargs)
 
-    def fit(self, *args: Any) -> "Proxy":
+    def fit(self, *args: Any, **kwargs: Any) -> "Proxy":
         """Returns the stand-in whatever the student's fit returns, so a missing `return self` costs only once."""
-        self._process.tell(operations.fit, self, *args)
+        self._process.tell(operations.fit, self, args, kwargs)
         return self
 
     def set_params(self, **settings: Any) -> "Proxy":
-        self._process.tell(operations.call_method, self, "set_params", (), settings)
+        self._process.tell(operations.call_method, self, "set_params", (), self._mends.renamed(settings))
         return self
+
+
+def described(value: Any, depth: int = 0) -> Any:
+    """The value with each estimator or dataclass in it replaced by a dict of its fields, so that it can be compared."""
+    if isinstance(value, Proxy) and depth < _MAX_DESCRIBED_DEPTH:
+        fields = value._process.ask(operations.fields, value)
+        if not isinstance(fields, dict):
+            return value
+        parts = {name: described(part, depth + 1) for name, part in fields.items()}
+        # What a fitted estimator keeps in compiled objects, such as `tree_`, shows in its predictions instead.
+        return {name: part for name, part in parts.items() if not isinstance(part, Proxy)}
+    if isinstance(value, dict):
+        return {key: described(part, depth) for key, part in value.items()}
+    if isinstance(value, (list, tuple)):
+        items = [described(part, depth) for part in value]
+        return tuple(items) if isinstance(value, tuple) else items
+    if type(value) is np.ndarray and value.dtype.hasobject and any(isinstance(part, Proxy) for part in value.flat):
+        return described(value.tolist(), depth)
+    return value
 
 
 class _Record:

@@ -7,7 +7,7 @@ import traceback
 from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from sklearn.exceptions import NotFittedError
 
@@ -91,14 +91,23 @@ class LoadedFile:
         value = getattr(self.module, name)
         if not callable(value) or (methods and not inspect.isclass(value)):
             return "wrong_kind", type(value).__name__
-        if absent := [method for method in methods if not hasattr(value, method)]:
-            return "no_method", absent[0]
-        for function in [getattr(value, method) for method in ("__init__", *methods)] if methods else [value]:
-            if line := stub_line(function):
-                code = inspect.unwrap(function).__code__
-                unit = self.loader.units.get(code.co_filename)
-                return "stub", f"{code.co_name}, {unit.quote(line) if unit else f'line {line}'}"
-        return None
+        stubs = {method: self._stub(getattr(value, method, None)) for method in ("__init__", "fit", *methods)}
+        if not methods:
+            stubs = {name: self._stub(value.__init__ if inspect.isclass(value) else value)}
+        elif not hasattr(value, "fit") or not any(hasattr(value, method) for method in methods):
+            return "no_method", methods[0] if hasattr(value, "fit") else "fit"
+        # One unwritten method among several costs only its own checks.
+        if any(hasattr(value, method) and not stubs.get(method) for method in methods):
+            stubs = {method: stubs[method] for method in ("__init__", "fit")}
+        return next((("stub", place) for place in stubs.values() if place), None)
+
+    def _stub(self, function: Any) -> str:
+        """Where a function is still the starter's stub, or else nothing."""
+        if not (line := stub_line(function)):
+            return ""
+        code = inspect.unwrap(function).__code__
+        unit = self.loader.units.get(code.co_filename)
+        return f"{code.co_name}, {unit.quote(line) if unit else f'line {line}'}"
 
     def report(self, error: BaseException) -> ErrorReport:
         frames = "".join(traceback.format_tb(error.__traceback__, limit=-12))
@@ -108,14 +117,20 @@ class LoadedFile:
         # A name is missing if the statement that would have bound it was refused its import.
         lacks_import = isinstance(error, ImportError) or getattr(error, "name", None) in self.loader.failures
         refused = self.refused_import if lacks_import else ""
-        return ErrorReport(
-            kinds,
-            self.loader.explain(error),
-            self.loader.place_of(error),
-            frames[-4000:],
-            refused,
-            disk_is_full=is_full_disk(error),
-        )
+        text, place, missing = self.loader.explain(error), self.loader.place_of(error), self._missing_module(error)
+        return ErrorReport(kinds, text, place, frames[-4000:], refused, missing, disk_is_full=is_full_disk(error))
+
+    def _missing_module(self, error: BaseException) -> str:
+        """The module that the error is for want of, also when its import was tried earlier, while loading."""
+        if isinstance(error, ModuleNotFoundError):
+            return (error.name or "").partition(".")[0]
+        name = getattr(error, "name", None)
+        if isinstance(error, NameError) and name in self.loader.failures and self._slicer:
+            for node in (node for statement in self._slicer.binders(name) for node in statement.names.imports):
+                package = (getattr(node, "module", None) or node.names[0].name).partition(".")[0]
+                if package not in sys.modules or package not in (self.loader.libraries or [package]):
+                    return package if not self._slicer.helper(package) else ""
+        return ""
 
     def close(self) -> None:
         if self._is_open and sys.meta_path:  # It is None once Python is shutting down.

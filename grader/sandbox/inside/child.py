@@ -2,6 +2,7 @@
 
 import os
 import resource
+import signal
 import sys
 import tempfile
 from pathlib import Path
@@ -13,7 +14,7 @@ from grader.runtime.rpc.server import Server
 from grader.runtime.rpc.submission import LoadedFile
 
 from .confine import Unconfined
-from .interpreter_patches import Output, SeededRandomness, refuse_computed_imports
+from .interpreter_patches import Output, SeededRandomness, is_sandbox_refusal, refuse_computed_imports
 from .wire import CONFINED, REPLY_HEADER, REQUEST_HEADER, Start
 
 _MAX_OPEN_FILES = 32
@@ -38,7 +39,8 @@ class ConfinedFile(LoadedFile):
             text += "\nThe last it printed:\n" + "\n".join(f"    {line}" for line in printed.split("\n")[-5:])
         # Memory that filled up, unlike one absurd request, takes seconds each time it is tried.
         is_half_full = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss > 512 * self._memory_mb
-        return report._replace(text=text, filled_memory=isinstance(error, MemoryError) and is_half_full)
+        filled_memory = isinstance(error, MemoryError) and is_half_full
+        return report._replace(text=text, filled_memory=filled_memory, sandbox_refused=is_sandbox_refusal(error))
 
 
 def run_child(
@@ -60,7 +62,13 @@ def run_child(
     os.closerange(_CHANNEL + 1, 4096)
     os.chdir(folder)
     tempfile.tempdir = os.environ["HOME"] = os.environ["TMPDIR"] = str(folder)
+    signal.signal(signal.SIGUSR1, _time_is_up)
     _serve(ConfinedFile(folder, start.memory_mb), randomness)
+
+
+def _time_is_up(*_: object) -> None:
+    """The supervisor sends this just before the kill, so that the reply names the line that was running."""
+    raise SystemExit
 
 
 def _limit(kind: int, most: int) -> None:

@@ -47,9 +47,11 @@ def _serve(control: socket.socket, setup: Setup, children: set[int]) -> None:
         return
     randomness = interpreter_patches.SeededRandomness()
     interpreter_patches.run_pools_in_threads()
+    interpreter_patches.remember_machine_facts()
     sys.path[:] = map(str, libraries.standard_library())
     sys.dont_write_bytecode = True
     os.environ.clear()
+    os.environ["OMP_NUM_THREADS"] = "1"  # scikit-learn reads this before each use of OpenMP.
     own_bytes = psutil.Process().memory_info().vms
     # A collection in a child would write to every page that it shares with this process.
     gc.freeze()

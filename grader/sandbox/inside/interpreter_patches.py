@@ -11,8 +11,11 @@ import random
 import sys
 import threading
 import time
+import traceback
 from collections.abc import Callable
 from typing import Any
+
+import threadpoolctl
 
 from grader.runtime.loader.forbidden import is_forbidden
 from grader.runtime.rpc.server import seed_generators
@@ -66,6 +69,27 @@ def run_pools_in_threads() -> None:
     multiprocessing.Pool = multiprocessing.pool.ThreadPool  # type: ignore[assignment]
     concurrent.futures.ProcessPoolExecutor = concurrent.futures.ThreadPoolExecutor  # type: ignore[misc,assignment]
     os.cpu_count = lambda: 2
+
+
+def remember_machine_facts() -> None:
+    """scikit-learn asks about cores and thread pools through /proc and subprocesses, which a submission cannot use."""
+    controllers = threadpoolctl.ThreadpoolController().lib_controllers
+    threadpoolctl.ThreadpoolController._load_libraries = lambda self: self.lib_controllers.extend(controllers)
+    for module in [module for name, module in sys.modules.items() if name.startswith(("joblib", "sklearn"))]:
+        if getattr(vars(module).get("cpu_count"), "__module__", "").startswith("joblib"):
+            vars(module)["cpu_count"] = lambda *_, **__: 1
+
+
+def is_sandbox_refusal(error: BaseException) -> bool:
+    """Whether one of those libraries was refused something all the same. The student cannot be blamed for that."""
+    packages = [
+        frame.f_globals.get("__name__", "").partition(".")[0] for frame, _ in traceback.walk_tb(error.__traceback__)
+    ]
+    innermost = next((name for name in reversed(packages) if name not in sys.stdlib_module_names), "")
+    is_about_machine = str(getattr(error, "filename", "")).startswith(("/proc/", "/sys/"))
+    return (
+        isinstance(error, PermissionError) and is_about_machine and innermost in ("threadpoolctl", "joblib", "sklearn")
+    )
 
 
 def refuse_computed_imports(file: LoadedFile, banned: list[str]) -> None:

@@ -1,0 +1,128 @@
+"""Recognise a shell: code that keeps the conventions and does nothing, and so would pass every check of them."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from grader.checks.agreement import Agreement
+from grader.checks.calls import CallAgreement, call_code
+from grader.runtime.cases import Case, map_columns
+from grader.runtime.compare import as_array
+from grader.runtime.contract.fitting import FitResult, cached_fit, moved
+from grader.runtime.contract.wording import fit_code
+from grader.runtime.display import show
+from grader.runtime.faults import Crash, Mistake
+from grader.runtime.rpc.proxy import Proxy
+from grader.runtime.subject import Subject
+
+_HINT = (
+    "The points for conventions and for not leaking are for code that does the work. Compute the result from the data."
+)
+
+
+def estimator_does_something(agreement: Agreement, may_be_constant: bool, subject: Subject) -> None:
+    """Its results depend on the data"""
+    spec = subject.spec
+    cases = [case for case in spec.cases if case.fitter == spec.cases[0].fitter]
+    names = spec.row_methods or list(spec.fitters)
+
+    def outputs(fit: FitResult) -> list[Any]:
+        return [fit.outputs[name] for name in names if name in fit.outputs]
+
+    # Unless the task is to select columns, returning the first few is as idle as returning them all.
+    selects = any(_is_selection(output, cases[0].query) for output in outputs(agreement.expected(cases[0])))
+
+    def varies(case: Case, fit: FitResult) -> bool:
+        given = [case.query, case.X]
+        return any(_varies(one, given) and (selects or not _is_slice(one, given)) for one in outputs(fit))
+
+    # A real model may be constant on every small or badly scaled example, so it gets two more chances.
+    chances = [*cases, cases[0].on_seen_rows(), _standardised(max(cases, key=lambda case: len(case.y)))]
+    if any(varies(case, cached_fit(subject, case)) for case in chances):
+        return
+    if not (ran := [case for case in cases if outputs(cached_fit(subject, case))]):
+        return
+    if may_be_constant or not any(varies(case, agreement.expected(case)) for case in ran):
+        # A model such as the global mean gives one value for all rows, but that value follows the data.
+        ours, theirs = (
+            [outputs(fit(case))[0] for case in ran] for fit in (lambda c: cached_fit(subject, c), agreement.expected)
+        )
+        if _differ(ours) or not _differ(theirs):
+            return
+    came = show(outputs(cached_fit(subject, ran[0]))[0])
+    raise Mistake(
+        f"On every example, {names[0]} gave one value for all rows, no values, or its input. Once it was {came}.",
+        _HINT,
+        code=fit_code(subject, ran[0], names[0], expected="The rows should have different results."),
+        confirmed=True,
+    )
+
+
+def function_does_something(agreement: CallAgreement, subject: Subject) -> None:
+    """Its results depend on its arguments"""
+    calls = [call for call in subject.calls if len(call) == 3]
+
+    def is_idle(results: list[Any]) -> bool:
+        pairs = list(zip(calls, results, strict=True))
+        echoes = all(any(_is_echo(result, arg) for arg in call[0]) for call, result in pairs)
+        return echoes or not (any(_varies(result, []) for result in results) or _differ(results))
+
+    if not calls or not is_idle([result for *_, result in calls]):
+        return
+    try:
+        if is_idle([agreement.expected(args, kwargs)[0] for args, kwargs, _ in calls]):
+            return
+    except Crash:
+        return
+    args, kwargs, result = calls[-1]
+    message = (
+        f"Whatever we passed, it returned one value, or no values, or just an argument. Once it was {show(result)}."
+    )
+    raise Mistake(message, _HINT, code=call_code(subject.name, args, kwargs), confirmed=True)
+
+
+def _values(result: Any) -> list[Any]:
+    """The real values in a result, without gaps and placeholders."""
+    if isinstance(result, (dict, tuple, set)):
+        return [value for part in (result.values() if isinstance(result, dict) else result) for value in _values(part)]
+    if isinstance(result, Proxy):
+        return [] if "ellipsis" in repr(result) else [id(result)]
+    return [value for value in as_array(result).ravel()[:1000].tolist() if value is not None and value == value]
+
+
+def _varies(result: Any, inputs: Iterable[Any]) -> bool:
+    """Whether its rows differ from each other, and it is not just one of the inputs."""
+    if isinstance(result, (dict, tuple, set)):
+        return len(set(map(repr, _values(result)))) > 1
+    array = np.atleast_1d(as_array(result))
+    return bool(len(array) and moved(array, array[[0] * len(array)], 1e-12)) and not any(
+        _is_echo(result, x) for x in inputs
+    )
+
+
+def _is_echo(result: Any, given: Any) -> bool:
+    given = given.to_numpy() if hasattr(type(given), "iloc") else given
+    return isinstance(given, (np.ndarray, list)) and not moved(as_array(result), as_array(given), 0)
+
+
+def _is_slice(result: Any, inputs: Iterable[Any]) -> bool:
+    shape = np.shape(result) if isinstance(result, np.ndarray) else ()
+    return len(shape) == 2 and any(_is_echo(result, np.asarray(given)[:, : shape[1]]) for given in inputs)
+
+
+def _is_selection(result: Any, given: Any) -> bool:
+    array = as_array(result)
+    return array.ndim == 2 and all(any(_is_echo(one, other) for other in np.asarray(given).T) for one in array.T)
+
+
+def _differ(results: list[Any]) -> bool:
+    return len({repr(value) for result in results for value in _values(result)[:1]}) > 1
+
+
+def _standardised(case: Case) -> Case:
+    def scale(column: np.ndarray) -> np.ndarray:
+        return (column - np.nanmean(column)) / (np.nanstd(column) or 1) if column.dtype.kind == "f" else column
+
+    return replace(case, X=map_columns(scale, case.X)).on_seen_rows()
