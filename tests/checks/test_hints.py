@@ -151,3 +151,10 @@ def test_a_dict_for_an_object_is_charged_once(bundled, pool):
     source = reference_with(assignment) + "\n_search = select_model\ndef select_model(*a): return vars(_search(*a))\n"
     (check,) = lost(graded(assignment, pool, source)).values()
     assert check.max_points == 0.25 and "SimpleNamespace" in check.hint
+
+
+def test_a_computed_forbidden_import_in_init_shows_its_line(bundled, pool):
+    assignment = bundled.assignment("regression")
+    line = '__import__("sklearn." + "linear_model")'
+    source = "".join(ridge_with(assignment, [("self.alpha = alpha", f"{line}\n        self.alpha = alpha")]))
+    assert line in failed(graded(assignment, pool, source))["RidgeRegressor.imports"].message

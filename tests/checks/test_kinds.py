@@ -12,7 +12,7 @@ from tests.helpers import failed, graded, lost, written
 IMPORTS = """import datetime
 import numpy as np
 import pandas as pd
-from sklearn import cluster, decomposition, ensemble, linear_model, mixture, naive_bayes, neighbors, tree
+from sklearn import cluster, decomposition, ensemble, linear_model, mixture, naive_bayes, neighbors, preprocessing
 from sklearn.base import *
 from sklearn.utils.validation import check_is_fitted
 """
@@ -81,6 +81,17 @@ FLIPPED = "    def fit(self, X, y=None):\n        super().fit(X)\n        self.c
 FLIPPED += "    def fit_transform(self, X, y=None):\n        return self.fit(X).transform(X)\n"
 RENUMBERED = "    def predict(self, X):\n        return {0}\n    def fit_predict(self, X, y=None):\n"
 RENUMBERED += "        return self.fit(X).predict(X)\n"
+OWN = "def {0}(self, X):\n    return {1} * super().{0}(X)"
+LENGTHS = """
+class Model(TransformerMixin, BaseEstimator):
+    def fit(self, X, y=None):
+        self.rows_ = len(X)
+        return self
+
+    def transform(self, X):
+        check_is_fitted(self)
+        return np.c_[X.iloc[:, -1].astype(str).str.len().fillna(0), X.iloc[:, 0].fillna(0) / self.rows_]
+"""
 BOTH_SETTINGS = "def predict(self, X):\n    return super().predict(X) + (self.alpha > 1 and not self.fit_intercept)"
 IN_PARTS = "def partial_fit(self, X, y, classes=None):\n    return {}"
 # The configuration, the reference, and solutions, each with the checks that it must fail.
@@ -141,6 +152,21 @@ KINDS = {
         NUMBERS + SUBJECT + "settings = [{ alpha = 50.0 }, { fit_intercept = false }]",
         subclass("linear_model.Ridge"),
         {subclass("linear_model.Ridge", BOTH_SETTINGS): "values"},
+    ),
+    "decision_function": (
+        CLASSES + SUBJECT,
+        subclass("linear_model.RidgeClassifier", OWN.format("decision_function", 1)),
+        {subclass("linear_model.RidgeClassifier", OWN.format("decision_function", 2)): "decision_function"},
+    ),
+    "inverse_transform": (
+        NUMBERS + SUBJECT,
+        subclass("preprocessing.StandardScaler", OWN.format("inverse_transform", 1)),
+        {subclass("preprocessing.StandardScaler", OWN.format("inverse_transform", 2)): "inverse_transform"},
+    ),
+    "text": (
+        CLASSES + "frame = true\n" + SUBJECT,
+        LENGTHS,
+        {LENGTHS.replace(".str.len()", ".str.count('a')"): "values"},
     ),
     "own_methods": (
         CLASSES + SUBJECT,

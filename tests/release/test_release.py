@@ -140,4 +140,5 @@ def test_the_self_check_and_the_grader_agree(released, tmp_path, grade):
     }
     assert {name for name in failed if "Regressor" in name} == lost | {"RidgeRegressor.loads"}
     assert {name for name in failed if "Ridge" not in name} == {"rmse.loads", "LinearRegressor.fit_returns_self"}
+    assert "do not compare your values" in done.stdout
     assert "rmse uses a forbidden import" in done.stdout and "`yaml` could not be loaded" in done.stdout
