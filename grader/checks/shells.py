@@ -31,15 +31,15 @@ def estimator_does_something(agreement: Agreement, may_be_constant: bool, subjec
     def outputs(fit: FitResult) -> list[Any]:
         return [fit.outputs[name] for name in names if name in fit.outputs]
 
-    # Unless the task is to select columns, returning the first few is as idle as returning them all.
-    selects = any(_is_selection(output, cases[0].query) for output in outputs(agreement.expected(cases[0])))
-
     def varies(case: Case, fit: FitResult) -> bool:
         given = [case.query, case.X]
-        return any(_varies(one, given) and (selects or not _is_slice(one, given)) for one in outputs(fit))
+        return any(_varies(one, given) and not _is_slice(one, given) for one in outputs(fit))
 
-    # A real model may be constant on every small or badly scaled example, so it gets two more chances.
+    # A real model may be constant on every small or badly scaled example, and a real selector may pick the first
+    # columns. So it gets three more chances.
     chances = [*cases, cases[0].on_seen_rows(), _standardised(max(cases, key=lambda case: len(case.y)))]
+    X, query = (getattr(table, "iloc", table)[:, ::-1] for table in (cases[0].X, cases[0].query))
+    chances.append(replace(cases[0], X=X, query=query))
     if any(varies(case, cached_fit(subject, case)) for case in chances):
         return
     if not (ran := [case for case in cases if outputs(cached_fit(subject, case))]):
@@ -110,11 +110,6 @@ def _is_echo(result: Any, given: Any) -> bool:
 def _is_slice(result: Any, inputs: Iterable[Any]) -> bool:
     shape = np.shape(result) if isinstance(result, np.ndarray) else ()
     return len(shape) == 2 and any(_is_echo(result, np.asarray(given)[:, : shape[1]]) for given in inputs)
-
-
-def _is_selection(result: Any, given: Any) -> bool:
-    array = as_array(result)
-    return array.ndim == 2 and all(any(_is_echo(one, other) for other in np.asarray(given).T) for one in array.T)
 
 
 def _differ(results: list[Any]) -> bool:

@@ -31,8 +31,6 @@ BREAKS = {
     "FunctionTransformer": "refuses_before_fit does_something",
     # For a single row they return a flat array.
     **dict.fromkeys(["SparsePCA", "MiniBatchSparsePCA"], "output_shape"),
-    # It refuses the text labels that the handout announces.
-    "PLSRegression": "output_shape",
     # Its solver stops on the whole batch's error, so a row's result depends on the other rows.
     "MiniBatchNMF": "rows_independent",
     # Its __init__ copies `C` into another attribute, which set_params does not reach.
@@ -88,4 +86,6 @@ def test_none_loses_a_point_for_a_rule_that_it_keeps(kind, course, pool):
     lost = {name: failed(result).values() for name, result in results.items()}
     assert {name for name, result in results.items() if result.score != 10} == {name for name in lost if lost[name]}
     found = {name: {check.id.removeprefix("Model.") for check in checks} for name, checks in lost.items() if checks}
-    assert found == {name: set(BREAKS[name].split()) for name in usable.keys() & BREAKS.keys()}
+    # As a transformer, PLSRegression refuses the text labels that the handout announces.
+    breaks = BREAKS | ({"PLSRegression": "output_shape"} if kind == "transformer" else {})
+    assert found == {name: set(breaks[name].split()) for name in usable.keys() & breaks.keys()}
