@@ -46,7 +46,7 @@ def main(corpus: Path, names: list[str]) -> int:
         course = init_course(Path(root))
         for name in names or course.assignment_names():
             assignment = course.assignment(name)
-            job, _ = describe_job(assignment, "quiz", confine=True)
+            job = describe_job(assignment, "quiz", confine=True)
             # The first submission also pays for the examples and the reference's answers.
             measure(job, Work(files={"first.py": assignment.reference_path.read_bytes()}, entry="first.py"))
             rows = [compare(job, folder) for folder in sorted((corpus / name).glob("ok_*"))]

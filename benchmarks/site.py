@@ -22,12 +22,13 @@ import httpx
 
 from grader.gradebook.lateness import set_due
 from grader.gradebook.marks import attempt_marks, class_marks
-from grader.gradebook.store import Gradebook, Receipt
-from grader.gradebook.uploads import accept_upload, close_assignment, ungraded
+from grader.gradebook.states import set_state
+from grader.gradebook.store import Gradebook
+from grader.gradebook.uploads import ungraded
 from grader.intake.submission import Work
-from grader.release.publish import publish
 from grader.reports.feedback import feedback_page
 from grader.workflows.setup import init_course
+from tests.helpers import publish, upload_work
 from tests.web.harness import Visitors, enrol, serving, until
 
 UPLOADS, SECONDS = 300, 60
@@ -153,7 +154,7 @@ def fill_class(site: Visitors, book: Gradebook, students: int, name: str) -> Non
             for turn in range(3):
                 work = Work(files={f"{name}.py": f"{right}# {number} {turn}".encode()}, entry=f"{name}.py")
                 when = datetime.now(UTC) - timedelta(hours=3 - turn)
-                attempt, _ = accept_upload(book, name, f"s{number}", work, Receipt(work.entry, 1, "0" * 64), when)
+                attempt, _ = upload_work(book, name, f"s{number}", work, when)
                 for split in ("quiz", "test"):
                     book.record(attempt, split, results[(number + turn) % 3], "copied", "{}")
 
@@ -171,7 +172,7 @@ def pages() -> None:
                 time_page(student, path)
             for path in ("/staff", *(f"/staff/baselines{tab}" for tab in tabs)):
                 time_page(staff, path)
-            close_assignment(book, "your_rs")
+            set_state(book, "your_rs", "final")
             time_page(student, f"{board}?split=test")
             assignment, marks = site.course.assignment("baselines"), class_marks(book, "baselines", "quiz")
             times = [seconds(partial(feedback_page, assignment, "quiz", mark)) for mark in marks]

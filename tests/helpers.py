@@ -1,7 +1,13 @@
 """Short ways to change a course and to grade a piece of source."""
 
+from grader.course.folder import Course
 from grader.course.variants import read_variants, variant_source
+from grader.gradebook.store import Receipt
+from grader.gradebook.uploads import accept_upload
 from grader.grading.batch import CourseCodeGrader
+from grader.intake.submission import Submission
+from grader.intake.work import read_work, uploaded
+from grader.release.publish import checked_release, write_release
 
 
 def edit(path, old, new):
@@ -48,3 +54,27 @@ def written(course, name, config, reference, handout="# Task\n", hidden=""):
             (course.root / path).parent.mkdir(parents=True, exist_ok=True)
             (course.root / path).write_text(text)
     return course.assignment(name)
+
+
+def publish(assignment):
+    """Release without grading the starter and the reference, which takes seconds. Returns the zip's path."""
+    write_release(assignment, checked_release(assignment))
+    return assignment.release_zip
+
+
+def read_upload(name, content, wanted):
+    return read_work(uploaded(name, content), wanted)
+
+
+def bare_course(root):
+    """A course with a secret and nothing else."""
+    root.mkdir(parents=True, exist_ok=True)
+    (course := Course(root)).create_private()
+    return course
+
+
+def upload_work(book, name, student, work, when):
+    """Store work as the site does. Returns the attempt, and whether it had been sent before."""
+    submission = Submission(student=student, work=work, submitted_at=when, origin="site")
+    attempts, repeated = accept_upload(book, book.course.assignment(name), submission, Receipt(work.entry, 1, "0" * 64))
+    return attempts[0], repeated

@@ -58,7 +58,7 @@ def test_the_readmes_demo_and_the_tas_guide(tmp_path, grader_cli):
     assert done.returncode == 0, done.stderr
     marks = dict(re.findall(r"(s0\d) +([\d.]+) / 20", done.stdout))
     assert (len(marks), marks["s01"], marks["s06"], marks["s07"]) == (8, "20", "16", "0")
-    assert "Copies of the reference solution, marked as usual: s08\n" in done.stdout
+    assert re.search("Copies of the reference .*, marked as usual: .*s06, s08\n", done.stdout)
     assert len(list(tmp_path.glob("demo/feedback/baselines/quiz/*.html"))) == 8
     follow("docs/tas.md", tmp_path / "demo", grader_cli)
     assert (tmp_path / "demo/solutions/baselines/pinned/swapped-weights/marks.json").exists()

@@ -10,6 +10,7 @@ import pytest
 
 from grader.errors import UsageError
 from grader.grading import worker
+from grader.grading.batch import describe_job
 from grader.intake.submission import Work
 from grader.sandbox.fork_client import ForkClient
 from grader.tasks import TASKS
@@ -33,7 +34,7 @@ def grader_with(course, monkeypatch):
         }.items():
             (course.root / path).parent.mkdir(parents=True, exist_ok=True)
             (course.root / path).write_text(text)
-        return worker.Grader(worker.Job(str(course.root), "flip", "quiz", "", confine=False), fork_server)
+        return worker.Grader(describe_job(course.assignment("flip"), "quiz", confine=False), fork_server)
 
     with closing(ForkClient([], confine=False)) as fork_server:
         yield build

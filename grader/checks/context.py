@@ -21,7 +21,7 @@ class CheckContext:
         self.sealed_split = cache(lambda split, scorer="": SealedSplit(assignment, self.dataset, split, scorer))
 
     def seed(self, purpose: str) -> int:
-        return self.assignment.course.seed("examples", self.assignment.name, self.split, self._salt, purpose)
+        return self.assignment.seed("examples", self.split, self._salt, purpose)
 
     @cached_property
     def dataset(self) -> Dataset:

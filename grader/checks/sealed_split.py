@@ -31,7 +31,7 @@ class SealedSplit:
 
     def __init__(self, assignment: Assignment, dataset: Dataset, split: Split, scorer: str = "") -> None:
         train, half, kind = dataset.train, dataset.half(split), data_kind(assignment)
-        disguise = kind.disguise(dataset, assignment.course.seed("relabel", assignment.name))
+        disguise = kind.disguise(dataset, assignment.seed("relabel"))
         self.split, self._train = split, train
         self._features: Callable[[Rows], Any] = lambda rows: kind.given(disguise(rows))
         self.groups = {ALL: np.ones(len(half), dtype=bool), **kind.sealed_groups(train, half)}

@@ -1,18 +1,22 @@
 """Commands for the author of an assignment: release it, and test its checks."""
 
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from grader.cli.console import say, tracked
-from grader.cli.options import Jobs, SomeAssignment, spare_private_files
+from grader.cli.options import Jobs, SomeAssignment
 from grader.course.folder import Course
 from grader.errors import UsageError
 from grader.grading.batch import CourseCodeGrader
 from grader.grading.pool import Pool
-from grader.release.publish import makes_notebooks, publish
+from grader.release.publish import makes_notebooks
 from grader.verify import mutation, run, verdicts
+from grader.workflows import releasing
+from grader.workflows.outputs import OutputFile
+from grader.workflows.setup import course_for_testing
 
 commands = typer.Typer()
 
@@ -20,8 +24,10 @@ commands = typer.Typer()
 @commands.command()
 def release(assignment: SomeAssignment = None) -> None:
     """Build what students receive, as a folder and a zip."""
-    for chosen in Course.find().assignments(assignment):
-        say(f"Released {publish(chosen)}")
+    # One worker, since each takes seconds to start and there are only three things to grade.
+    with Pool(1) as pool:
+        for chosen in Course.find().assignments(assignment):
+            say("\n".join(releasing.release(chosen, pool)))
     if not makes_notebooks():
         say("For a notebook form as well, install the grader with its `nbgrader` extra and release again.")
 
@@ -35,9 +41,9 @@ def verify(
 ) -> None:
     """Show that assignments grade right. Exits 1 on any problem."""
     course, findings = Course.find(), []
-    spare_private_files(course, junit)
-    with Pool(jobs) as pool:
-        for chosen in course.assignments(assignment):
+    output = junit and OutputFile(course, junit, "JUnit report")
+    with _for_testing(course) as tested, Pool(jobs) as pool:
+        for chosen in tested.assignments(assignment):
             say(chosen.name)
             for found in run.verify(chosen, pool, seeds):
                 findings.append(found)
@@ -45,8 +51,8 @@ def verify(
                 say(f"  {'FAIL' if found.problem else 'ok  '}  {found.name}{remark}")
                 for line in found.problem.splitlines():
                     say(f"        {line}")
-    if junit:
-        junit.write_bytes(verdicts.junit(findings))
+    if output:
+        output.save(verdicts.junit(findings))
     failed = sum(bool(found.problem) for found in findings)
     say(f"{len(findings) - failed} passed, {failed} failed")
     raise typer.Exit(bool(failed))
@@ -67,8 +73,8 @@ def mutate(
         mutation.mark_equivalent(course.assignment(assignment), equivalent, reason)
         say(f"Marked {equivalent} as equivalent.")
         return
-    with Pool(jobs) as pool:
-        for chosen in course.assignments(assignment):
+    with _for_testing(course) as tested, Pool(jobs) as pool:
+        for chosen in tested.assignments(assignment):
             if not assignment and not all(subject.match for subject in chosen.config.subjects.values()):
                 say(f"{chosen.name}: skipped, because it is open-ended. Name it to try it anyway.")
                 continue
@@ -84,3 +90,9 @@ def mutate(
     if survivors:
         say("Add a check, or run: grader mutate ASSIGNMENT --equivalent MUTANT --reason TEXT")
     raise typer.Exit(bool(survivors))
+
+
+def _for_testing(course: Course) -> AbstractContextManager[Course]:
+    if not course.has_private:
+        say("This folder has no .private/, so the checks are tried with a temporary secret and generated data.")
+    return course_for_testing(course)

@@ -7,12 +7,16 @@ from typing import Annotated
 import typer
 
 from grader.cli.console import say, show_table, warn
+from grader.cli.moves import showing_moves
 from grader.course.folder import Course
-from grader.errors import UsageError
+from grader.errors import UsageError, listing
 from grader.gradebook.directory import Directory
 from grader.gradebook.roster import import_roster
 from grader.gradebook.store import Gradebook
+from grader.gradebook.teams import declare_teams
 from grader.reports.feedback import refresh_pages
+from grader.workflows.backup import back_up, restore_course
+from grader.workflows.outputs import OutputFile
 from grader.workflows.setup import init_course, new_assignment
 
 commands = typer.Typer()
@@ -21,10 +25,13 @@ commands = typer.Typer()
 @commands.command()
 def init(directory: Annotated[Path, typer.Argument(metavar="DIR", help="Where the new course goes.")]) -> None:
     """Make a course, with four assignments and its own secret."""
+    if (directory / "course.toml").is_file() and not (course := Course.find(directory)).has_private:
+        course.create_private()
+        return say(f"{course.root} is now a course of its own, with a new secret and no marks. Next: grader release")
     course = init_course(directory)
     say(f"Made a course in {course.root}, with {', '.join(course.assignment_names())}.")
-    say("Its secret, data and gradebook live in .private/. Back that folder up, and keep it from students.")
-    say("Next, inside the course: grader release")
+    say("Its secret, data and gradebook live in .private/. Keep that from students, and run `grader backup`.")
+    return say("Next, inside the course: grader release")
 
 
 @commands.command()
@@ -51,7 +58,17 @@ def roster(
     if replace and not file:
         raise UsageError("--replace needs a file to replace the roster with.")
     with Gradebook(course) as book:
-        imported = import_roster(book, file, assignment, replace=replace) if file else None
+        imported = None
+        if file:
+            with showing_moves(book, course.assignment_names()), book.transaction():
+                imported = import_roster(book, file, assignment, replace=replace)
+                if (
+                    assignment
+                    and imported.has_groups
+                    and (chosen := course.assignment(assignment)).config.group_work is None
+                ):
+                    declare_teams(book, chosen)
+                    say(f"{assignment} is group work: an upload to the site counts for its sender's whole group.")
         for name in course.assignment_names() if imported else ():
             with suppress(UsageError):  # An assignment that is being edited must not fail the import.
                 refresh_pages(book, course.assignment(name))
@@ -71,3 +88,25 @@ def roster(
         say("The roster is empty. Import one with `grader roster FILE`.")
     if listed and (strangers := sorted(with_work - directory.listed)):
         warn(f"Not on the roster, but with work in the gradebook: {', '.join(strangers)}.")
+
+
+@commands.command()
+def backup(file: Annotated[Path, typer.Argument(help="The zip file to write, best on another disk.")]) -> None:
+    """Write the whole course to one file. It is safe while the site is running."""
+    course = Course.find()
+    others = back_up(course, OutputFile(course, file, "backup"))
+    say(f"Backed up the course to {file}. It holds every secret and every mark, so keep it from students.")
+    if others:
+        say(f"These are no part of the course, and are not in it: {listing(others)}.")
+
+
+@commands.command()
+def restore(
+    file: Annotated[Path, typer.Argument(help="A file that `grader backup` wrote.")],
+    directory: Annotated[Path, typer.Argument(metavar="DIR", help="A new folder, or a clone of the course.")],
+) -> None:
+    """Bring a course back from a backup. Nothing is overwritten."""
+    if restore_course(file, directory):
+        say(f"Restored .private/ in {directory}, and left its other files alone. Next, inside it: grader release")
+    else:
+        say(f"Restored the course in {directory}.")

@@ -51,6 +51,7 @@ def data(
     """
     assignment = Course.find().assignment(name)
     store.data_settings(assignment)
+    _ = assignment.course.secret  # A clone is refused before any file is read.
     if by is not None and by not in get_args(SplitKind):
         raise UsageError(f"--by cannot be {by!r}. Use one of: {', '.join(get_args(SplitKind))}.")
     options = Options(
@@ -89,7 +90,7 @@ def data(
     if changed and store.released_at(assignment):
         say(f"The release holds the earlier data. Run `grader release {name}` again, and hand out the new zip.")
     if changed and data_usage(assignment).graded_students:
-        say(f"Recorded grades rest on the earlier data until you run `grader grade {name}` again.")
+        say(f"The class's marks rest on the earlier data until the next grading. `grader regrade {name}` previews it.")
     del dataset  # The thresholds load their own copy.
     say("\n".join(threshold_lines(Suite(assignment, "quiz"))))
 

@@ -9,12 +9,14 @@ import typer
 
 from grader.cli.console import say, show_table, warn
 from grader.cli.marks import find_student, open_gradebook, show_import, show_total
+from grader.cli.moves import showing_moves
 from grader.cli.options import AssignmentName, Reason, Remove, SkipUnknown, Student
 from grader.errors import UsageError
 from grader.gradebook import lateness
 from grader.gradebook.lateness import LatePolicy, Schedule
-from grader.gradebook.marks import class_marks, latest_split
+from grader.gradebook.marks import class_marks
 from grader.gradebook.spreadsheets import import_times
+from grader.gradebook.states import class_split
 from grader.gradebook.store import Gradebook
 from grader.gradebook.times import show_time, zoned
 
@@ -44,7 +46,7 @@ def due(
     if remove and (time or changes):
         raise UsageError("--remove takes away the due date and its late policy. Give it alone.")
     with open_gradebook(name) as book:
-        with book.transaction():
+        with showing_moves(book, [name]), book.transaction():
             if time is not None or remove:
                 lateness.set_due(book, name, None if time is None else zoned(time, zone))
             if changes:
@@ -113,7 +115,7 @@ def late(
 
 
 def _show_late(book: Gradebook, name: str, *, listed: bool) -> None:
-    overdue = [mark for mark in class_marks(book, name, latest_split(book, name)) if mark.lateness.is_late]
+    overdue = [mark for mark in class_marks(book, name, class_split(book, name)) if mark.lateness.is_late]
     if overdue and listed:
         rows: list[list[object]] = [[mark.student, mark.name, mark.lateness, f"{mark.penalty:.2f}"] for mark in overdue]
         show_table(["student", "name", "handed in", "penalty"], rows)

@@ -1,6 +1,5 @@
 """Commands that write a file about the whole class: `export`, `report` and `similarity`."""
 
-import sys
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -8,24 +7,26 @@ from typing import Annotated
 import typer
 
 from grader.cli.console import say, warn
-from grader.cli.options import AssignmentName, Page, Quiz, spare_private_files
-from grader.course.folder import Course, Split, write_atomically
+from grader.cli.options import AssignmentName, Page, Quiz
+from grader.course.folder import Course, Split
 from grader.errors import UsageError
 from grader.gradebook.directory import Directory
+from grader.gradebook.environments import require_pinned_environment
 from grader.gradebook.lateness import Schedule
-from grader.gradebook.marks import class_marks, latest_split
+from grader.gradebook.marks import class_marks
+from grader.gradebook.states import class_split
 from grader.gradebook.store import Gradebook
 from grader.platforms import AUTOGRADERS, DATABASES, GRADEBOOK_FILES, PLATFORMS
 from grader.platforms.base import ExportSummary
 from grader.reports.class_report import report_page
 from grader.reports.exports.gradebook_file import fill_gradebook
 from grader.reports.pages import environment
-from grader.workflows.export import PLAIN_FORMATS, SPLIT_NAMES, feedback_bundle, marks_to_export, spare_other_files
+from grader.workflows.export import PLAIN_FORMATS, SPLIT_NAMES, feedback_bundle, handed_in_bundle, marks_to_export
+from grader.workflows.outputs import STDOUT, OutputFile, require_outside_course_files
 
 commands = typer.Typer()
 
-Format = StrEnum("Format", [*PLAIN_FORMATS, *PLATFORMS, "feedback"])  # type: ignore[misc]
-_STDOUT = Path("-")
+Format = StrEnum("Format", [*PLAIN_FORMATS, *PLATFORMS, "feedback", "submissions"])  # type: ignore[misc]
 
 
 @commands.command()
@@ -47,7 +48,7 @@ def export(
         bool, typer.Option("--zero-missing", help="Give 0 to those who handed in nothing.")
     ] = False,
     quiz: Quiz = False,
-    force: Annotated[bool, typer.Option("--force", help="Let --output replace any file.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Replace any file, and take marks of mixed versions.")] = False,
 ) -> None:
     """Write marks, feedback pages or a Gradescope autograder.
 
@@ -62,39 +63,55 @@ def export(
         if value is not None and form not in formats:
             raise UsageError(f"{option} does not apply to --format {form}. It is for {', '.join(formats)}.")
     assignment = Course.find().assignment(name)
-    spare_private_files(assignment.course, output, into)
-    if output and output != _STDOUT and not force:
-        spare_other_files(output, form, into)
+    course = assignment.course
+
+    def destination(default_name: str | None) -> OutputFile:
+        path = output or (course.exports / default_name if default_name else STDOUT)
+        return OutputFile(course, path, f"{form} export", force=force)
+
+    if output and form not in DATABASES:
+        destination(None)  # A file that cannot be written is refused before any other work.
     if autograder := AUTOGRADERS.get(form):
         split: Split = "quiz" if quiz else "test"
-        built = autograder.build(assignment, output or assignment.course.exports / f"{name}-{form}.zip", split)
-        say(f"Wrote a {autograder.name} autograder that gives {SPLIT_NAMES[split]} marks to {built}.")
-        advice = f"Upload it to {autograder.name}, and share it with nobody."
-        say(f"It holds the reference solution and sealed data. {advice}")
+        if (place := destination(f"{name}-{form}.zip")).path == STDOUT:
+            raise UsageError("An autograder cannot go to standard output. Give --output the name of a zip file.")
+        with Gradebook(course) as book:
+            require_pinned_environment(book, assignment)
+        place.save(autograder.build(assignment, split))
+        say(f"Wrote a {autograder.name} autograder that gives {SPLIT_NAMES[split]} marks to {place}.")
+        say(f"It holds the reference and the sealed data. Upload it to {autograder.name}, and share it with nobody.")
         return
-    with Gradebook(assignment.course) as book:
-        split, marks = marks_to_export(book, name, form, quiz=quiz)
+    with Gradebook(course) as book:
+        split, marks = marks_to_export(book, name, form, quiz=quiz, force=force or form == "submissions")
+        what, where = f"{SPLIT_NAMES[split]} marks", None
         if database := DATABASES.get(form):
-            output = database.locate(assignment, into, output)
-            summary = database.write(output, name, Schedule(book, name).due, marks, Directory(book, name), zero_missing)
+            require_outside_course_files(course, where := database.locate(assignment, into, output))
+            summary = database.write(where, name, Schedule(book, name).due, marks, Directory(book, name), zero_missing)
         elif platform := GRADEBOOK_FILES.get(form):
             if into is None:
                 raise UsageError(f"{platform.name} needs ids that only it knows. Give {platform.source} with --into.")
+            place = destination(f"{name}-{form}{into.suffix}")
             content, summary = fill_gradebook(book, assignment, marks, platform, into, column, scale, zero_missing)
-            _save(content, output := output or assignment.course.exports / f"{name}-{form}{into.suffix}")
+            place.save(content)
         elif form == "feedback":
+            place, what = destination(f"{name}-feedback.zip"), f"{SPLIT_NAMES[split]} feedback pages"
             content, summary = feedback_bundle(book, assignment, split, marks, into)
-            _save(content, output := output or assignment.course.exports / f"{name}-feedback.zip")
+            place.save(content)
+        elif form == "submissions":
+            if (place := destination(f"{name}-submissions.zip")).is_stream:
+                raise UsageError(f"The submissions cannot go to {place}. Give --output the name of a zip file.")
+            with place.draft() as draft, draft.open("wb") as file:
+                what, summary = "the files that were handed in", handed_in_bundle(book, marks, file)
         else:
             summary = ExportSummary(written=sum(mark.total is not None for mark in marks))
             for mark in marks:
                 if mark.total is None:
                     summary.leave_out(mark)
-            _save(PLAIN_FORMATS[form](name, split, marks), output := output or _STDOUT)
-    tell = warn if output == _STDOUT else say
-    place = "standard output" if output == _STDOUT else output
-    kind = "feedback pages" if form == "feedback" else "marks"
-    tell(f"Wrote {SPLIT_NAMES[split]} {kind} for {summary.written} student{'s' * (summary.written != 1)} to {place}.")
+            (place := destination(None)).save(PLAIN_FORMATS[form](name, split, marks))
+    tell = warn if not where and place.path == STDOUT else say
+    tell(f"Wrote {what} for {summary.written} student{'s' * (summary.written != 1)} to {where or place}.")
+    if summary.zeroed:
+        tell(f"Given 0 for handing in nothing ({len(summary.zeroed)}): {', '.join(summary.zeroed)}")
     for note in summary.notes:
         tell(note)
     if summary.left_out:
@@ -107,16 +124,17 @@ def export(
 def report(assignment: AssignmentName, output: Page = None, quiz: Quiz = False) -> None:
     """Write a page of the class's scores and most common faults."""
     chosen = Course.find().assignment(assignment)
-    spare_private_files(chosen.course, output)
+    place = output and OutputFile(chosen.course, output, "class report")
     with Gradebook(chosen.course) as book:
-        split = "quiz" if quiz else latest_split(book, assignment)
+        split = "quiz" if quiz else class_split(book, assignment)
         marks = class_marks(book, assignment, split)
         if not any(mark.record for mark in marks):
             raise UsageError(f"{assignment} has no marks on the {split} half. Run `grader grade {assignment} PATH`.")
-        page = report_page(chosen, split, marks)
-    output = output or chosen.course.exports / f"{assignment}-{split}-report.html"
-    _save(page.encode(), output)
-    warn(f"Wrote the report on the {split} half to {output}.")
+        place = place or OutputFile(
+            chosen.course, chosen.course.exports / f"{assignment}-{split}-report.html", "class report"
+        )
+        place.save(report_page(book, chosen, split, marks).encode())
+    warn(f"Wrote the report on the {split} half to {place}.")
 
 
 @commands.command()
@@ -132,7 +150,9 @@ def similarity(
     from grader.reports.similar_pairs import Comparison, class_entries, given_code  # It loads scikit-learn.
 
     assignment = Course.find().assignment(name)
-    spare_private_files(assignment.course, output)
+    place = OutputFile(
+        assignment.course, output or assignment.course.exports / f"{name}-similarity.html", "similarity page"
+    )
     with Gradebook(assignment.course) as book:
         directory = Directory(book, name)
         entries = class_entries(book, assignment, {} if within_groups else directory.groups)
@@ -140,23 +160,10 @@ def similarity(
         raise UsageError(f"{name} has no submissions to compare. Run `grader grade {name} PATH` first.")
     comparison = Comparison(entries, given_code(assignment), common / 100)
     pairs = comparison.closest(threshold / 100)
-    output = output or assignment.course.exports / f"{name}-similarity.html"
     page = environment().get_template("similarity.html")
     shown = {"pairs": pairs, "clusters": comparison.clusters(pairs), "listed": set(pairs[:listings])}
     html = page.render(shown, title=assignment.config.title, comparison=comparison, names=directory.names)
-    _save(html.encode(), output)
+    place.save(html.encode())
     copies = sum(entry.reference_copy for entry in entries)
     say(f"Submissions compared: {len(entries)}. Close pairs: {len(pairs)}. Copies of the reference: {copies}.")
-    say(f"The report is {output}.")
-
-
-def _save(content: bytes, output: Path) -> None:
-    if output == _STDOUT:
-        sys.stdout.buffer.write(content)
-        sys.stdout.buffer.flush()
-    elif output.is_dir():
-        raise UsageError(f"{output} is a folder. Give --output the name of a file.")
-    elif output.exists() and not output.is_file():
-        output.write_bytes(content)  # A pipe or a device must not be replaced.
-    else:
-        write_atomically(output.resolve(), content)
+    say(f"The report is {place}.")

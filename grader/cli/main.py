@@ -1,6 +1,8 @@
 """The `grader` command. A subcommand's module is imported only when that subcommand is used."""
 
 import importlib
+import io
+import os
 import sqlite3
 import sys
 from collections import UserDict
@@ -23,6 +25,8 @@ _SECTIONS = {
         ("release", "authoring", "Build what students receive, as a folder and a zip."),
         ("roster", "course", "Import the class list, or with no file, show it."),
         ("due", "deadlines", "Set or show the due date and the late policy."),
+        ("backup", "course", "Write the whole course to one file."),
+        ("restore", "course", "Bring a course back from a backup."),
     ],
     "Take uploads": [
         ("tokens", "serve", "Issue tokens for the site, as CSV."),
@@ -31,6 +35,7 @@ _SECTIONS = {
     ],
     "Grade": [
         ("grade", "grade", "Grade submissions, record marks and write feedback pages."),
+        ("state", "grade", "Show or change whether an assignment is open, closed or final."),
         ("report", "export", "Write a page of the class's scores and most common faults."),
         ("similarity", "export", "Write a page of the submissions that share code."),
         ("export", "export", "Write marks, feedback pages or a Gradescope autograder."),
@@ -85,6 +90,13 @@ def build_app() -> typer.Typer:
 
 
 def main() -> None:
+    if sys.getfilesystemencoding() != "utf-8":
+        # Names of people and files can hold any letter. Python can change its encoding only by starting again.
+        command = [sys.executable, "-X", "utf8", *sys.orig_argv[1:]]
+        os.execve(sys.executable, command, os.environ | {"PYTHONUTF8": "1"})
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
     try:
         build_app()(prog_name="grader")
     except SystemExit as stop:
@@ -96,4 +108,9 @@ def main() -> None:
         sys.exit(2)
     except (OSError, sqlite3.OperationalError) as error:
         warn(f"Error: {error}. Check the path, its permissions and the free disk space, then run the command again.")
+        sys.exit(2)
+    except sqlite3.DatabaseError as error:
+        if type(error) is not sqlite3.DatabaseError:  # Its subclasses mean a mistake of ours.
+            raise
+        warn(f"Error: the gradebook is damaged ({error}). `grader restore FILE DIR` brings back a backup.")
         sys.exit(2)

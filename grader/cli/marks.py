@@ -14,9 +14,10 @@ from grader.course.folder import Course
 from grader.errors import UsageError
 from grader.gradebook import by_hand
 from grader.gradebook.directory import Directory
-from grader.gradebook.marks import attempt_marks, class_marks, latest_split
+from grader.gradebook.marks import attempt_marks, class_marks, mixes_versions
 from grader.gradebook.receiving import set_withdrawn
 from grader.gradebook.spreadsheets import import_parts
+from grader.gradebook.states import class_split
 from grader.gradebook.store import Attempt, Gradebook, read_log
 from grader.gradebook.times import show_time
 from grader.reports.feedback import refresh_pages
@@ -59,7 +60,7 @@ def import_marks(
     """Import parts that are marked by hand. They are added to the automatic score."""
     with open_gradebook(name) as book:
         show_import(*import_parts(book, name, file, part or (), skip_unknown=skip_unknown))
-        everyone = class_marks(book, name, latest_split(book, name))
+        everyone = class_marks(book, name, class_split(book, name))
     if waiting := [mark.student for mark in everyone if mark.state == "part unmarked"]:
         warn(f"No total until every part is marked: {', '.join(waiting)}.")
 
@@ -89,7 +90,7 @@ def choose_attempt(
             return show_total(book, name, student)
         counting = book.counting(name, student).get(student)
         rows: list[list[object]] = []
-        history = attempt_marks(book, name, latest_split(book, name), attempts)
+        history = attempt_marks(book, name, class_split(book, name), attempts)
         for number, (one, mark) in enumerate(zip(attempts, history, strict=True), 1):
             when, total = mark.lateness.submitted_at, "" if mark.total is None else f"{mark.total:.2f}"
             rows.append(
@@ -119,15 +120,18 @@ def show_marks(
 ) -> None:
     """Show how each total comes about."""
     with open_gradebook(name) as book:
-        split = "quiz" if quiz else latest_split(book, name)
+        split = "quiz" if quiz else class_split(book, name)
         everyone = class_marks(book, name, split, student and find_student(book, name, student))
     if not everyone:
         return say(f"{name} has no marks yet.")
+    if mixes_versions(everyone):
+        warn(f"An earlier grader made these marks with several versions of the checks. See `grader regrade {name}`.")
     parts = [part.name for part in everyone[0].parts]
     header = ["student", "name", "checks", *parts, "penalty", "total", "of", "status"]
     rows: list[list[object]] = []
     for mark in everyone:
-        amounts = [mark.score, *(part.points for part in mark.parts), mark.penalty or None, mark.total, mark.max_total]
+        score = None if mark.attempt and mark.attempt.problem else mark.score
+        amounts = [score, *(part.points for part in mark.parts), mark.penalty or None, mark.total, mark.max_total]
         rows.append([mark.student, mark.name, *("" if one is None else f"{one:.2f}" for one in amounts), mark.status])
     return show_table(header, rows, f"{name}: {'provisional' if split == 'quiz' else 'final'} marks")
 
@@ -180,7 +184,7 @@ def find_student(book: Gradebook, name: str, given: str, *, may_be_new: bool = F
 
 
 def show_total(book: Gradebook, name: str, student: str) -> None:
-    (mark,) = class_marks(book, name, latest_split(book, name), student)
+    (mark,) = class_marks(book, name, class_split(book, name), student)
     total = "no total" if mark.total is None else f"{mark.total:g} of {mark.max_total:g}"
     say(f"{student} has {total} ({mark.status}).")
 

@@ -1,12 +1,9 @@
-"""Arguments and options that several commands share, and the check on those that name an output file."""
+"""Arguments and options that several commands share."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
-
-from grader.course.folder import Course
-from grader.errors import UsageError
 
 AssignmentName = Annotated[str, typer.Argument(metavar="ASSIGNMENT", help="A folder's name under assignments/.")]
 SomeAssignment = Annotated[str | None, typer.Argument(metavar="[ASSIGNMENT]", help="[default: every assignment]")]
@@ -20,14 +17,6 @@ Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Grade on
 Reason = Annotated[str, typer.Option(help="Kept in the log.")]
 Remove = Annotated[bool, typer.Option("--remove", help="Take it back.")]
 SkipUnknown = Annotated[bool, typer.Option("--skip-unknown", help="Pass over rows that match no student.")]
-
-
-def spare_private_files(course: Course, *paths: Path | None) -> None:
-    """Refuse an output path that would overwrite the secret, the sealed data or the gradebook."""
-    for path in filter(None, paths):
-        if path.resolve() == course.gradebook_path.resolve():
-            raise UsageError(f"{path} is this course's own gradebook. Name another file.")
-        if path.resolve().is_relative_to(course.private.resolve()):
-            raise UsageError(f"{path} is among the course's private files. Name a file elsewhere.")
-        if path.resolve().is_relative_to((course.root / "exports").resolve()):
-            _ = course.exports  # This creates the folder and its .gitignore.
+TrustedNetwork = Annotated[
+    bool, typer.Option("--trusted-network", help="Allow secrets to cross the network unencrypted.")
+]

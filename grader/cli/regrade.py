@@ -1,5 +1,6 @@
 """Commands for settling a regrade request: explain a result, pin it, and regrade the class."""
 
+import json
 from fnmatch import fnmatchcase
 from textwrap import indent
 from typing import Annotated
@@ -7,13 +8,13 @@ from typing import Annotated
 import typer
 
 from grader.cli.console import say, tracked
-from grader.cli.options import AssignmentName, Final, Jobs, NoSandbox, Quiz, Scheduler, Student
+from grader.cli.options import AssignmentName, Final, Jobs, NoSandbox, Quiz, Scheduler, Student, TrustedNetwork
 from grader.course.folder import Course, Split
 from grader.errors import UsageError, listing
 from grader.gradebook.marks import attempt_marks
 from grader.gradebook.store import Gradebook
 from grader.grading.result import CheckResult
-from grader.reports.feedback import write_pages
+from grader.reports.feedback import refresh_pages, write_pages
 from grader.workflows import regrading
 from grader.workflows.marking import Marker, open_pool
 
@@ -31,11 +32,12 @@ def regrade(
     jobs: Jobs = None,
     no_sandbox: NoSandbox = False,
     scheduler: Scheduler = None,
+    trusted_network: TrustedNetwork = False,
 ) -> None:
     """Show whose marks would move under today's checks, and why. Nothing moves without --apply."""
     chosen = Course.find().assignment(assignment)
     split: Split = "test" if final else "quiz"
-    with Gradebook(chosen.course) as book, open_pool(jobs, scheduler) as pool:
+    with Gradebook(chosen.course) as book, open_pool(jobs, scheduler, trusted_network) as pool:
         marker = Marker(chosen, split, pool, not no_sandbox)
         if not (attempts := regrading.graded_attempts(book, marker)):
             other = "Leave out --final" if final else "For final marks add --final"
@@ -47,6 +49,7 @@ def regrade(
         if apply:
             applied = [attempt for attempt, _ in marker.mark(book, attempts)]
             write_pages(chosen, split, attempt_marks(book, assignment, split, applied))
+            refresh_pages(book, chosen)
             say(f"{summary} moved. Earlier results stay in the history.")
         else:
             say(f"{summary} would move. Nothing was changed; --apply does that.")
@@ -78,9 +81,11 @@ def explain(
         say(f"{student}, attempt {book.number(attempt)} ({attempt.origin}), {split} half. Results so far:")
         for record in (history := book.history(attempt, split)):
             score = "grader error" if record.score is None else f"{record.score:g} / {record.max_score:g}"
-            say(f"    {record.graded_at[:19]} UTC  {score}{'' if record.applied else '  (preview)'}")
+            say(f"    {record.graded_at[:19]} UTC  {score}{'' if record.applied else '  (not standing)'}")
+        if standing := book.standing(attempt, split):
+            say(f"The standing one was made with: {', '.join(map(' '.join, json.loads(standing.versions).items()))}.")
         # A grader error does not replace an earlier mark, so the standing result may not show it.
-        latest = book.body(history[-1]) if history[-1] != book.standing(attempt, split) else None
+        latest = book.body(history[-1]) if history[-1] != standing else None
     shown = [one for one in result.checks if (fnmatchcase(one.id, check) if check else one.outcome != "passed")]
     errors = [one for one in latest.checks if one.outcome == "grader_error"] if latest else []
     errors = [one for one in errors if fnmatchcase(one.id, check or "*")]

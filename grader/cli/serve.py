@@ -1,6 +1,5 @@
 """`grader serve`, and the commands that issue and revoke the site's tokens."""
 
-import ipaddress
 import logging
 from pathlib import Path
 from typing import Annotated
@@ -8,13 +7,15 @@ from typing import Annotated
 import typer
 
 from grader.cli.console import say, warn
-from grader.cli.options import Jobs, NoSandbox, spare_private_files
-from grader.course.folder import Course, write_atomically
+from grader.cli.options import Jobs, NoSandbox, TrustedNetwork
+from grader.course.folder import Course
 from grader.errors import UsageError
 from grader.gradebook.access import issue_tokens, revoke_tokens, token_holders
 from grader.gradebook.store import Gradebook
+from grader.network import is_loopback
 from grader.tabular.cell_writing import csv_bytes
 from grader.web.server import listen, run_site
+from grader.workflows.outputs import OutputFile
 
 commands = typer.Typer()
 
@@ -28,6 +29,7 @@ def serve(
     host: Annotated[str, typer.Option(help="Keep the default, and put a TLS proxy in front.")] = "127.0.0.1",
     jobs: Jobs = None,
     no_sandbox: NoSandbox = False,
+    trusted_network: TrustedNetwork = False,
 ) -> None:
     """Run the site for uploads, the leaderboard and staff."""
 
@@ -35,13 +37,16 @@ def serve(
         def emit(self, record: logging.LogRecord) -> None:
             warn(self.format(record))
 
+    if not (is_loopback(host) or trusted_network):
+        raise UsageError(
+            f"On {host}, tokens and marks would cross the network unencrypted. Leave out --host, and put a TLS proxy on"
+            " this machine. If only such a proxy can reach that address, add --trusted-network."
+        )
     logging.basicConfig(format="%(asctime)s %(message)s", handlers=[Warnings()])
     course = Course.find()
     with Gradebook(course) as book, listen(host, port) as listener:
         address, port = listener.getsockname()[:2]
         warn(f"Serving {course.title} at http://{f'[{address}]' if ':' in address else address}:{port}/ until Ctrl-C.")
-        if not ipaddress.ip_address(address).is_loopback:
-            warn("Tokens and marks will cross the network unencrypted, unless a TLS proxy is in front.")
         if not token_holders(book, "student"):
             warn("No student can sign in yet. Run `grader roster FILE`, then `grader tokens`.")
         if not token_holders(book, "staff"):
@@ -61,14 +66,15 @@ def tokens(
     """
     if output and output.exists():
         raise UsageError(f"{output} exists, and may hold the only copy of earlier tokens. Name a new file.")
-    spare_private_files(course := Course.find(), output)
+    course = Course.find()
+    place = output and OutputFile(course, output, "list of tokens")
     # If the tokens cannot be written out, the transaction is rolled back and none is issued.
     with Gradebook(course) as book, book.transaction():
         count, text = issue_tokens(book, students or [], staff or [])
         if not count:
             return warn("Everyone on the roster has a token. To replace one, run `grader tokens STUDENT`.")
-        if output:
-            write_atomically(output, csv_bytes(text))
+        if place:
+            place.save(csv_bytes(text))
         else:
             say(text.rstrip("\n"))
     return warn(f"Tokens issued: {count}. They cannot be shown again. Send each to its owner alone.")

@@ -93,6 +93,8 @@ class Config(ConfigTable, frozen=True, dict=True):
     libraries: list[str] = []
     forbidden: list[str] = []
     release: list[str] = []
+    # Whether an upload counts for its sender's group. By default it does if groups were imported for this assignment.
+    group_work: bool | None = None
     # The points of each part that staff mark by hand.
     by_hand: dict[str, Positive] = {}
 

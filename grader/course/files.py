@@ -5,6 +5,7 @@ import zipfile
 from collections.abc import Callable, Container
 from pathlib import Path
 
+from grader.course.config import config_error
 from grader.course.folder import Assignment
 
 # Contents, by relative POSIX path.
@@ -37,10 +38,23 @@ def zipped(files: Files, executable: Container[str] = ()) -> bytes:
     return buffer.getvalue()
 
 
-def assignment_files(assignment: Assignment, skip: Callable[[str], bool] = lambda _: False) -> Files:
+def assignment_files(assignment: Assignment) -> Files:
     """Its public and solution folders, by path within the course. Students' pinned work is never included."""
     files: Files = {}
     for folder in (assignment.public_dir, assignment.solution_dir):
-        found = read_files(folder, lambda name: name in ("pinned", "__pycache__") or skip(name))
+        found = read_files(folder, lambda name: name in ("pinned", "__pycache__") or name.startswith("."))
         files |= under(folder.relative_to(assignment.course.root).as_posix(), found)
+    return files
+
+
+def released_files(assignment: Assignment) -> Files:
+    """The files named under `release`, which lie beside a student's work both at home and during grading."""
+    files, folder = {}, assignment.public_dir
+    for name in assignment.config.release:
+        path = (folder / name).resolve()
+        is_plain = not (Path(name).is_absolute() or ".." in Path(name).parts)
+        if not (is_plain and path.is_relative_to(folder.resolve()) and path.is_file()):
+            remedy = f"Name a file, not a link, inside {folder}."
+            raise config_error(assignment.config_path, "release", f"{name!r} cannot be released", remedy)
+        files[Path(name).as_posix()] = path.read_bytes()
     return files

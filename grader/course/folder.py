@@ -4,6 +4,8 @@ import hmac
 import os
 import secrets
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,24 +15,43 @@ from grader.course.config import Config, read_config, read_toml
 from grader.errors import UsageError
 
 COURSE_FORMAT = 1
+DRAFT_PREFIX = ".writing-"
 
 Split = Literal["quiz", "test"]
 
 
-def write_atomically(path: Path, content: bytes) -> None:
-    """Leave either the old file or the whole new one, readable by its owner alone."""
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a draft to fill. Afterwards `path` is the old file or the whole new one, readable by its owner alone."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".writing-") as folder:
-        draft = Path(folder, path.name)
-        with open(os.open(draft, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=DRAFT_PREFIX) as folder:
+        (draft := Path(folder, path.name)).touch(0o600)
+        yield draft
+        _sync(draft)
         draft.replace(path)
+    _sync(path.parent)
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    with replacing(path) as draft:
+        draft.write_bytes(content)
 
 
 def new_secret() -> bytes:
     return secrets.token_hex(32).encode()
+
+
+def derived_seed(secret: bytes, *purpose: str) -> int:
+    """A number fixed by the secret, which tells nothing about the secret or about any other purpose's seed."""
+    return int.from_bytes(hmac.digest(secret, "\0".join(purpose).encode(), "sha256")[:16])
 
 
 def _kept_from_git(folder: Path, mode: int = 0o777) -> Path:
@@ -65,9 +86,25 @@ class Course:
     def title(self) -> str:
         return str(self._settings.get("title", self.root.name))
 
+    @property
+    def has_private(self) -> bool:
+        """False for a git clone of a course."""
+        return (self.root / ".private").is_dir()
+
     @cached_property
     def private(self) -> Path:
-        return _kept_from_git(self.root / ".private", 0o700)
+        if not self.has_private:
+            raise UsageError(
+                f"{self.root}/.private/ is missing, as it is in a git clone. It holds the course's secret, sealed data"
+                " and gradebook, and marks made without them would differ. Work in the original folder, or bring it"
+                " back with `grader restore FILE .` from a `grader backup`. To start a new course from these"
+                " assignments on purpose, with other data and no marks, run `grader init .` here."
+            )
+        return self.root / ".private"
+
+    def create_private(self) -> None:
+        """Give the course a secret of its own. Nothing else makes one, so a lost secret is never replaced unseen."""
+        write_atomically(_kept_from_git(self.root / ".private", 0o700) / "secret", new_secret())
 
     @cached_property
     def exports(self) -> Path:
@@ -84,17 +121,23 @@ class Course:
     def secret(self) -> bytes:
         path = self.private / "secret"
         if not path.exists():
-            if any(self.private.glob("data/*/*.npz")):
-                raise UsageError(f"{path} is missing, and this course's data rest on it. Restore it from a backup.")
-            write_atomically(path, new_secret())
+            raise UsageError(f"{path} is missing, and this course's data rest on it. Restore it from a backup.")
         secret = path.read_bytes().strip()
         if len(secret) < 32:
             raise UsageError(f"{path} is damaged. Restore it from a backup.")
         return secret
 
     def seed(self, *purpose: str) -> int:
-        """A number fixed by the secret, which tells nothing about the secret or about any other purpose's seed."""
-        return int.from_bytes(hmac.digest(self.secret, "\0".join(purpose).encode(), "sha256")[:16])
+        return derived_seed(self.secret, *purpose)
+
+    def assignment_secret(self, name: str) -> bytes:
+        """All that grading one assignment draws on. Another machine can be given it without the course's secret."""
+        return f"{self.seed('assignment', name):032x}".encode()
+
+    @property
+    def data_key(self) -> bytes | None:
+        """What the digests of the data sets are checked with."""
+        return self.secret
 
     def assignment_names(self) -> list[str]:
         return sorted(path.parent.name for path in self.root.glob("assignments/*/assignment.toml"))
@@ -109,11 +152,25 @@ class Course:
         return Assignment(self, name, read_config(self.root / "assignments" / name / "assignment.toml"))
 
 
+class ExportedCourse(Course):
+    """One assignment, copied to another machine. Its secret is that assignment's alone."""
+
+    def assignment_secret(self, name: str) -> bytes:
+        return self.secret
+
+    @property
+    def data_key(self) -> None:
+        """The data was checked when it was exported."""
+
+
 @dataclass(frozen=True)
 class Assignment:
     course: Course
     name: str
     config: Config
+
+    def seed(self, *purpose: str) -> int:
+        return derived_seed(self.course.assignment_secret(self.name), *purpose)
 
     @property
     def module_file(self) -> str:

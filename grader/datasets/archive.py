@@ -73,15 +73,15 @@ def source_of(path: Path) -> str:
         return "damaged"
 
 
-def unpack(path: Path, secret: bytes) -> Dataset | None:
-    """None unless the file holds just what its name is the digest of."""
+def unpack(path: Path, secret: bytes | None) -> Dataset | None:
+    """None unless the file holds just what its name is the digest of. Without `secret`, only damage is noticed."""
     try:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
             arrays = dict(stored)
         source = msgspec.json.decode(arrays.pop("source").tobytes(), type=str)
     except _DAMAGE:
         return None
-    if _digest(arrays.items(), secret) != path.stem:
+    if secret and _digest(arrays.items(), secret) != path.stem:
         return None
     about = msgspec.json.decode(arrays["about"].tobytes(), type=_About)
 

@@ -65,7 +65,7 @@ def current_digest(assignment: Assignment) -> str:
 def _seal_first(assignment: Assignment) -> str:
     from grader.datasets.making import generate
 
-    gone = f"{_pointer_path(assignment)} is gone or damaged"
+    gone = f"{pointer_path(assignment)} is gone or damaged"
     usage = data_usage(assignment)
     if usage.sealed_digest or usage.graded_students:
         raise _missing(assignment, f"{gone}, though the gradebook shows that there was data")
@@ -84,7 +84,7 @@ def load(assignment: Assignment, digest: str = "") -> Dataset:
 
     data_settings(assignment)
     path = archive_path(assignment, digest or current_digest(assignment))
-    if (dataset := unpack(path, assignment.course.secret)) is None:
+    if (dataset := unpack(path, assignment.course.data_key)) is None:
         raise _missing(assignment, f"{path} is damaged, or the course's secret has changed")
     return dataset
 
@@ -131,7 +131,7 @@ def seal(assignment: Assignment, dataset: Dataset) -> str:
     data = data_settings(assignment)
     write_atomically(archive_path(assignment, dataset.digest), pack(dataset))
     pointer = Pointer(POINTER_FORMAT, dataset.digest, dataset.source, data.kind, data.frame, data.split)
-    write_atomically(_pointer_path(assignment), msgspec.json.encode(pointer))
+    write_atomically(pointer_path(assignment), msgspec.json.encode(pointer))
     return dataset.digest
 
 
@@ -146,12 +146,12 @@ def archive_path(assignment: Assignment, digest: str) -> Path:
     return assignment.data_dir / f"{digest}.npz"
 
 
-def _pointer_path(assignment: Assignment) -> Path:
+def pointer_path(assignment: Assignment) -> Path:
     return assignment.data_dir / "current.json"
 
 
 def read_pointer(assignment: Assignment) -> Pointer | None:
-    path = _pointer_path(assignment)
+    path = pointer_path(assignment)
     try:
         content = msgspec.json.decode(path.read_bytes(), type=dict)
         if content.get("format", POINTER_FORMAT) != POINTER_FORMAT:

@@ -2,8 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import get_args
 
+from grader.course.folder import Split
 from grader.errors import UsageError
+from grader.gradebook.states import class_split
 from grader.gradebook.store import Gradebook, log_change, of_assignment
 from grader.grading.result import add_points
 
@@ -110,11 +113,18 @@ def _worth(name: str, max_points: float | None) -> str | None:
     return None if max_points is None else f"{name}, out of {max_points:g}"
 
 
-def automatic_maximum(book: Gradebook, assignment_name: str) -> float | None:
-    """What the checks were worth when they last ran. None before anything has been graded."""
-    query = "SELECT max_score FROM results CROSS JOIN attempts ON attempts.id = attempt WHERE assignment = ?"
-    maximum: float | None = book.value(f"{query} AND applied ORDER BY results.id DESC LIMIT 1", assignment_name)
-    return maximum
+def automatic_maximum(book: Gradebook, assignment_name: str, split: Split) -> float | None:
+    """What the checks are worth on this half, or failing that on the other. None before anything has been graded."""
+    query = (
+        "SELECT max_score FROM results CROSS JOIN attempts ON attempts.id = attempt"
+        " WHERE assignment = ? AND split = ? AND applied AND {} ORDER BY results.id DESC LIMIT 1"
+    )
+    halves = sorted(get_args(Split), key=lambda half: half != split)
+    # A grader error may have been made with other versions, so it is the last resort.
+    found = (
+        book.value(query.format(rows), assignment_name, half) for rows in ("score IS NOT NULL", 1) for half in halves
+    )
+    return next((maximum for maximum in found if maximum is not None), None)
 
 
 def overrides(book: Gradebook, assignment_name: str) -> dict[str, Override]:
@@ -133,7 +143,8 @@ def override(
                 raise UsageError("An override needs a reason. Say why the total changes.")
             if not 0 <= total <= _MAX_POINTS:
                 raise UsageError(f"{total:g} cannot be a total. Give a number of points, 0 or more.")
-            new, automatic = Override(add_points([total]), reason.strip()), automatic_maximum(book, assignment)
+            new = Override(add_points([total]), reason.strip())
+            automatic = automatic_maximum(book, assignment, class_split(book, assignment))
             maximum = add_points([automatic or 0, *part_maxima(book, assignment).values()])
             if automatic is not None and new.total > maximum and not extra_credit:
                 raise UsageError(

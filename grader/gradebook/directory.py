@@ -209,7 +209,9 @@ class Directory:
     def _members(self) -> dict[str, dict[str, list[str]]]:
         members: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
         for student, group in sorted(self.groups.items()):
-            if name_key(group) and student in self.listed:
+            # Under blind marking, Moodle's participants are known by number alone, and are on no roster.
+            is_participant = any(kind == self.moodle_kind for kind, _ in self.ids.get(student, ()))
+            if name_key(group) and (student in self.listed or (is_participant and not self.names.get(student))):
                 members[name_key(group)][group].append(student)
         return members
 

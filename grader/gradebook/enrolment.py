@@ -1,15 +1,50 @@
 """Add people to the gradebook, and join two records that turn out to be one person."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain, count
 
-from grader.gradebook.directory import Directory, IdKey
+from grader.gradebook.directory import TEXT_KINDS, Directory, IdKey
+from grader.gradebook.reassigning import move_decisions
+from grader.gradebook.store import Gradebook
 from grader.platforms.base import Identity
+from grader.tabular.cell_parsing import name_key
 
 
 class Enrolment(Directory):
     """A `Directory` that can also add and merge people. Use it inside one transaction."""
+
+    def __init__(self, book: Gradebook, assignment_name: str = "") -> None:
+        super().__init__(book, assignment_name)
+        # What staff should be told of the records that were joined.
+        self.remarks: list[str] = []
+
+    def set_groups_aside(self, rows: Sequence[Identity]) -> list[str]:
+        """The records that turn out to be groups of these people. They lose their platform's number, which is a
+        team's own or one member's, so that no row is matched to them by it."""
+        groups = {name_key(who.group) for who in rows} - {""}
+        claimed = {value for who in rows for kind, value in self.keys(who) if kind in TEXT_KINDS}
+        found = []
+        for student in [student for student in self.ids if student not in self.listed]:
+            own_ids = {value for kind, value in self.ids[student] if kind in TEXT_KINDS}
+            if groups & set(map(name_key, self.group_names(student))) and not own_ids & claimed:
+                if not own_ids:
+                    for _, value in self.ids[student]:
+                        self.holders[value.casefold()].pop(student, None)
+                    self.ids[student] = {}
+                    self._rename(student, student := self._variant(self.names[student], "group"))
+                found.append(student)
+        return found
+
+    def group_names(self, student: str) -> list[str]:
+        """The names under which a record that is not on the roster may stand for a group."""
+        ids = (value for kind, value in self.ids.get(student, ()) if kind in ("student", "login"))
+        return list(filter(None, [self.names.get(student), *ids]))
+
+    def set_group(self, student: str, group: str) -> None:
+        self.book.db.execute("REPLACE INTO memberships VALUES (?, ?, ?)", (student, self.assignment, group))
+        self.groups[student] = group
 
     def admit(self, who: Identity) -> str:
         """The student id for the author of a submission. Someone unknown is added, but not to the roster."""
@@ -76,11 +111,11 @@ class Enrolment(Directory):
         for key, given_name in ids.items():
             self.index(student, key, given_name)
         if who.group:
-            db.execute("REPLACE INTO memberships VALUES (?, ?, ?)", (student, self.assignment, who.group))
-            self.groups[student] = who.group
+            self.set_group(student, who.group)
 
     def _rename(self, old: str, new: str) -> None:
         """Move everything that is filed under one id to another."""
+        self.remarks += move_decisions(self.book, old, [new])
         for table in self._tables_of_students:
             self.book.db.execute(f'UPDATE OR IGNORE "{table}" SET student = ? WHERE student = ?', (new, old))
         for table in ("people", "identities", "memberships", "choices"):

@@ -60,6 +60,10 @@ class Extension:
     due: datetime | None
     reason: str = ""
 
+    def is_running(self, now: datetime) -> bool:
+        """A waiver has no end, and so never keeps an assignment open."""
+        return self.due is not None and time_after(self.due, now) <= timedelta(0)
+
     def __str__(self) -> str:
         terms = f"until {show_time(self.due)}" if self.due else "lateness waived"
         return f"{terms} ({self.reason})" if self.reason else terms
@@ -79,12 +83,22 @@ class Lateness:
     def is_late(self) -> bool:
         return self.by != timedelta(0)
 
+    @property
+    def charged(self) -> timedelta:
+        """What a penalty is counted from. Each later day's due minute lasts to its end, as the first one does."""
+        return time_after(self.due, self.submitted_at) if self.by and self.due and self.submitted_at else timedelta(0)
+
     def __str__(self) -> str:
         if self.by is None:
             return "at an unknown time" if self.time_lost else "late by an unknown time"
         hours, minutes = divmod(math.ceil(self.by.total_seconds() / 60), 60)
         amounts = [f"{hours} h"] * bool(hours) + [f"{minutes} min"] * bool(minutes)
         return f"{' '.join(amounts)} late" if amounts else "on time"
+
+
+def time_after(due: datetime, moment: datetime) -> timedelta:
+    """A due time of 23:59 lasts that whole minute, as it does on a clock."""
+    return (moment - due) if due.second else (moment.replace(second=0, microsecond=0) - due)
 
 
 class Schedule:
@@ -121,7 +135,7 @@ class Schedule:
         time_lost = bool(due and not when) and (attempt.id in self.untimed or attempt.id in self.replacing_timed)
         if when and due:
             grace = timedelta(minutes=self.policy.grace_minutes if self.policy else 0)
-            by = when - due if when - due > grace else timedelta(0)
+            by = when - due if time_after(due, when) > grace else timedelta(0)
         else:
             waived = due is None and attempt.student in self.extensions
             by = None if time_lost or (attempt.flagged_late and not waived) else timedelta(0)
@@ -165,6 +179,19 @@ def set_extension(book: Gradebook, assignment: str, student: str, new: Extension
         values = (new.due and new.due.isoformat(), new.reason) if new else None
         book.put("extensions", values, assignment=assignment, student=student)
         log_change(book, assignment, "extension", old, new, student)
+
+
+def import_extension(book: Gradebook, assignment: str, student: str, schedule: Schedule, new: Extension) -> bool:
+    """Take over a platform's extension, unless staff here have granted as much. Returns whether it was taken."""
+    old = schedule.extensions.get(student)
+    assert new.due
+    if old == new or (schedule.due and new.due <= schedule.due):
+        return False
+    if old and old.reason != new.reason and (old.due is None or old.due >= new.due):
+        return False
+    book.put("extensions", (new.due.isoformat(), new.reason), assignment=assignment, student=student)
+    log_change(book, assignment, "extension", old, new, student)
+    return True
 
 
 def state_submission_time(book: Gradebook, assignment_name: str, student: str, when: datetime | str) -> None:

@@ -2,20 +2,29 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import lru_cache
 from typing import Literal
 
 from grader.course.folder import Split
 from grader.gradebook.by_hand import Override, Part, automatic_maximum, marked_parts, overrides, part_maxima
-from grader.gradebook.lateness import Lateness, LatePolicy, Schedule
+from grader.gradebook.lateness import Extension, Lateness, LatePolicy, Schedule
 from grader.gradebook.store import Attempt, Gradebook, StoredResult, of_assignment
-from grader.gradebook.uploads import closed_at
 from grader.grading.result import Result, add_points
 
 # Only a mark in one of the first two states has a total.
 State = Literal[
     "graded", "overridden", "not submitted", "ungradable", "not graded", "grader error", "time needed", "part unmarked"
 ]
+
+
+@dataclass(frozen=True, slots=True)
+class EarlierScore:
+    """What an attempt had before the class was graded again, and why it was."""
+
+    score: float
+    max_score: float
+    cause: str
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -28,12 +37,17 @@ class Mark:
     parts: tuple[Part, ...] = ()
     lateness: Lateness = field(default_factory=Lateness)
     policy: LatePolicy | None = None
+    extension: Extension | None = None
+    earlier: EarlierScore | None = None
     override: Override | None = None
     # The most that the automatic checks can give.
     max_score: float = 0.0
     # For staff: the work copies the reference solution. It never changes the mark.
     reference_copy: bool = False
     read_body: Callable[[StoredResult], Result] | None = field(default=None, repr=False, compare=False)
+
+    def has_extension_at(self, moment: datetime) -> bool:
+        return bool(self.extension and self.extension.is_running(moment))
 
     @property
     def result(self) -> Result | None:
@@ -58,7 +72,7 @@ class Mark:
     def penalty(self) -> float:
         """The points taken off for lateness. None are taken from an override."""
         if self.policy and self.lateness.by and self.state == "graded":
-            return self.policy.penalty(self.lateness.by, self.earned, self.max_total)
+            return self.policy.penalty(self.lateness.charged, self.earned, self.max_total)
         return 0.0
 
     @property
@@ -98,7 +112,7 @@ class Mark:
             return "awaiting hand marks: " + ", ".join(part.name for part in self.parts if part.points is None)
         if state != "graded" or not self.lateness.is_late:
             return state
-        percent = self.policy.percent_off(self.lateness.by) if self.policy and self.lateness.by else 0
+        percent = self.policy.percent_off(self.lateness.charged) if self.policy and self.lateness.by else 0
         return f"graded, handed in {self.lateness}, " + (f"{float(percent):g}% off" if percent else "no penalty")
 
 
@@ -129,7 +143,10 @@ def _marks(book: Gradebook, assignment: str, split: Split, wanted: list[tuple[st
     records, schedule = book.standing_records(assignment, split, only), Schedule(book, assignment)
     unmarked = [Part(name, maximum) for name, maximum in part_maxima(book, assignment).items()]
     marked, overridden = marked_parts(book, assignment, only), overrides(book, assignment)
-    max_score = automatic_maximum(book, assignment) or 0.0
+    max_score = automatic_maximum(book, assignment, split) or 0.0
+    query = f"SELECT attempt, score, max_score, cause FROM attempts JOIN score_moves ON attempt = id WHERE {whose}"
+    rows = book.db.execute(f"{query} AND split = :split", values | {"split": split})
+    earlier = {attempt: EarlierScore(*rest) for attempt, *rest in rows}
     read_body = lru_cache(maxsize=4)(book.body)
     for student, attempt in wanted:
         record, due = records.get(attempt.id) if attempt else None, schedule.due_for(student)
@@ -141,19 +158,16 @@ def _marks(book: Gradebook, assignment: str, split: Split, wanted: list[tuple[st
             parts=tuple(marked.get((student, part.name), part) for part in unmarked),
             lateness=schedule.lateness(attempt) if attempt else Lateness(due=due, clock=due),
             policy=schedule.policy,
+            extension=schedule.extensions.get(student),
+            earlier=earlier.get(attempt.id) if attempt and record else None,
             override=overridden.get(student),
-            max_score=record.max_score if record else max_score,
+            max_score=record.max_score if record and record.score is not None else max_score,
             reference_copy=attempt is not None and attempt.digest in copies,
             read_body=read_body,
         )
 
 
-def latest_split(book: Gradebook, assignment_name: str) -> Split:
-    """The half that staff commands show: the test half once there are final marks, and until then the quiz half."""
-    final = "SELECT 1 FROM attempts JOIN results ON attempt = attempts.id WHERE assignment = ? AND split = 'test'"
-    return "test" if book.value(f"{final} AND applied AND score IS NOT NULL LIMIT 1", assignment_name) else "quiz"
-
-
-def published_split(book: Gradebook, assignment_name: str) -> Split:
-    """The half that students may see on the site. It is the quiz half until closing, even if there are final marks."""
-    return "test" if closed_at(book, assignment_name) else "quiz"
+def mixes_versions(marks: Iterable[Mark]) -> bool:
+    """Only marks that were stored before format 3 can. Grading again brings them to one version."""
+    scored = (mark.record for mark in marks if mark.state in ("graded", "part unmarked", "time needed"))
+    return len({record.versions for record in scored if record}) > 1

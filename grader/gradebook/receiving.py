@@ -1,4 +1,4 @@
-"""Store a download's attempts, and correct stored ones: retime, repeat, hand over or withdraw them."""
+"""Store a download's attempts, and correct stored ones: retime, repeat or withdraw them."""
 
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -17,13 +17,10 @@ def receive(book: Gradebook, assignment: str, submission: Submission, *, fixed_t
     With `fixed_time`, the same work from the same origin at another time is taken to be the same attempt, read with
     a corrected time zone.
     """
-    digest, when, late = submission.work.digest, submission.submitted_at, submission.flagged_late
+    when, late = submission.submitted_at, submission.flagged_late
     earlier = book.attempts(assignment, submission.student)
-    same = [attempt for attempt in earlier if attempt.digest == digest]
-    # If the work is already stored with a time, an untimed duplicate could count instead and lose its lateness.
+    same = [attempt for attempt in earlier if attempt.holds(submission)]
     from_here = [attempt for attempt in earlier if attempt.origin == submission.origin and not attempt.receipt]
-    if when is None and from_here and from_here[-1].digest == digest and from_here[-1].submitted_at:
-        return from_here[-1]
     for place, attempt in enumerate(same):
         stale = attempt.submitted_at != when and (fixed_time or attempt.submitted_at is None)
         if when and stale and attempt in from_here:
@@ -36,7 +33,15 @@ def receive(book: Gradebook, assignment: str, submission: Submission, *, fixed_t
             (timestamp(when - timedelta.resolution), assignment, submission.student, submission.origin),
         )
     exact = [attempt for attempt in same if (attempt.submitted_at, attempt.flagged_late) == (when, late)]
-    return exact[-1] if exact else book.add_attempt(assignment, submission)
+    # With no time of its own, a file that is already stored is that attempt. A copy of it could displace later work,
+    # or hide that the original was late.
+    if when is None and not late:
+        exact = same
+    if not exact:
+        return book.add_attempt(assignment, submission)
+    found = max(reversed(exact), key=lambda attempt: not attempt.withdrawn)
+    book.keep_originals(found, submission.originals.files)
+    return found
 
 
 def _retime(book: Gradebook, attempt: Attempt, when: datetime) -> Attempt:
@@ -48,30 +53,38 @@ def _retime(book: Gradebook, attempt: Attempt, when: datetime) -> Attempt:
     return replace(attempt, submitted_at=when)
 
 
-def repeat(book: Gradebook, attempt: Attempt) -> None:
-    """Record that a student went back to this work. As the latest attempt it counts, until a newer one arrives."""
+def copy_attempt(book: Gradebook, attempt: Attempt, student: str, *, as_latest: bool = False) -> int | None:
+    """Give a student a copy of an attempt, with its files and results. Returns its id.
+
+    `as_latest` records that the student went back to this work, whose time is then to be stated anew.
+    """
+    copied = "assignment, digest, submitted_at, flagged_late, origin, problem, withdrawn, contents, left_out"
     copy = book.db.execute(
-        "INSERT INTO attempts (assignment, student, digest, submitted_at, flagged_late, origin, problem, recorded_at)"
-        " SELECT assignment, student, digest, submitted_at, flagged_late, origin, problem, ?"
-        " FROM attempts WHERE id = ?",
-        (timestamp(), attempt.id),
+        f"INSERT INTO attempts (student, recorded_at, {copied})"
+        f" SELECT ?, coalesce(?, recorded_at), {copied} FROM attempts WHERE id = ?",
+        (student, timestamp() if as_latest else None, attempt.id),
     )
-    book.db.execute("INSERT INTO untimed SELECT ? FROM untimed WHERE attempt = ?", (copy.lastrowid, attempt.id))
+    for table in ("untimed", "originals", "results", "uploads", *(() if as_latest else ("stated_times",))):
+        columns = [row[1] for row in book.db.execute(f"PRAGMA table_info({table})") if row[1] not in ("id", "attempt")]
+        book.db.execute(
+            f"INSERT INTO {table} ({', '.join(['attempt', *columns])})"
+            f" SELECT {', '.join(['?', *columns])} FROM {table} WHERE attempt = ? ORDER BY rowid",
+            (copy.lastrowid, attempt.id),
+        )
+    book.end_choice_by_resending(attempt.assignment, student)
+    return copy.lastrowid
+
+
+def has_changed(book: Gradebook, assignment: str, place: str, contents: str) -> bool:
+    """Whether a place in a download holds other work than when it was last read. It is now noted as read."""
+    before = book.value("SELECT contents FROM sightings WHERE assignment = ? AND place = ?", assignment, place)
+    if before != contents:
+        book.put("sightings", (contents,), assignment=assignment, place=place)
+    return bool(before != contents)
 
 
 def mark_untimed(book: Gradebook, attempt: Attempt) -> None:
     book.db.execute("INSERT OR IGNORE INTO untimed VALUES (?)", (attempt.id,))
-
-
-def hand_over(book: Gradebook, assignment: str, group: str, member: str) -> None:
-    """Give a member the attempts that were filed under a group's own name before its members were known."""
-    values = (member, assignment, group)
-    if book.db.execute("UPDATE attempts SET student = ? WHERE assignment = ? AND student = ?", values).rowcount:
-        book.db.execute("DELETE FROM choices WHERE assignment = ? AND student = ?", values[1:])
-        # The member's log should explain why any of these attempts is withdrawn.
-        withdrawals = "UPDATE log SET student = ? WHERE assignment = ? AND student = ? AND kind IN (?, ?)"
-        book.db.execute(withdrawals, (*values, WITHDRAWN, RESTORED))
-        book.log(assignment, "group recognised", f"the attempts of {group} are now its members'", member)
 
 
 def set_withdrawn(book: Gradebook, attempts: list[Attempt], withdrawn: bool, reason: str = "") -> int:

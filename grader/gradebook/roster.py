@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from itertools import combinations
 from operator import attrgetter
 from pathlib import Path
@@ -9,6 +10,7 @@ from pathlib import Path
 from grader.errors import UsageError
 from grader.gradebook.directory import Directory
 from grader.gradebook.enrolment import Enrolment
+from grader.gradebook.reassigning import hand_over
 from grader.gradebook.store import Gradebook
 from grader.platforms import PLATFORMS
 from grader.platforms.base import ID_HEADERS, ID_KINDS, Identity, names_agree
@@ -25,6 +27,7 @@ class ImportedRoster:
     # The student id of each row; None for a row that is about nobody.
     students: list[str | None] = field(default_factory=list)
     added: int = 0
+    has_groups: bool = False
     remarks: list[str] = field(default_factory=list)
 
 
@@ -55,7 +58,7 @@ def import_roster(book: Gradebook, path: Path, assignment_name: str = "", *, rep
     _check_distinct(table, rows)
     with book.transaction():
         directory = Enrolment(book, assignment_name)
-        before = len(directory.listed)
+        before, groups = len(directory.listed), directory.set_groups_aside(list(filter(None, rows)))
         for line, who, matches in zip(table.lines, rows, directory.match_all(rows), strict=True):
             if who:
                 _check_one_person(who, matches, directory, f"{path}, line {line}")
@@ -66,7 +69,21 @@ def import_roster(book: Gradebook, path: Path, assignment_name: str = "", *, rep
             book.log("", "taken off the roster", f"not in {path.name}", student)
         if imported.added:
             book.log("", "roster imported", f"{imported.added} added from {path.name}")
+        imported.remarks += directory.remarks + _hand_over_groups(directory, groups)
+        imported.has_groups = any(who.group for who in filter(None, rows))
     return imported
+
+
+def _hand_over_groups(directory: Enrolment, groups: list[str]) -> list[str]:
+    book, remarks = directory.book, []
+    directory_of = cache(partial(Directory, book))
+    for group in groups:
+        query = "SELECT DISTINCT assignment FROM attempts WHERE student = ?"
+        for (assignment,) in book.db.execute(query, (group,)).fetchall():
+            found = (directory_of(assignment).members(name) for name in directory.group_names(group))
+            if members := next(filter(None, found), None):
+                remarks += hand_over(book, assignment, group, members)
+    return remarks
 
 
 def _check_one_person(who: Identity, matches: list[str], directory: Directory, place: str) -> None:

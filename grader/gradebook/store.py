@@ -1,13 +1,17 @@
 """Store and read attempts, their results, and the log."""
 
 import getpass
+import hashlib
+import json
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import Any
 
 import msgspec
 
-from grader.course.folder import Split
-from grader.database.connection import Database
+from grader.course.files import Files
+from grader.course.folder import Split, write_atomically
+from grader.database.connection import Database, original_path
 from grader.grading.result import Result
 from grader.intake.submission import Submission, Work
 
@@ -46,6 +50,15 @@ class Attempt:
     withdrawn: bool
     # Only an upload to the site has one.
     receipt: Receipt | None
+    # As in `Originals`. Attempts that were stored before format 3 have no `contents`.
+    contents: str = ""
+    left_out: tuple[str, ...] = ()
+
+    def holds(self, submission: Submission) -> bool:
+        """Whether the same files were handed in."""
+        if self.contents and submission.originals.contents:
+            return self.contents == submission.originals.contents
+        return self.digest == submission.work.digest
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,8 +71,20 @@ class StoredResult:
     score: float | None
     max_score: float
     graded_at: str
-    # What went into the fingerprint, as JSON.
+    # The checks, data and libraries that made it, as JSON.
     versions: str
+
+
+def _attempt(row: tuple[Any, ...]) -> Attempt:
+    number, assignment, student, digest, when, late, origin, problem, withdrawn, contents, left_out, *receipt = row
+    return Attempt(
+        *(number, assignment, student, digest, when and datetime.fromisoformat(when), bool(late), origin),
+        problem="Withdrawn by staff." if withdrawn else problem,
+        withdrawn=bool(withdrawn),
+        receipt=None if None in receipt else Receipt(*receipt),
+        contents=contents,
+        left_out=msgspec.json.decode(left_out, type=tuple[str, ...]),
+    )
 
 
 class Gradebook(Database):
@@ -70,36 +95,53 @@ class Gradebook(Database):
 
     def add_attempt(self, assignment: str, submission: Submission) -> Attempt:
         """Store a submission. The same work from the same student at the same time is stored once."""
-        work = submission.work
-        when = timestamp(submission.submitted_at) if submission.submitted_at else None
-        key = (assignment, submission.student, work.digest, when, submission.flagged_late)
-        same = "assignment = ? AND student = ? AND digest = ? AND submitted_at IS ? AND flagged_late = ?"
+        work, originals = submission.work, submission.originals
         with self.transaction():
-            if found := self._attempts(same, *key):
-                return found[0]
-            self.db.execute("INSERT OR IGNORE INTO works VALUES (?, ?)", (key[2], msgspec.msgpack.encode(work)))
-            self.db.execute(
-                f"INSERT INTO attempts ({_ATTEMPT_COLUMNS}, recorded_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-                (*key, submission.origin, work.problem, timestamp()),
+            for attempt in self.attempts(assignment, submission.student):
+                is_same_time = (attempt.submitted_at, attempt.flagged_late) == (
+                    submission.submitted_at,
+                    submission.flagged_late,
+                )
+                if is_same_time and attempt.holds(submission):
+                    return attempt
+            when = timestamp(submission.submitted_at) if submission.submitted_at else None
+            self.db.execute("INSERT OR IGNORE INTO works VALUES (?, ?)", (work.digest, msgspec.msgpack.encode(work)))
+            added = self.db.execute(
+                f"INSERT INTO attempts ({_ATTEMPT_COLUMNS}, recorded_at, contents, left_out)"
+                " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                (
+                    *(assignment, submission.student, work.digest, when, submission.flagged_late, submission.origin),
+                    *(work.problem, timestamp(), originals.contents, json.dumps(originals.left_out)),
+                ),
             )
-            return self._attempts(same, *key)[0]
+            (attempt,) = self._attempts("id = ?", added.lastrowid)
+            self.keep_originals(attempt, originals.files)
+            self.end_choice_by_resending(assignment, submission.student)
+            return attempt
+
+    def keep_originals(self, attempt: Attempt, files: Files) -> None:
+        """Store the files as they were handed in, unless the attempt has its own already."""
+        if self.value("SELECT 1 FROM originals WHERE attempt = ?", attempt.id):
+            return
+        for name, content in files.items():
+            sha256 = hashlib.sha256(content).hexdigest()
+            if not (path := original_path(self.course, sha256)).exists():
+                write_atomically(path, content)
+            self.db.execute("INSERT INTO originals VALUES (?, ?, ?, ?)", (attempt.id, name, sha256, len(content)))
+
+    def originals(self, attempt: Attempt) -> Files:
+        """The files as they were handed in. Before format 3, only those that the checks got were stored."""
+        rows = self.db.execute("SELECT name, sha256 FROM originals WHERE attempt = ?", (attempt.id,)).fetchall()
+        return {name: original_path(self.course, one).read_bytes() for name, one in rows} or self.work(attempt).files
 
     def _attempts(self, condition: str, *values: object) -> list[Attempt]:
         rows = self.db.execute(
-            f"SELECT id, {_ATTEMPT_COLUMNS}, withdrawn, file_name, size, sha256"
+            f"SELECT id, {_ATTEMPT_COLUMNS}, withdrawn, contents, left_out, file_name, size, sha256"
             f" FROM attempts LEFT JOIN uploads ON attempt = id WHERE {condition}"
             " ORDER BY student, coalesce(submitted_at, recorded_at), id",
             values,
         )
-        return [
-            Attempt(
-                *(number, name, student, digest, when and datetime.fromisoformat(when), bool(late), origin),
-                problem="Withdrawn by staff." if withdrawn else problem,
-                withdrawn=bool(withdrawn),
-                receipt=None if None in receipt else Receipt(*receipt),
-            )
-            for number, name, student, digest, when, late, origin, problem, withdrawn, *receipt in rows
-        ]
+        return [_attempt(row) for row in rows]
 
     def attempt(self, number: int) -> Attempt | None:
         return next(iter(self._attempts("id = ?", number)), None)
@@ -129,6 +171,14 @@ class Gradebook(Database):
             self.db.execute("REPLACE INTO choices VALUES (?, ?, ?)", (attempt.assignment, attempt.student, attempt.id))
             self.log(attempt.assignment, "attempt chosen", f"attempt {self.number(attempt)}", attempt.student)
 
+    def end_choice_by_resending(self, assignment: str, student: str) -> None:
+        """Earlier work that was sent again counts only until other work arrives. A choice made on purpose stays."""
+        self.db.execute(
+            "DELETE FROM choices WHERE assignment = ? AND student = ?"
+            " AND (SELECT sent_again FROM uploads WHERE uploads.attempt = choices.attempt)",
+            (assignment, student),
+        )
+
     def work(self, attempt: Attempt) -> Work:
         content = self.value("SELECT content FROM works WHERE digest = ?", attempt.digest)
         return msgspec.msgpack.decode(content, type=Work)
@@ -136,13 +186,45 @@ class Gradebook(Database):
     def record(
         self, attempt: Attempt, split: Split, result: Result, fingerprint: str, versions: str, *, applied: bool = True
     ) -> None:
-        self.db.execute(
-            "INSERT INTO results VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            (
-                *(attempt.id, split, fingerprint, applied, result.score, result.max_score, timestamp(), versions),
-                msgspec.json.encode(result),
-            ),
-        )
+        """A score is applied only if it was made with the class's standing versions. The first one sets those."""
+        with self.transaction():
+            if applied and result.score is not None:
+                row = (attempt.assignment, split, versions)
+                self.db.execute("INSERT OR IGNORE INTO standing_versions VALUES (?, ?, ?)", row)
+                applied = versions == self.standing_versions(attempt.assignment, split)
+            self.db.execute(
+                "INSERT INTO results VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                (
+                    *(attempt.id, split, fingerprint, applied, result.score, result.max_score, timestamp(), versions),
+                    msgspec.json.encode(result),
+                ),
+            )
+
+    def standing_versions(self, assignment: str, split: Split) -> str | None:
+        """The checks, data and libraries that the class's marks on this half were made with, as JSON."""
+        query = "SELECT versions FROM standing_versions WHERE assignment = ? AND split = ?"
+        versions: str | None = self.value(query, assignment, split)
+        return versions
+
+    def set_standing_versions(self, assignment: str, split: Split, versions: str) -> None:
+        """Apply every result of these versions, and no other, all at once."""
+        with self.transaction():
+            self.put("standing_versions", (versions,), assignment=assignment, split=split)
+            self.db.execute(
+                "UPDATE results SET applied = NOT applied WHERE split = ? AND applied != (versions = ?)"
+                " AND attempt IN (SELECT id FROM attempts WHERE assignment = ?)",
+                (split, versions, assignment),
+            )
+
+    def reusable(self, attempt: Attempt, split: Split, fingerprint: str) -> StoredResult | None:
+        """A score that this work has under this fingerprint: the attempt's own, or else that of identical work."""
+        row = self.db.execute(
+            f"SELECT {_RECORD_COLUMNS} FROM attempts INDEXED BY attempts_by_work JOIN results ON attempt = attempts.id"
+            " WHERE digest = ? AND assignment = ? AND split = ? AND fingerprint = ? AND score IS NOT NULL"
+            " ORDER BY attempt = ? DESC, results.id DESC LIMIT 1",
+            (attempt.digest, attempt.assignment, split, fingerprint, attempt.id),
+        ).fetchone()
+        return StoredResult(*row) if row else None
 
     def history(self, attempt: Attempt, split: Split) -> list[StoredResult]:
         """Every result of an attempt, previews included, oldest first."""

@@ -1,4 +1,4 @@
-"""The site's rules for handing in: receipts, the daily limit, the attempt that counts, and closing.
+"""The site's rules for handing in: receipts, the daily limit, and the attempt that counts.
 
 Each rule is checked in the transaction that it guards, so it holds under concurrent requests.
 """
@@ -7,11 +7,15 @@ from dataclasses import astuple, dataclass, replace
 from datetime import datetime, timedelta
 from typing import get_args
 
-from grader.course.folder import Split
+from msgspec import structs
+
+from grader.course.folder import Assignment, Split
 from grader.errors import UsageError
+from grader.gradebook.states import class_split, student_state
 from grader.gradebook.store import Attempt, Gradebook, Receipt, log_change, timestamp
+from grader.gradebook.teams import teammates
 from grader.gradebook.times import show_time
-from grader.intake.submission import Submission, Work
+from grader.intake.submission import Submission
 
 DEFAULT_DAILY_LIMIT = 10
 MAX_DAILY_UPLOADS = 1000
@@ -59,38 +63,50 @@ def allowance(book: Gradebook, assignment_name: str, student: str, now: datetime
 
 
 def accept_upload(
-    book: Gradebook, assignment_name: str, student: str, work: Work, receipt: Receipt, arrived: datetime
-) -> tuple[Attempt, bool]:
-    """Store an upload. Returns its attempt, and whether the student had already uploaded the same work.
+    book: Gradebook, assignment: Assignment, submission: Submission, receipt: Receipt
+) -> tuple[list[Attempt], bool]:
+    """Store an upload. Returns the sender's attempt and then their teammates', and whether the work was sent before.
 
     The same work never makes a second attempt, so a client may retry without being charged or made late.
     """
-    whose, digest = (assignment_name, student), work.digest
+    whose, arrived = (assignment.name, submission.student), submission.submitted_at
+    assert arrived
     with book.transaction():
-        same = (a for a in book.attempts(*whose) if a.receipt and a.digest == digest and not a.withdrawn)
-        earlier = next(same, None)
-        if earlier and book.counting(*whose)[student] == earlier:
-            return earlier, True
-        _require_open(book, assignment_name)
+        earlier = _uploaded_before(book, assignment.name, submission)
+        if earlier and book.counting(*whose)[submission.student] == earlier:
+            return [earlier], True
+        _require_open(book, *whose, arrived)
         if not earlier and (next_at := allowance(book, *whose, arrived).next_at):
             raise LimitReached(
-                f"You have used all {daily_limit(book, assignment_name)} uploads allowed in 24 hours, so this file"
+                f"You have used all {daily_limit(book, assignment.name)} uploads allowed in 24 hours, so this file"
                 f" was not taken. You can upload again after {show_time(next_at.replace(microsecond=0))}."
             )
-        # What was sent last counts, unless the student chose an attempt on purpose.
-        book.db.execute(
-            "DELETE FROM choices WHERE assignment = ? AND student = ?"
-            " AND (SELECT sent_again FROM uploads WHERE uploads.attempt = choices.attempt)",
-            whose,
-        )
-        if earlier:
-            if not has_chosen(book, *whose):
-                book.choose(earlier, sent_again=True)
-            return earlier, True
-        submission = Submission(student=student, work=work, submitted_at=arrived, origin="site")
-        attempt = book.add_attempt(assignment_name, submission)
-        book.db.execute("INSERT INTO uploads VALUES (?, ?, ?, ?, 0)", (attempt.id, *astuple(receipt)))
-        return replace(attempt, receipt=receipt), False
+        members = [submission.student, *_open_teammates(book, assignment, submission.student, arrived)]
+        shared = (structs.replace(submission, student=member) for member in members)
+        return [_store_upload(book, assignment.name, one, receipt) for one in shared], bool(earlier)
+
+
+def _open_teammates(book: Gradebook, assignment: Assignment, student: str, now: datetime) -> list[str]:
+    """One member's extension does not reopen the assignment for the others, whose marks stay as they are."""
+    members = teammates(book, assignment, student)
+    return [member for member in members if student_state(book, assignment.name, member, now) == "open"]
+
+
+def _uploaded_before(book: Gradebook, assignment_name: str, submission: Submission) -> Attempt | None:
+    own = book.attempts(assignment_name, submission.student)
+    return next((one for one in own if one.receipt and one.holds(submission) and not one.withdrawn), None)
+
+
+def _store_upload(book: Gradebook, assignment_name: str, submission: Submission, receipt: Receipt) -> Attempt:
+    whose = assignment_name, submission.student
+    book.end_choice_by_resending(*whose)
+    if earlier := _uploaded_before(book, assignment_name, submission):
+        if not has_chosen(book, *whose):
+            book.choose(earlier, sent_again=True)
+        return earlier
+    attempt = book.add_attempt(assignment_name, submission)
+    book.db.execute("INSERT INTO uploads VALUES (?, ?, ?, ?, 0)", (attempt.id, *astuple(receipt)))
+    return replace(attempt, receipt=receipt)
 
 
 def has_chosen(book: Gradebook, assignment_name: str, student: str) -> bool:
@@ -100,30 +116,26 @@ def has_chosen(book: Gradebook, assignment_name: str, student: str) -> bool:
     return bool(book.value(f"{query} WHERE {chosen}", assignment_name, student))
 
 
-def choose_attempt(book: Gradebook, attempt: Attempt) -> None:
+def choose_attempt(book: Gradebook, assignment: Assignment, attempt: Attempt, now: datetime) -> list[Attempt]:
+    """Make an attempt count for a student, and the same upload for their teammates. Returns all those attempts."""
     with book.transaction():
-        _require_open(book, attempt.assignment)
-        book.choose(attempt)
+        _require_open(book, assignment.name, attempt.student, now)
+        chosen = [attempt] + [
+            one
+            for member in _open_teammates(book, assignment, attempt.student, now)
+            for one in book.attempts(assignment.name, member)
+            if (one.digest, one.submitted_at) == (attempt.digest, attempt.submitted_at) and not one.withdrawn
+        ]
+        for one in chosen:
+            book.choose(one)
+        return chosen
 
 
-def closed_at(book: Gradebook, assignment_name: str) -> datetime | None:
-    when = book.value("SELECT closed_at FROM closings WHERE assignment = ?", assignment_name)
-    return datetime.fromisoformat(when) if when else None
-
-
-def _require_open(book: Gradebook, assignment_name: str) -> None:
-    if closed_at(book, assignment_name):
+def _require_open(book: Gradebook, assignment_name: str, student: str, now: datetime) -> None:
+    if student_state(book, assignment_name, student, now) != "open":
         raise AssignmentClosed(
             "This assignment is closed, so nothing was changed. Ask the course staff if you need more time."
         )
-
-
-def close_assignment(book: Gradebook, assignment_name: str) -> None:
-    """End uploads and choices, and let students see the test half. There is no way to reopen an assignment."""
-    with book.transaction():
-        if not closed_at(book, assignment_name):
-            book.db.execute("INSERT INTO closings VALUES (?, ?)", (assignment_name, timestamp()))
-            book.log(assignment_name, "closed", "students may now see their marks on the test half")
 
 
 def ungraded(book: Gradebook, assignment_name: str, *, after_errors: bool) -> list[tuple[Attempt, Split]]:
@@ -134,7 +146,12 @@ def ungraded(book: Gradebook, assignment_name: str, *, after_errors: bool) -> li
         for attempt, result in book.standing_records(assignment_name, split).items()
         if result.score is not None or not after_errors
     }
+    counting = book.counting(assignment_name).values()
     jobs: list[tuple[Attempt, Split]] = [(a, "quiz") for a in book.attempts(assignment_name) if a.receipt]
-    if closed_at(book, assignment_name):
-        jobs += [(attempt, "test") for attempt in book.counting(assignment_name).values()]
+    # Work from a download is graded by its own command, unless the class has moved to other versions since.
+    jobs += [
+        (a, "quiz") for a in counting if not a.receipt and (a.id, "quiz") not in graded and book.history(a, "quiz")
+    ]
+    if class_split(book, assignment_name) == "test":
+        jobs += [(attempt, "test") for attempt in counting]
     return [(attempt, split) for attempt, split in jobs if (attempt.id, split) not in graded]

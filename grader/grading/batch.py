@@ -1,7 +1,6 @@
 """Grade many pieces of work on a pool, holding only a few in memory at a time."""
 
 import errno
-import hashlib
 import os
 import shutil
 import tempfile
@@ -28,13 +27,10 @@ _T = TypeVar("_T")
 _MAX_TRIES = 3
 
 
-def describe_job(assignment: Assignment, split: Split, *, confine: bool) -> tuple[Job, str]:
-    """The job, and the versions behind its fingerprint as JSON."""
-    spelled = msgspec.json.encode(versions(assignment) | {"confined": str(confine)})
-    fingerprint = hashlib.sha256(spelled).hexdigest()[:32]
+def describe_job(assignment: Assignment, split: Split, *, confine: bool) -> Job:
     course, libraries = assignment.course, tuple(assignment.config.libraries)
-    job = Job(str(course.root), assignment.name, split, fingerprint, libraries, confine, course_class=type(course))
-    return job, spelled.decode()
+    spelled = msgspec.json.encode(versions(assignment)).decode()
+    return Job(str(course.root), assignment.name, split, spelled, libraries, confine, course_class=type(course))
 
 
 def grade_all(pool: Pool, job: Job, works: Iterable[tuple[_T, Work]]) -> Iterator[tuple[_T, Result]]:
@@ -91,24 +87,22 @@ class CourseCodeGrader:
     @cached_property
     def is_confined(self) -> bool:
         try:
-            ask(self._pool, worker.prepare, describe_job(self.assignment, "quiz", confine=True)[0])
+            ask(self._pool, worker.prepare, describe_job(self.assignment, "quiz", confine=True))
         except NoConfinement:
             return False
         return True
 
     def work_of(self, source: str) -> Work:
-        """`source` as the module, with the reference's helper modules and the release's extra files beside it."""
+        """`source` as the module, with the reference's helper modules beside it."""
         assignment = self.assignment
         helpers = [
             p for p in assignment.solution_dir.glob("*.py") if not p.name.startswith(("test_", "conftest.", "anchors."))
         ]
-        released = [path for name in assignment.config.release if (path := assignment.public_dir / name).is_file()]
         files = {path.name: path.read_bytes() for path in helpers}
-        files |= {path.relative_to(assignment.public_dir).as_posix(): path.read_bytes() for path in released}
         return Work(files=files | {assignment.module_file: source.encode()}, entry=assignment.module_file)
 
     def grade(
         self, works: Iterable[tuple[_T, Work]], split: Split = "quiz", salt: str = "", *, fail_fast: bool = False
     ) -> Iterator[tuple[_T, Result]]:
-        job, _ = describe_job(self.assignment, split, confine=self.is_confined)
+        job = describe_job(self.assignment, split, confine=self.is_confined)
         return grade_all(self._pool, replace(job, salt=salt, fail_fast=fail_fast), works)

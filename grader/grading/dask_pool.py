@@ -5,7 +5,7 @@ import pickle
 import secrets
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -18,6 +18,7 @@ from grader.errors import UsageError
 from grader.grading import dask_worker
 from grader.grading.pool import Pool, WorkerLost
 from grader.grading.worker import Job
+from grader.network import keeps_secrets
 
 _MAX_JOBS = 1024
 _POLL_SECONDS = 0.5
@@ -27,7 +28,9 @@ _RESUME_ADVICE = "Recorded grades are untouched; run the command again to carry 
 class DaskPool(Pool):
     """Runs functions whose first argument is a Job. Without `jobs`, it follows the cluster's size."""
 
-    def __init__(self, address: str, jobs: int | None = None) -> None:
+    def __init__(self, address: str, jobs: int | None = None, *, trusted_network: bool = False) -> None:
+        self._trusted_network = trusted_network
+        self._require_secrecy("scheduler", [address])
         super().__init__(jobs or _MAX_JOBS)
         self._address, self._max_jobs, self._session = address, self.jobs, secrets.token_hex(8)
         self._connect_timeout = float(parse_timedelta(dask.config.get("distributed.comm.timeouts.connect")))
@@ -45,6 +48,14 @@ class DaskPool(Pool):
                 "Give the address that `dask scheduler` prints, and check Dask's own security settings."
             ) from None
         self._poll_workers()
+
+    def _require_secrecy(self, role: str, addresses: Iterable[str]) -> None:
+        if not self._trusted_network and (exposed := [one for one in addresses if not keeps_secrets(one)]):
+            raise UsageError(
+                f"The {role} at {exposed[0]} is reached over a network without TLS, so the reference solution and the"
+                " sealed labels would travel unencrypted. Set up Dask's TLS and give a tls:// address. If only the"
+                " course's staff can reach that network, add --trusted-network."
+            )
 
     def _call(self, function: Callable[..., Any], *args: Any) -> Any:
         job, *rest = args
@@ -80,6 +91,7 @@ class DaskPool(Pool):
                 return worker.address, repr(error)
 
         self._require_open()
+        self._poll_workers()
         future = self._client.submit(grade, self._session, request, packed, pure=False, **placement)
         try:
             while not future.done():
@@ -105,8 +117,11 @@ class DaskPool(Pool):
         """Match `jobs` to the cluster's size, and stop if it stays empty. Dask itself would wait for ever."""
         if (now := time.monotonic()) - self._polled_at < _POLL_SECONDS:
             return
+        workers = self._client.nthreads()
+        # A scheduler on this machine may have workers on others.
+        self._require_secrecy("worker", workers)
         self._polled_at = now
-        threads = sum(self._client.nthreads().values())
+        threads = sum(workers.values())
         self.jobs = min(max(threads, 1), self._max_jobs)
         if threads:
             self._workers_seen_at = now

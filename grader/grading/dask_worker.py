@@ -4,6 +4,7 @@ A Dask worker's threads hand each call to a local pool. Its processes keep the f
 the files go when those processes do, also if the Dask worker is killed.
 """
 
+import json
 import pickle
 import tempfile
 import threading
@@ -13,10 +14,10 @@ from pathlib import Path
 from typing import Any
 
 from grader.checks.versions import versions
-from grader.course.files import Files, assignment_files, write_files
-from grader.course.folder import Course
-from grader.datasets import store
+from grader.course.files import Files, write_files
+from grader.course.folder import ExportedCourse
 from grader.errors import UsageError
+from grader.grading.exported_course import exported_course
 from grader.grading.pool import Pool, WorkerLost
 from grader.grading.worker import Job
 
@@ -37,14 +38,7 @@ class AssignmentNeeded(UsageError):
 
 
 def pack_assignment(job: Job) -> bytes:
-    """Everything that a worker needs for the job. Neither the gradebook nor any other assignment is included."""
-    assignment = job.open_assignment()
-    course = assignment.course
-    paths = [course.root / "course.toml", course.private / "secret", *assignment.data_dir.glob("*.json")]
-    if digest := store.current_digest(assignment):
-        paths.append(store.archive_path(assignment, digest))
-    files = {path.relative_to(course.root).as_posix(): path.read_bytes() for path in paths if path.is_file()}
-    return pickle.dumps((versions(assignment), files | assignment_files(assignment)))
+    return pickle.dumps(exported_course(job.open_assignment()))
 
 
 def run_request(session: str, threads: int, request: bytes, packed: bytes | None) -> bytes:
@@ -85,14 +79,14 @@ def _run(request: bytes, packed: bytes | None) -> Any:
     if job not in _roots:
         if packed is None:
             raise AssignmentNeeded
-        _roots[job] = _unpack(job, *pickle.loads(packed))
-    return function(replace(job, course_root=_roots[job]), *args)
+        _roots[job] = _unpack(job, pickle.loads(packed))
+    return function(replace(job, course_root=_roots[job], course_class=ExportedCourse), *args)
 
 
-def _unpack(job: Job, there: dict[str, str], files: Files) -> str:
+def _unpack(job: Job, files: Files) -> str:
     root = Path(tempfile.mkdtemp(prefix="course-")).resolve()
     write_files(root, files)
-    here = versions(Course(root).assignment(job.assignment))
+    here, there = versions(ExportedCourse(root).assignment(job.assignment)), json.loads(job.versions)
     differences = [
         f"{name} {here.get(name, 'missing')} in place of {there.get(name, 'none')}"
         for name in here | there

@@ -52,6 +52,11 @@ class Suite(CheckContext):
             and reference.is_left_to_write(value)
             and len(re.findall(rf"\b{name}\b", sources)) == 1
         ]
+        found += [
+            f"{name} is marked by hand, but the starter would hold its solution. Put solution markers in it."
+            for name in config.by_hand
+            if inspect.isfunction(value := vars(reference.module).get(name)) and not reference.is_left_to_write(value)
+        ]
         with reference.running():
             return found + [problem for task in self.tasks.values() for problem in task.unexercised()]
 

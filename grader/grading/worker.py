@@ -2,6 +2,8 @@
 
 import atexit
 import gc
+import hashlib
+import json
 import traceback
 import warnings
 from collections.abc import Iterator
@@ -10,7 +12,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from grader.checks.versions import changes, versions
+from grader.course.files import released_files
 from grader.course.folder import Assignment, Course, Split
+from grader.errors import UsageError
 from grader.grading.result import Result
 from grader.intake.submission import Work
 from grader.runtime.faults import is_full_disk
@@ -25,8 +30,8 @@ class Job:
     course_root: str
     assignment: str
     split: Split
-    # Changes whenever anything that can move a mark does, so that a worker never uses a stale suite.
-    fingerprint: str
+    # `checks.versions.versions`, as JSON. It changes whenever anything that can move a mark does.
+    versions: str
     libraries: tuple[str, ...] = ()
     confine: bool = True
     salt: str = ""
@@ -34,6 +39,11 @@ class Job:
     fail_fast: bool = False
     # An exported course has its own source of seeds and limits.
     course_class: type[Course] = Course
+
+    @property
+    def fingerprint(self) -> str:
+        """A result may be reused for the same work and fingerprint. An unconfined one never serves a confined run."""
+        return hashlib.sha256(f"{self.versions} {self.confine}".encode()).hexdigest()[:32]
 
     def open_assignment(self) -> Assignment:
         return self.course_class(Path(self.course_root)).assignment(self.assignment)
@@ -58,6 +68,10 @@ class Grader:
         _ = self.suite.checks
         has_data = self._assignment.config.data
         self._training = TrainingFiles.stage(parent, *self.suite.training_files()) if has_data else None
+        self._released = released_files(self._assignment)
+        # Otherwise a file that was saved a moment ago would give results under the earlier version's name.
+        if changed := changes(json.loads(job.versions), versions(job.open_assignment())):
+            raise UsageError(f"While {job.assignment} was being graded, {' and '.join(changed)}. Grade it again.")
         if job.confine:
             self._self_test()
 
@@ -75,6 +89,8 @@ class Grader:
         if work.problem:
             return unloadable(self.suite, work.problem)
         config = self._assignment.config
+        # Students' own copies come last, and so replace ours, as they do at home.
+        work = Work(files=self._released | work.files, entry=work.entry)
         processes = SandboxProcessSet(
             self.parent, work, list(config.subjects), config.limits, config.forbidden, self._training
         )

@@ -14,7 +14,7 @@ from typing import Self
 from grader.course.folder import Assignment
 from grader.course.starter import starter_source
 from grader.errors import UsageError, listing
-from grader.intake.files import Node, Refusal, is_zip
+from grader.intake.files import Node, Refusal, is_archive
 from grader.runtime.loader.source import DEFINITION, code_texts
 
 _CODE_FILE = re.compile(r"(.*)\.(py|ipynb)(?:\.txt|\.json)?", re.IGNORECASE | re.DOTALL)
@@ -60,7 +60,7 @@ class Wanted:
         return bool(code_suffix(name)) and name not in ("conftest.py", "test_public.py", *self.released)
 
     def may_lie_in(self, node: Node) -> bool:
-        return not node.read or is_zip(node) or self.could_be(node.name)
+        return not node.read or is_archive(node) or self.could_be(node.name)
 
     def is_exactly(self, path: str) -> bool:
         return path.rpartition("/")[2] in (self.module_file, f"{self.stem}.ipynb")
@@ -82,12 +82,18 @@ def code_stem(path: str) -> str:
     return found[1] if found else ""
 
 
-def bare_code(path: str, content: bytes) -> str | None:
-    """A file's code without comments and docstrings. None for a notebook that cannot be read."""
-    try:
-        return _NOISE.sub("", "\n".join(code_texts(content, is_notebook=code_suffix(path) == ".ipynb")))
-    except ValueError:
-        return None
+def bare_code(path: str, content: bytes) -> str:
+    """A readable file's code, without comments and docstrings."""
+    return _NOISE.sub("", "\n".join(code_texts(content, is_notebook=code_suffix(path) == ".ipynb")))
+
+
+def imported_names(path: str, content: bytes) -> frozenset[str]:
+    """The top-level modules that a file seems to import."""
+    text = bare_code(path, content)
+    names = {name for line in _IMPORT.findall(text) for name in re.findall(r"(?<![\w.])\w+", " ".join(line))}
+    if "import_module" in text or "__import__" in text:
+        names.update(re.findall(r"""['"](\w+)[\w.]*+['"]""", text))
+    return frozenset(names)
 
 
 @dataclass(frozen=True, slots=True)
@@ -105,14 +111,14 @@ class Candidate:
 
     @classmethod
     def of(cls, path: str, content: bytes, wanted: Wanted) -> Self:
-        if (text := bare_code(path, content)) is None:
-            return cls(path, code_texts(content, is_notebook=False)[0], {}, frozenset(), frozenset(), broken=True)
+        text = bare_code(path, content)
         definitions = _definitions(text, wanted.subjects)
         attempted = {name for name, body in definitions.items() if body != wanted.starter.get(name)}
-        imports = {name for line in _IMPORT.findall(text) for name in re.findall(r"(?<![\w.])\w+", " ".join(line))}
-        if "import_module" in text or "__import__" in text:
-            imports.update(re.findall(r"""['"](\w+)[\w.]*+['"]""", text))
-        return cls(path, "".join(text.split()), definitions, frozenset(attempted), frozenset(imports))
+        return cls(path, "".join(text.split()), definitions, frozenset(attempted), imported_names(path, content))
+
+    @property
+    def is_starter(self) -> bool:
+        return bool(self.definitions) and not self.attempted
 
     @property
     def folder(self) -> str:
@@ -123,7 +129,7 @@ class Candidate:
         return other is not self and other.path.startswith(self.folder) and bool({parts[0], parts[-1]} & self.imports)
 
     def equals(self, other: "Candidate") -> bool:
-        if code_suffix(self.path) == code_suffix(other.path):
+        if code_suffix(self.path) == code_suffix(other.path) or self.broken or other.broken:
             return self.code == other.code
         return self.definitions == other.definitions
 
@@ -191,7 +197,7 @@ def refuse_misplaced(sources: dict[str, bytes], wanted: Wanted) -> None:
     usual = re.compile(rf'(?:^|"|\\n)(?:class|def) (?:{own})\b'.encode(), re.MULTILINE)
     if any(map(usual.search, sources.values())):
         return
-    code = "\n".join(bare_code(path, content) or "" for path, content in sources.items())
+    code = "\n".join(bare_code(path, content) for path, content in sources.items())
     if re.search(rf"\b(?:class|def|as)[ \t]+(?:{own})\b|\b(?:{own})[ \t]*=(?!=)", code):
         return
     defined = {name for name, _ in DEFINITION.findall(code) if name}

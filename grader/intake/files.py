@@ -1,25 +1,42 @@
-"""List folders and zip archives in the same way, without unpacking anything or following a link."""
+"""List folders and archives in the same way, without following a link."""
 
+import bz2
+import gzip
+import io
+import lzma
 import os
 import stat
+import tarfile
 import zipfile
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 MB = 1_000_000
 MAX_FILES = 5_000
+MAX_ARCHIVE_ENTRIES = 100_000
 MAX_FOLDER_DEPTH = 20
 _MAX_NAME_BYTES = 255
 
 _CLUTTER = {"__macosx", "__pycache__", "node_modules", "site-packages", "thumbs.db", "desktop.ini"}
 # The parts of a release that the grader has its own copy of.
 _SUPPLIED = ("/selfcheck", "/data/train.csv")
+_TAR_OPENERS: dict[str, Callable[[IO[bytes]], Any]] = {
+    ".tar": nullcontext,
+    ".tar.gz": gzip.open,
+    ".tgz": gzip.open,
+    ".tar.bz2": bz2.open,
+    ".tar.xz": lzma.open,
+}
+_DAMAGE = (
+    *(OSError, EOFError, ValueError, OverflowError, RuntimeError),
+    *(zipfile.BadZipFile, zlib.error, tarfile.TarError, lzma.LZMAError),
+)
 
 
 class Refusal(Exception):
@@ -50,13 +67,22 @@ class Node:
         return self.read()
 
 
+# The path of each member of an archive, and a function that makes its node from the path's last part.
+_Members = list[tuple[str, Callable[[str], Node]]]
+
+
 def is_clutter(name: str) -> bool:
     """Whether an editor, a package manager or an operating system made this."""
     return (name.startswith(".") and name != "..") or name.lower() in _CLUTTER
 
 
-def is_zip(node: Node) -> bool:
-    return node.name.lower().endswith(".zip")
+def archive_suffix(name: str) -> str:
+    """The ending, in lower case, that makes this the name of an archive; else ""."""
+    return next((suffix for suffix in (".zip", *_TAR_OPENERS) if name.lower().endswith(suffix)), "")
+
+
+def is_archive(node: Node) -> bool:
+    return bool(archive_suffix(node.name))
 
 
 def folder(entries: list[Node], name: str = "") -> Node:
@@ -106,7 +132,7 @@ def _disk_node(name: str, path: str) -> Node:
 def _reading(name: str) -> Iterator[None]:
     try:
         yield
-    except (OSError, EOFError, ValueError, OverflowError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
+    except _DAMAGE as error:
         cause = getattr(error, "strerror", None) or str(error)[:200] or "it ends too early"
         raise Refusal(f"{name} cannot be read: {cause}. Hand in a fresh copy.") from None
 
@@ -115,8 +141,37 @@ def open_zip(name: str, file: IO[bytes], *, from_student: bool = False) -> Node:
     """The archive as a folder. Members are read from `file` when asked for."""
     with _reading(name):
         archive = zipfile.ZipFile(file)
-    members = [(_member_path(info, from_student), info) for info in archive.infolist()]
-    return Node(name, children=partial(_zip_children, archive, members))
+
+    def member(info: zipfile.ZipInfo, name: str) -> Node:
+        is_link = stat.S_ISLNK(info.external_attr >> 16)
+        return Node(name) if is_link else Node(name, info.file_size, partial(_zip_content, archive, name, info))
+
+    members: _Members = [(_member_path(info, from_student), partial(member, info)) for info in archive.infolist()]
+    return Node(name, children=partial(_archive_children, members))
+
+
+def open_tar(name: str, file: IO[bytes], scratch: IO[bytes], limit: int) -> Node:
+    """The archive as a folder. It is decompressed into `scratch`, since a compressed tar can be read only in order."""
+    members: _Members = []
+
+    def member(info: tarfile.TarInfo, name: str) -> Node:
+        def read() -> bytes:
+            with _reading(name):
+                return (archive.extractfile(info) or io.BytesIO()).read()
+
+        return Node(name, info.size, read) if info.isfile() else Node(name)
+
+    with _reading(name), _TAR_OPENERS[archive_suffix(name)](file) as stream:
+        while block := stream.read(MB):
+            if scratch.tell() + len(block) > limit:
+                raise Refusal(f"{name} unpacks to over the limit of {limit // MB:,} MB. Hand in your own code alone.")
+            scratch.write(block)
+        scratch.seek(0)
+        for info in (archive := tarfile.TarFile(fileobj=scratch, encoding="utf-8", errors="backslashreplace")):
+            if len(members) == MAX_ARCHIVE_ENTRIES:
+                raise Refusal(f"{name} has over {MAX_ARCHIVE_ENTRIES:,} entries. Hand in your own code alone.")
+            members.append((_tidy_path(info.name + "/" * info.isdir()), partial(member, info)))
+    return Node(name, children=partial(_archive_children, members))
 
 
 def _member_path(info: zipfile.ZipInfo, from_student: bool) -> str:
@@ -127,23 +182,25 @@ def _member_path(info: zipfile.ZipInfo, from_student: bool) -> str:
     # Some Windows tools separate folders by a backslash. In a download it may be part of an id: CAMPUS\oq7.
     if from_student or (info.create_system == 0 and "/" not in path and "_attempt_" not in path):
         path = path.replace("\\", "/")
+    return _tidy_path(path)
+
+
+def _tidy_path(path: str) -> str:
     parts = [part for part in path.split("/") if part not in ("", ".")]
     escapes = [".."] if path.startswith("/") and parts else []
     return "/".join(escapes + parts) + ("/" if path.endswith("/") else "")
 
 
-def _zip_children(archive: zipfile.ZipFile, members: list[tuple[str, zipfile.ZipInfo]]) -> list[Node]:
+def _archive_children(members: _Members) -> list[Node]:
     nodes = []
     folders = defaultdict(list)
-    for path, info in members:
+    for path, member in members:
         name, slash, rest = path.partition("/")
         if name and slash:
-            folders[name].append((rest, info))
-        elif name and stat.S_ISLNK(info.external_attr >> 16):
-            nodes.append(Node(name))
+            folders[name].append((rest, member))
         elif name:
-            nodes.append(Node(name, info.file_size, partial(_zip_content, archive, name, info)))
-    nodes += [Node(name, children=partial(_zip_children, archive, below)) for name, below in folders.items()]
+            nodes.append(member(name))
+    nodes += [Node(name, children=partial(_archive_children, below)) for name, below in folders.items()]
     return sorted(nodes, key=lambda node: node.name)
 
 
@@ -157,8 +214,11 @@ def _zip_content(archive: zipfile.ZipFile, name: str, info: zipfile.ZipInfo) -> 
         return member.read(info.file_size + 1)
 
 
-def walk(nodes: list[Node], prefix: str = "") -> list[Node]:
-    """Every file below `nodes`, named by its path, apart from clutter and what the grader supplies itself."""
+def walk(nodes: list[Node], prefix: str = "", *, strict: bool = True) -> list[Node]:
+    """Every file below `nodes`, named by its path, apart from clutter and what the grader supplies itself.
+
+    Without `strict`, whatever would be refused is passed over.
+    """
     files = []
     seen = 0
     pending = [(prefix, nodes)]
@@ -171,11 +231,12 @@ def walk(nodes: list[Node], prefix: str = "") -> list[Node]:
             if is_clutter(node.name) or f"/{path}".endswith(_SUPPLIED):
                 continue
             seen += 1
-            _check(node, path, seen)
-            if node.children:
-                pending.append((path + "/", node.children()))
-            else:
-                files.append(node.named(path))
+            with nullcontext() if strict else suppress(Refusal):
+                _check(node, path, seen)
+                if node.children:
+                    pending.append((path + "/", node.children()))
+                else:
+                    files.append(node.named(path))
     return sorted(files, key=lambda node: node.name)
 
 

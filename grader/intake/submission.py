@@ -20,9 +20,20 @@ class Work(msgspec.Struct, frozen=True, kw_only=True):
         return hashlib.sha256(msgspec.msgpack.encode(self, order="sorted")).hexdigest()
 
 
+class Originals(msgspec.Struct, frozen=True, kw_only=True):
+    """What was handed in, byte for byte. A `Work` is only the part of it that the checks need."""
+
+    files: dict[str, bytes] = {}
+    # A digest that is the same however the files were packed, and whatever the file to grade was called.
+    contents: str = ""
+    # The files that the checks do not get, each with the reason.
+    left_out: list[str] = []
+
+
 class Submission(msgspec.Struct, frozen=True, kw_only=True):
     student: str
     work: Work
+    originals: Originals = Originals()
     submitted_at: datetime | None = None
     # For a platform that says "late" without saying when.
     flagged_late: bool = False

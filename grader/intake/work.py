@@ -1,15 +1,37 @@
 """Reduce one student's files to the work to grade: one module or notebook, and the small files beside it."""
 
-import codecs
+import hashlib
 import io
+import sys
 from contextlib import suppress
-
-import msgspec
+from dataclasses import replace
 
 from grader.errors import listing
-from grader.intake.entry import Candidate, Wanted, choose_entry, code_stem, code_suffix, refuse_misplaced
-from grader.intake.files import MAX_FILES, MB, Node, Refusal, folder, in_memory, is_zip, open_zip, walk
-from grader.intake.submission import Work
+from grader.intake.code_file import read_code
+from grader.intake.entry import (
+    Candidate,
+    Wanted,
+    choose_entry,
+    code_stem,
+    code_suffix,
+    imported_names,
+    refuse_misplaced,
+)
+from grader.intake.files import (
+    MAX_ARCHIVE_ENTRIES,
+    MAX_FILES,
+    MB,
+    Node,
+    Refusal,
+    archive_suffix,
+    folder,
+    in_memory,
+    is_archive,
+    open_tar,
+    open_zip,
+    walk,
+)
+from grader.intake.submission import Originals, Work
 
 MAX_FILE_BYTES = 5 * MB
 MAX_NOTEBOOK_BYTES = 100 * MB
@@ -18,16 +40,15 @@ MAX_READ_BYTES = 250 * MB
 MAX_UNPACKED_BYTES = 1_000 * MB
 MAX_ZIP_DEPTH = 3
 MAX_ZIPS = 20
-MAX_ZIP_ENTRIES = 100_000
 MAX_CANDIDATES = 200
-_SMALL_NOTEBOOK_BYTES = 100_000
-_MAX_CELLS = 50_000
+# A student's file never takes the place of one of these.
+_LIBRARIES = {*sys.stdlib_module_names, "numpy", "scipy", "pandas", "sklearn"}
 
 
-def read_upload(name: str, content: bytes, wanted: Wanted) -> Work:
-    """One uploaded module, notebook or zip. Whatever is wrong with it is told in `Work.problem`."""
+def uploaded(name: str, content: bytes) -> Node:
+    """One uploaded module, notebook or archive."""
     name = name.replace("\\", "/").rpartition("/")[2].replace("\0", "").encode("utf-8", "replace").decode()
-    return read_work(folder([in_memory(name.lstrip(".") or "upload", content)]), wanted)
+    return folder([in_memory(name.lstrip(".") or "upload", content)])
 
 
 def read_work(source: Node, wanted: Wanted) -> Work:
@@ -43,6 +64,31 @@ def find_work(source: Node, wanted: Wanted) -> Work:
     return _Search(wanted).run(source)
 
 
+def read_submission(source: Node, wanted: Wanted) -> tuple[Work, Originals]:
+    """As `read_work`, and also the files as they were handed in, whether or not they can be graded."""
+    files, not_kept, room = {}, [], MAX_READ_BYTES
+    with suppress(Refusal):
+        for file in sorted(walk(source.inside(), strict=False), key=lambda file: file.size):
+            try:
+                files[file.name] = file.content(room)
+                room -= file.size
+            except Refusal:
+                not_kept.append(f"{file.name} (not kept: unreadable, or beyond {MAX_READ_BYTES // MB} MB in all)")
+    search = _Search(wanted)
+    try:
+        work = search.run(source)
+        digests, left_out = search.digests, search.left_out
+    except Refusal as refusal:
+        work, left_out = Work(problem=str(refusal)), []
+        digests = {"": work.problem} | {name: _digest(content) for name, content in files.items()}
+    contents = _digest(ascii(sorted(digests.items())).encode())
+    return work, Originals(files=files, contents=contents, left_out=[*left_out, *not_kept])
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
 def defines_subjects(source: Node, wanted: Wanted) -> bool:
     """Whether a folder or file looks like somebody's work on this assignment."""
     work = read_work(source, wanted)
@@ -53,35 +99,42 @@ class _Search:
     def __init__(self, wanted: Wanted) -> None:
         self.wanted = wanted
         self.bytes_read = 0
-        self.zips_opened = 0
-        self.sources: dict[str, bytes] = {}
+        self.archives_opened = 0
+        # By path as handed in, for each module and notebook: its path with the right suffix, and its code.
+        self.sources: dict[str, tuple[str, bytes]] = {}
+        self.unreadable: dict[str, Refusal] = {}
+        self.source_digests: dict[str, str] = {}
+        # Once the work is found: a digest of every file, with "" for the name of the one to grade.
+        self.digests: dict[str, str] = {}
+        self.left_out: list[str] = []
 
     def run(self, source: Node) -> Work:
         files = fresh = walk(source.inside())
-        rivals = [file for file in files if self.wanted.could_be(file.name) or is_zip(file)]
-        if len(rivals) == 1 and not is_zip(rivals[0]):
-            refuse_misplaced({rivals[0].name: self._source(rivals[0])}, self.wanted)
+        rivals = [file for file in files if self.wanted.could_be(file.name) or is_archive(file)]
+        if len(rivals) == 1 and not is_archive(rivals[0]):
+            self._load(rivals[0])
+            refuse_misplaced(dict(self.sources.values()), self.wanted)
             return self._gather(rivals[0].name, files)
         candidates: list[Candidate] = []
         for depth in range(MAX_ZIP_DEPTH + 1):
             code = [file for file in fresh if self.wanted.could_be(file.name)]
             if len(candidates) + len(code) > MAX_CANDIDATES:
                 raise Refusal(f"There are over {MAX_CANDIDATES} modules and notebooks. Hand in your own code alone.")
-            candidates += [Candidate.of(file.name, self._source(file), self.wanted) for file in code]
-            archives = [file for file in fresh if is_zip(file)]
-            # A zip beside real work is not opened, since it is data, a backup or the release.
+            candidates += map(self._candidate, code)
+            archives = [file for file in fresh if is_archive(file)]
+            # An archive beside real work is not opened, since it is data, a backup or the release.
             if not archives or any(candidate.attempted for candidate in candidates):
                 break
             if depth == MAX_ZIP_DEPTH:
                 raise Refusal(f"Zips are nested over {MAX_ZIP_DEPTH} deep. Hand in {self.wanted.module_file} itself.")
             fresh = [file for archive in archives for file in self._unpack(archive)]
-            files = [file for file in files if not is_zip(file)] + fresh
+            files = [file for file in files if not is_archive(file)] + fresh
             if len(files) > MAX_FILES:
                 raise Refusal(f"There are over {MAX_FILES:,} files. Hand in your own code alone.")
         if not candidates:
             found = f"only {listing([file.name for file in files])}" if files else "no files"
             raise Refusal(f"No module or notebook was handed in: found {found}. Hand in {self.wanted.module_file}.")
-        refuse_misplaced(self.sources, self.wanted)
+        refuse_misplaced(dict(self.sources.values()), self.wanted)
         return self._gather(choose_entry(candidates, self.wanted), files)
 
     def _read(self, file: Node, limit: int) -> bytes:
@@ -91,74 +144,105 @@ class _Search:
         return file.content(limit)
 
     def _unpack(self, archive: Node) -> list[Node]:
-        self.zips_opened += 1
-        if self.zips_opened > MAX_ZIPS:
+        self.archives_opened += 1
+        if self.archives_opened > MAX_ZIPS:
             raise Refusal(f"There are over {MAX_ZIPS} zips. Hand in {self.wanted.module_file} itself.")
         content = self._read(archive, MAX_READ_BYTES)
+        if archive_suffix(archive.name) != ".zip":
+            room = MAX_READ_BYTES - self.bytes_read
+            unpacked = open_tar(archive.name, io.BytesIO(content), scratch := io.BytesIO(), room)
+            self.bytes_read += scratch.getbuffer().nbytes
         # Entries are counted by their signature, because listing millions would itself take seconds and gigabytes.
-        if content.count(b"PK\x01\x02") > MAX_ZIP_ENTRIES:
-            raise Refusal(f"{archive.name} has over {MAX_ZIP_ENTRIES:,} entries. Hand in your own code alone.")
-        unzipped = open_zip(archive.name, io.BytesIO(content), from_student=True)
-        files = walk(unzipped.inside(), f"{archive.name}/")
+        elif content.count(b"PK\x01\x02") > MAX_ARCHIVE_ENTRIES:
+            raise Refusal(f"{archive.name} has over {MAX_ARCHIVE_ENTRIES:,} entries. Hand in your own code alone.")
+        else:
+            unpacked = open_zip(archive.name, io.BytesIO(content), from_student=True)
+        files = walk(unpacked.inside(), f"{archive.name}/")
         if sum(file.size for file in files) > MAX_UNPACKED_BYTES:
             limit = f"{MAX_UNPACKED_BYTES // MB:,} MB"
             raise Refusal(f"{archive.name} unpacks to over the limit of {limit}. Hand in your own code alone.")
         return files
 
-    def _source(self, file: Node) -> bytes:
-        if file.name in self.sources:
+    def _load(self, file: Node) -> None:
+        """Read a module or notebook. If it holds no code that can be read, that matters only if it is chosen."""
+        if file.name in self.source_digests:
             raise Refusal(f"Two files are named {file.name}. Hand in only one.")
-        if code_suffix(file.name) == ".ipynb":
-            content = without_outputs(self._read(file, MAX_NOTEBOOK_BYTES))
-            if len(content) > MAX_FILE_BYTES:
-                limit = f"{MAX_FILE_BYTES // MB} MB"
-                raise Refusal(f"{file.name} is damaged, or its cells are over {limit}. Clear its outputs and save it.")
-        else:
-            content = self._read(file, MAX_FILE_BYTES)
-        self.sources[file.name] = content
-        if sum(map(len, self.sources.values())) > MAX_WORK_BYTES:
+        original = self._read(file, MAX_NOTEBOOK_BYTES)
+        self.source_digests[file.name] = _digest(original)
+        try:
+            suffix, content = read_code(file.name, code_suffix(file.name), original)
+        except Refusal as refusal:
+            self.unreadable[file.name] = refusal
+            return
+        if len(content) > MAX_FILE_BYTES:
+            limit = f"{MAX_FILE_BYTES // MB} MB"
+            raise Refusal(f"The code of {file.name} is over the limit of {limit}. Take out what it does not need.")
+        self.sources[file.name] = file.name[: file.name.rfind("/") + 1] + code_stem(file.name) + suffix, content
+        if sum(len(code) for _, code in self.sources.values()) > MAX_WORK_BYTES:
             raise Refusal(f"The code is over the limit of {MAX_WORK_BYTES // MB} MB. Hand in your own code alone.")
-        return content
+
+    def _candidate(self, file: Node) -> Candidate:
+        self._load(file)
+        if file.name in self.unreadable:
+            return Candidate(file.name, file.name, {}, frozenset(), frozenset(), broken=file.size > 1)
+        return replace(Candidate.of(*self.sources[file.name], self.wanted), path=file.name)
 
     def _gather(self, path: str, files: list[Node]) -> Work:
+        if path in self.unreadable:
+            raise self.unreadable[path]
         home = path[: path.rfind("/") + 1]
-        beside = {file.name.removeprefix(home): file for file in files if file.name.startswith(home)}
-        del beside[path.removeprefix(home)]
-        entry = code_stem(path) + code_suffix(path)
-        kept = {entry: self.sources[path]}
-        room = MAX_WORK_BYTES - len(kept[entry])
+        entry, code = self.sources[path][0].removeprefix(home), self.sources[path][1]
+        others = [file for file in files if file.name != path]
+        beside = {file.name.removeprefix(home): file for file in others if file.name.startswith(home)}
+        beside |= self._helpers_elsewhere(path, beside, [file for file in others if not file.name.startswith(home)])
+        kept, used, room = {entry: code}, {path}, MAX_WORK_BYTES - len(code)
         # An archive can hold both a file `a` and a file `a/b`; a disk cannot.
         folders = {name[:end] for name in beside for end, letter in enumerate(name) if letter == "/"}
         for name, file in sorted(beside.items(), key=lambda item: (not item[0].endswith(".py"), item[1].size)):
             clashes = name in folders or name.partition("/")[0] == entry
             if not clashes and code_suffix(name) != ".ipynb" and file.size <= min(room, MAX_FILE_BYTES):
                 kept[name] = file.content(MAX_FILE_BYTES)
+                used.add(file.name)
                 room -= file.size
+        self.digests = {name: _digest(kept[name]) for name in kept.keys() - {entry}} | {"": self.source_digests[path]}
+        for file in (file for file in others if file.name not in used):
+            self._leave_out(file, home)
         return Work(files=kept, entry=entry)
 
+    def _leave_out(self, file: Node, home: str) -> None:
+        digest = str(file.size)
+        with suppress(Refusal):
+            digest = self.source_digests.get(file.name) or _digest(self._read(file, MAX_NOTEBOOK_BYTES))
+        self.digests[f"left out {digest}"] = ""
+        if file.name in self.unreadable:
+            reason = "it cannot be read"
+        elif code_suffix(file.name) == ".ipynb":
+            reason = "only one file is graded"
+            source = self.sources.get(file.name)
+            if source and self.wanted.is_exactly(file.name) and Candidate.of(*source, self.wanted).is_starter:
+                return
+        elif not file.name.startswith(home):
+            reason = "it is outside the graded file's folder"
+        else:
+            reason = f"the limits are {MAX_FILE_BYTES // MB} MB for one file and {MAX_WORK_BYTES // MB} MB for all"
+        self.left_out.append(f"{file.name} ({reason})")
 
-class _Cell(msgspec.Struct, gc=False):
-    cell_type: str
-    source: msgspec.Raw = msgspec.Raw(b'""')
-
-
-class _Notebook(msgspec.Struct):
-    cells: list[_Cell]
-
-
-def without_outputs(content: bytes) -> bytes:
-    """A large notebook with only its cells' text. Anything else is returned unchanged."""
-    # Each cell opens a brace, so counting them bounds the memory that decoding takes.
-    if len(content) > _SMALL_NOTEBOOK_BYTES and content.count(b"{") < 1_000_000:
-        with suppress(ValueError, RecursionError, msgspec.MsgspecError):
-            notebook = msgspec.json.decode(content.removeprefix(codecs.BOM_UTF8), type=_Notebook)
-            if len(notebook.cells) > _MAX_CELLS:
-                return content
-            emptied: dict[str, object] = {"outputs": [], "execution_count": None}
-            cells = [
-                {"cell_type": cell.cell_type, "source": cell.source, "metadata": {}}
-                | (emptied if cell.cell_type == "code" else {})
-                for cell in notebook.cells
-            ]
-            return msgspec.json.encode({"cells": cells, "metadata": {}, "nbformat": 4, "nbformat_minor": 4})
-    return content
+    def _helpers_elsewhere(self, path: str, beside: dict[str, Node], elsewhere: list[Node]) -> dict[str, Node]:
+        """Modules and packages in other folders that the work imports, by the paths that they get beside it."""
+        offered: dict[str, dict[str, dict[str, Node]]] = {}
+        for file in (file for file in elsewhere if file.name.endswith(".py")):
+            parts = file.name.split("/")
+            for start, part in enumerate(parts):
+                by_place = offered.setdefault(part.removesuffix(".py"), {})
+                by_place.setdefault("/".join(parts[:start]), {})["/".join(parts[start:])] = file
+        taken = {name.partition("/")[0].removesuffix(".py") for name in beside} | _LIBRARIES | {code_stem(path)}
+        found: dict[str, Node] = {}
+        importers = [path, *(file.name for name, file in beside.items() if name.endswith(".py"))] if offered else []
+        for importer in importers:
+            for name in sorted(imported_names(*self.sources.get(importer, ("", b""))) - taken):
+                # With two files of that name, nothing shows which is meant.
+                if len(places := list(offered.get(name, {}).values())) == 1:
+                    taken.add(name)
+                    found |= places[0]
+                    importers += [file.name for file in places[0].values()]
+        return found

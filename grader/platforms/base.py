@@ -2,13 +2,15 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Callable, Container
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from grader.course.folder import Assignment, Split
+from grader.errors import listing
 from grader.intake.entry import Wanted
 from grader.intake.files import Node
 from grader.tabular.tables import Expected, Table
@@ -33,6 +35,9 @@ ID_HEADERS = {
     "last": ("last name", "surname", "family name", "last"),
     "group": ("group", "group name", "team", "team name"),
 }
+_MAX_NAME_WORDS = 8
+# The kinds of file that feedback can be written as, where a platform dictates its name.
+FEEDBACK_SUFFIXES = (".py", ".ipynb", ".zip", ".txt", ".html")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -64,6 +69,22 @@ class Handin:
     flagged_late: bool = False
     # The author's id is one person's, but the name may be that of their group.
     name_may_be_group: bool = False
+    # The platform gives each upload an origin of its own, so the same origin is the same upload in any download.
+    origin_is_unique: bool = False
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class WorksheetRow:
+    """What a platform's worksheet says of one student's submission. Its times have no zone."""
+
+    time: datetime | None = None
+    # Why the time cannot be read.
+    time_problem: str = ""
+    extension: datetime | None = None
+    group: str = ""
+    is_submitted: bool = False
+    # Something that staff should know, if the student has files in the download.
+    remark: str = ""
 
 
 @dataclass(slots=True)
@@ -79,18 +100,36 @@ class Download:
     required_wrapper: str = ""
     # The file to give with --roster, for a platform whose ids no ordinary roster holds.
     id_source: str = ""
-    # For a download without times: the column of that file which holds them, and what to say if it is missing.
-    time_column: str = ""
+    # For a download without times: reads each row of that file, and what to say if it has none.
+    read_worksheet: Callable[[Table], list[WorksheetRow]] | None = None
     no_times_advice: str = ""
+    # A team's entry looks like a person's, with the team's own number in place of theirs.
+    may_be_of_teams: bool = False
 
 
 def names_agree(one: str, other: str) -> bool:
     """Whether these can be one name, in any order or spacing. Use it only to confirm a match that an id made."""
-    first, second = _words(one), _words(other)
-    if not (first and second):
+    shorter, longer = sorted((_words(one), _words(other)), key=len)
+    if not shorter:
         return False
-    shared = set(first) & set(second)
-    return sorted("".join(first)) == sorted("".join(second)) or len(shared) >= min(len(first), len(second), 2)
+    if _spells("".join(shorter), longer) or _spells("".join(longer), shorter):
+        return True
+    # One may lack a middle name or have only its initial, but no word may contradict the other name.
+    spare = list((Counter(longer) - Counter(shorter)).elements())
+    unmatched = list((Counter(shorter) - Counter(longer)).elements())
+    is_initial = (any(word[0] == rest[0] and min(len(word), len(rest)) == 1 for rest in spare) for word in unmatched)
+    return len(unmatched) < len(shorter) and all(word.isascii() for word in unmatched) and all(is_initial)
+
+
+def _spells(text: str, words: list[str]) -> bool:
+    """Whether all of `words`, in some order and without spaces, make `text`."""
+    if len(text) != sum(map(len, words)) or len(words) > _MAX_NAME_WORDS:
+        return text == "".join(words)
+    return not words or any(
+        _spells(text[len(word) :], words[:place] + words[place + 1 :])
+        for word, place in {word: place for place, word in enumerate(words)}.items()
+        if text.startswith(word)
+    )
 
 
 def _words(name: str) -> list[str]:
@@ -118,6 +157,8 @@ class GradeColumn:
     position: int
     title: str
     maximum: float | None
+    # Why points cannot be written to it, and the remedy.
+    unusable: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -132,6 +173,10 @@ class GradebookFile:
     is_for_one_assignment: bool = False
     # Why the platform would ignore these points in this row, or "".
     obstacle: Callable[[Table, int, GradeColumn, float], str] = lambda *_: ""
+    # Why this row must not get a zero for missing work, such as that the platform holds a submission, or "".
+    not_missing: Callable[[Table, int, GradeColumn], str] = lambda *_: ""
+    # What to tell whoever uploads marks or feedback.
+    upload_advice: str = ""
 
 
 @dataclass
@@ -140,14 +185,34 @@ class ExportSummary:
     # Pairs of a student and the reason.
     left_out: list[tuple[str, str]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    # Those who were given 0 for handing in nothing.
+    zeroed: list[str] = field(default_factory=list)
 
     def leave_out(self, mark: "Mark", why: str = "") -> None:
         self.left_out.append((f"{mark.student} ({mark.name})" if mark.name else mark.student, why or mark.status))
 
 
-def total_to_export(mark: "Mark", zero_missing: bool) -> float | None:
-    """The student's total. With `zero_missing`, someone who handed in nothing gets 0 in place of None."""
-    return 0.0 if zero_missing and mark.state == "not submitted" else mark.total
+class Totals:
+    """The total to export for each student. With `zero_missing`, those who surely handed in nothing get 0."""
+
+    def __init__(self, summary: ExportSummary, zero_missing: bool, unmatched_work: list[str]) -> None:
+        self._summary, self._zero_missing, self._unmatched = summary, zero_missing, unmatched_work
+
+    def of(self, mark: "Mark", not_missing: str = "") -> tuple[float | None, str]:
+        """The total, or None and the reason. `not_missing` is the platform's own reason against a zero."""
+        if not (self._zero_missing and mark.state == "not submitted"):
+            return mark.total, mark.status
+        if mark.has_extension_at(datetime.now(UTC)):
+            not_missing = "their extension has not ended"
+        elif self._unmatched:
+            not_missing = not_missing or (
+                f"the work of {listing(self._unmatched, 3)} matches nobody, and may be theirs."
+                " Link it with `grader roster`, or withdraw it"
+            )
+        if not_missing:
+            return None, f"not given 0, because {not_missing}"
+        self._summary.zeroed.append(mark.student)
+        return 0.0, ""
 
 
 @dataclass(frozen=True)
@@ -160,11 +225,10 @@ class MarksDatabase:
 
 @dataclass(frozen=True)
 class Autograder:
-    """The zip with which a platform runs the grader itself. An earlier one is known by its `script`."""
+    """The zip with which a platform runs the grader itself."""
 
     name: str
-    script: str
-    build: Callable[[Assignment, Path, Split], Path]
+    build: Callable[[Assignment, Split], bytes]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -81,15 +81,29 @@ def _amend_id_columns(table: Table, columns: dict[str, int]) -> None:
 
 def _grade_columns(table: Table) -> list[GradeColumn]:
     """A calculated column, whose maximum reads "up to", is not offered."""
-    pattern = re.compile(r"(.*?) *\[Total Pts: *(\d[\d.,]*)[^\]]*\] *\|\d+", re.DOTALL)
+    pattern = re.compile(r"(.*?) *\[Total Pts: *(\d[\d.,]*) *([^\]]*?) *\] *\|\d+", re.DOTALL)
     try:
         return [
-            GradeColumn(place, found[1], parse_number(found[2], table.decimal))
+            GradeColumn(place, found[1], parse_number(found[2], table.decimal), _why_unusable(found[3]))
             for place, header in enumerate(table.header)
             if (found := pattern.fullmatch(header))
         ]
     except ValueError as error:
         raise UsageError(f"{table.path}, in the header: {error}.") from None
+
+
+def _why_unusable(display: str) -> str:
+    if display.casefold() in ("", "score"):
+        return ""
+    return (
+        f"it shows grades as {display}, so Blackboard would not read our totals as points."
+        " Set its primary display to Score, and download it again"
+    )
+
+
+def _not_missing(table: Table, row: int, column: GradeColumn) -> str:
+    cell = table.rows[row][column.position]
+    return f"Blackboard says {cell!r}" if re.match("(?i)needs|in progress", cell) else ""
 
 
 PLATFORM = Platform(
@@ -101,5 +115,6 @@ PLATFORM = Platform(
         source="the Grade Center's Work Offline download",
         expect=[["Username"]],
         grade_columns=_grade_columns,
+        not_missing=_not_missing,
     ),
 )

@@ -5,8 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Container
 from dataclasses import dataclass
 
-from grader.intake.files import Node, folder
-from grader.platforms.base import Download, GradebookFile, GradeColumn, Handin, Identity, Platform
+from grader.intake.entry import code_suffix
+from grader.intake.files import Node, folder, is_archive
+from grader.platforms.base import FEEDBACK_SUFFIXES, Download, GradebookFile, GradeColumn, Handin, Identity, Platform
 from grader.tabular.tables import Table
 
 _IDS = re.compile(r"(?=_([0-9]+)_(?:([0-9]+)_(.+)|((?:text|link)\.html)\Z))", re.DOTALL)
@@ -44,11 +45,15 @@ def read(entries: list[Node], known_ids: Container[str]) -> Download:
         # One number under many names is a date or a course code, as in ona_2031_03_model.py.
         return Download("canvas", strays=list(entries))
     for author, files in by_author.items():
+        if author.name == "studenttest" and author.canvas not in known_ids:
+            download.remarks.append(f"{files[0][0].name}: this is from Canvas's Test Student, so it was left out.")
+            continue
         source = folder(_as_uploaded([node.named(reading.file_name) for node, reading in files]))
         late = any(reading.late for _, reading in files)
         # Canvas names a group's files after the group, and gives them one member's id.
-        origin, has_id = files[0][0].name, bool(author.canvas)
-        download.handins.append(Handin((author,), source, origin, flagged_late=late, name_may_be_group=has_id))
+        origin = min((node.name for node, _ in files), key=lambda name: not name.lower().endswith(FEEDBACK_SUFFIXES))
+        facts = {"flagged_late": late, "name_may_be_group": bool(author.canvas), "origin_is_unique": True}
+        download.handins.append(Handin((author,), source, origin, None, False, **facts))
     # The pattern is loose enough for one student's own file to fit it by chance.
     download.required_wrapper = "" if len(by_author) > 1 else "submissions"
     if any(author.student for author in by_author):
@@ -71,10 +76,15 @@ def _readings(entry: str) -> list[_Reading]:
 
 
 def _as_uploaded(files: list[Node]) -> list[Node]:
-    """Undo the `-1` that Canvas adds to a name uploaded before, which would break `import helpers`."""
+    """Undo the `-1` that Canvas adds to a name uploaded before, which would break `import helpers`.
+
+    A data file may have been called `run-2.json` all along, so it is given under both names.
+    """
     names = [_SECOND_UPLOAD.sub("", file.name) for file in files]
     uses = Counter(names)
-    return [file.named(name) if uses[name] == 1 else file for file, name in zip(files, names, strict=True)]
+    renamed = [file.named(name) if uses[name] == 1 else file for file, name in zip(files, names, strict=True)]
+    changed = (file for file, new in zip(files, renamed, strict=True) if file.name != new.name)
+    return renamed + [file for file in changed if not (code_suffix(file.name) or is_archive(file))]
 
 
 def _amend_id_columns(table: Table, columns: dict[str, int]) -> None:
@@ -104,9 +114,14 @@ def _grade_columns(table: Table) -> list[GradeColumn]:
 
 
 def _feedback_name(user_id: str, origin: str) -> str:
-    """Canvas finds the student by their id and the id of a file that they uploaded."""
+    """Canvas finds the student by their id and the id of a file of theirs, whose name it then gives to the feedback."""
     ids = re.search(rf"_{user_id}_\d+_", origin) if user_id.isdecimal() else None
-    return f"student{ids[0]}feedback.html" if ids else ""
+    suffix = next(filter(origin.lower().endswith, FEEDBACK_SUFFIXES), "")
+    return f"student{ids[0]}feedback{suffix}" if ids and suffix else ""
+
+
+def _not_missing(table: Table, row: int, column: GradeColumn) -> str:
+    return "the assignment is not set for them in Canvas" if table.rows[row][column.position].upper() == "N/A" else ""
 
 
 PLATFORM = Platform(
@@ -121,6 +136,7 @@ PLATFORM = Platform(
         source="the gradebook export",
         expect=[["Student", "LastName"], ["ID"]],
         grade_columns=_grade_columns,
+        not_missing=_not_missing,
     ),
     feedback_name=_feedback_name,
 )

@@ -1,20 +1,37 @@
 """Recognise the layout of a download, zipped or not, and sort it into attempts."""
 
-from collections import defaultdict
+import re
+import tempfile
+from collections import Counter, defaultdict
 from collections.abc import Container, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
+from typing import IO
 
 from grader.errors import UsageError, listing
-from grader.intake.entry import Wanted, code_stem
-from grader.intake.files import Node, Refusal, folder, is_clutter, is_zip, merged, on_disk, open_zip, peek
-from grader.intake.work import defines_subjects
+from grader.intake.entry import Wanted, bare_code, code_stem
+from grader.intake.files import (
+    MB,
+    Node,
+    Refusal,
+    archive_suffix,
+    folder,
+    is_archive,
+    is_clutter,
+    merged,
+    on_disk,
+    open_tar,
+    open_zip,
+    peek,
+)
+from grader.intake.work import defines_subjects, read_work
 from grader.platforms import PLATFORMS
 from grader.platforms.base import Download, DownloadFolder, Handin, Identity
 
 _MAX_WRAPPERS = 3
+_MAX_TAR_BYTES = 10_000 * MB
 _USUAL_CLUTTER = ("._", ".DS_Store", "__MACOSX", "__pycache__", ".ipynb_checkpoints", ".git", "Thumbs.db")
 
 
@@ -26,8 +43,8 @@ def open_download(path: Path, wanted: Wanted, known_ids: Container[str]) -> Iter
     with ExitStack() as stack:
         try:
             root = on_disk(path)
-            if zipped := bool(root.read and is_zip(root)):
-                root = open_zip(_owner(root), stack.enter_context(path.open("rb")))
+            if zipped := bool(root.read and is_archive(root)):
+                root = _open_archive(root.name, stack.enter_context(path.open("rb")), stack).named(_owner(root))
             elif root.read and wanted.is_named(root.name):
                 root = folder([root], path.resolve().parent.name)
             download = sort_entries(root, wanted, known_ids, zipped=zipped)
@@ -42,11 +59,17 @@ def open_download(path: Path, wanted: Wanted, known_ids: Container[str]) -> Iter
         yield download
 
 
+def _open_archive(name: str, file: IO[bytes], stack: ExitStack) -> Node:
+    if archive_suffix(name) == ".zip":
+        return open_zip(name, file)
+    return open_tar(name, file, stack.enter_context(tempfile.TemporaryFile()), _MAX_TAR_BYTES)
+
+
 def sort_entries(root: Node, wanted: Wanted, known_ids: Container[str], *, zipped: bool) -> Download:
     everything = root.inside()
     entries = [node for node in everything if not is_clutter(node.name) and node.name != ".."]
     download = _from_platform(DownloadFolder(root.name, entries, wanted, known_ids))
-    download = download or _from_plain(root, entries, wanted, zipped)
+    download = download or _from_plain(root, entries, wanted, known_ids, zipped)
     download.strays += [
         node
         for node in everything
@@ -68,7 +91,7 @@ def _from_platform(top: DownloadFolder, depth: int = 0) -> Download | None:
     return next(filter(None, (platform.guess_download(top) for platform in platforms)), None)
 
 
-def _from_plain(root: Node, entries: list[Node], wanted: Wanted, zipped: bool) -> Download:
+def _from_plain(root: Node, entries: list[Node], wanted: Wanted, known_ids: Container[str], zipped: bool) -> Download:
     """Decide whether a folder holds a class, a class inside a wrapping folder, or the work of a single student."""
     inner = [node for node in entries if wanted.may_lie_in(node)]
     if len(inner) == 1 and inner[0].children:
@@ -76,7 +99,7 @@ def _from_plain(root: Node, entries: list[Node], wanted: Wanted, zipped: bool) -
         has_own_entry = any(node.read and wanted.is_named(node.name) for node in below)
         # On disk a lone sub-folder is a student, even one who kept two versions.
         if not has_own_entry and _hold_work(below, wanted, 2 if zipped else 3):
-            download = _by_entry_name(below, wanted)
+            download = _by_entry_name(below, wanted, known_ids)
             download.strays += [node for node in entries if node is not inner[0]]
             return download
         alone = zipped and inner[0].name == wanted.stem
@@ -89,7 +112,7 @@ def _from_plain(root: Node, entries: list[Node], wanted: Wanted, zipped: bool) -
     if alone:
         author = Identity(student=root.name or wanted.stem)
         return Download("folder", [Handin((author,), root, root.name)])
-    return _by_entry_name(entries, wanted)
+    return _by_entry_name(entries, wanted, known_ids)
 
 
 def _hold_work(entries: list[Node], wanted: Wanted, fewest: int) -> bool:
@@ -99,23 +122,47 @@ def _hold_work(entries: list[Node], wanted: Wanted, fewest: int) -> bool:
 
 def _owner(node: Node) -> str:
     """The student that an entry is named after."""
-    return node.name if node.children else node.name[:-4] if is_zip(node) else code_stem(node.name) or node.name
+    if node.children:
+        return node.name
+    suffix = archive_suffix(node.name)
+    return node.name[: -len(suffix)] if suffix else code_stem(node.name) or node.name.rpartition(".")[0] or node.name
 
 
-def _by_entry_name(entries: list[Node], wanted: Wanted) -> Download:
+def _by_entry_name(entries: list[Node], wanted: Wanted, known_ids: Container[str]) -> Download:
     """A download of no platform: a folder or a file named by each student's id."""
     download = Download("folder")
     has_folders = any(node.children for node in entries)
-    by_student = defaultdict(list)
+    id_shapes = Counter(_shape(_owner(node)) for node in entries if wanted.may_lie_in(node))
+
+    def is_a_students(node: Node) -> bool:
+        owner, may_be_work = _owner(node), wanted.may_lie_in(node)
+        if not node.read:
+            return True
+        if owner == wanted.stem and (has_folders or wanted.is_exactly(node.name)):
+            return False
+        # Whatever is named like a student is theirs, even a PDF: it is then ungradable, and they are not missing.
+        if owner in known_ids or ("0" in _shape(owner) and id_shapes[_shape(owner)] > may_be_work):
+            return True
+        # Loose among students' folders, a script that has no class and no subject is more likely the instructor's.
+        return may_be_work and (not has_folders or _may_be_an_attempt(node, wanted))
+
+    by_student: dict[str, list[Node]] = defaultdict(list)
     for node in entries:
-        # Loose among students' folders, a script or a copy of the starter is more likely the instructor's.
-        loose = node.read and (has_folders or wanted.is_exactly(node.name))
-        if not wanted.may_lie_in(node) or (
-            loose and (_owner(node) == wanted.stem or not defines_subjects(node, wanted))
-        ):
-            download.strays.append(node)
-        else:
-            by_student[_owner(node)].append(node)
+        (by_student[_owner(node)] if is_a_students(node) else download.strays).append(node)
     for student, nodes in by_student.items():
         download.handins.append(Handin((Identity(student=student),), merged(nodes), nodes[0].name))
     return download
+
+
+def _shape(name: str) -> str:
+    """What the ids of one class have in common: s01 and s17 are both s00."""
+    return re.sub(r"[0-9]", "0", name)
+
+
+def _may_be_an_attempt(node: Node, wanted: Wanted) -> bool:
+    work = read_work(node, wanted)
+    if work.problem:
+        return node.size > 0 and not is_archive(node)
+    return defines_subjects(node, wanted) or bool(
+        re.search(r"(?m)^class ", bare_code(work.entry, work.files[work.entry]))
+    )

@@ -2,30 +2,44 @@
 
 import re
 from collections import Counter, defaultdict
+from contextlib import suppress
+from datetime import datetime
 
 from grader.errors import UsageError
 from grader.intake.files import Node, folder, merged
-from grader.platforms.base import ID_HEADERS, Download, GradebookFile, GradeColumn, Handin, Identity, Platform
-from grader.tabular.cell_parsing import is_number
+from grader.platforms.base import (
+    ID_HEADERS,
+    Download,
+    GradebookFile,
+    GradeColumn,
+    Handin,
+    Identity,
+    Platform,
+    WorksheetRow,
+)
+from grader.tabular.cell_parsing import NO_VALUE, is_number, name_key, parse_time
 from grader.tabular.tables import Table
 
 _OWNER = re.compile(r"(.*?)(?:_([0-9]{0,20}))?", re.DOTALL)
 _PARTICIPANT = re.compile(r"(\D{1,40}?) ?([0-9]+)")
+# Moodle escapes a group's name as HTML and then drops the ampersands, so that R&D becomes Ramp;D.
+_ESCAPE = re.compile(r"(?:amp|lt|gt|quot|#0?39);")
+_DATE = re.compile(r"(?=.*\d{4})(?=.*\d[:.]\d\d)")
 
 
 def read(entries: list[Node]) -> Download:
     download = Download(
         "moodle",
         id_source="this assignment's grading worksheet",
-        time_column="Last modified (submission)",
-        no_times_advice="Moodle's download holds no times. Give its grading worksheet, in English, with --roster",
+        no_times_advice="Moodle's download holds no times. Give its grading worksheet with --roster",
+        may_be_of_teams=True,
     )
     by_owner = defaultdict(list)
     for node in entries:
         owner, marker, rest = node.name.partition("_assignsubmission_")
         if marker and (found := _OWNER.fullmatch(owner)) and (found[1] or found[2]):
             file_name = rest.partition("_")[2]
-            by_owner[found[1], found[2] or ""].append((node, file_name))
+            by_owner[_ESCAPE.sub("", found[1]), found[2] or ""].append((node, file_name))
         else:
             download.strays.append(node)
     # Under blind marking everyone is called by the site's word for participant.
@@ -36,7 +50,69 @@ def read(entries: list[Node]) -> Download:
         author = Identity(moodle=number, name="" if blind else name) if number else Identity(student=name)
         source = merged([folder([node.named(file_name)]) if file_name else node for node, file_name in parts])
         download.handins.append(Handin((author,), source, parts[0][0].name))
+    download.read_worksheet = lambda table: _read_worksheet(table, {name_key(name) for name in names} - {""})
     return download
+
+
+def _read_worksheet(table: Table, entry_names: set[str]) -> list[WorksheetRow]:
+    """The headers are in the downloader's language, so where they are unknown, columns go by place and content."""
+    times = _time_column(table) if _is_worksheet(table) else None
+    if times is None:
+        return []
+    grade = next((column.position for column in _point_columns(table)), times)
+    group = table.column(*ID_HEADERS["group"])
+    if group is None:
+        # The second column has the people's names, and a later one with the entries' names has their teams.
+        found = (at for at in range(2, grade) if entry_names & {name_key(row[at]) for row in table.rows})
+        group = next(found, None)
+    status = table.column("Status") or (group or grade) - 1
+    due = table.column("Due date")
+    states = [row[status].partition(" - ")[0] if row[times].casefold() not in NO_VALUE else "" for row in table.rows]
+    counts = Counter(filter(None, states))
+    usual = max(counts, key=lambda state: (state.startswith("Submitted"), counts[state]), default="")
+    rows = []
+    for number, (row, state) in enumerate(zip(table.rows, states, strict=True)):
+        try:
+            time, problem = table.time(number, times), ""
+        except UsageError as error:
+            time = _read_time(row[times])
+            problem = "" if time else str(error)
+        granted = [part.partition(": ")[2] for part in row[status].split(" - ")[1:]] + ([row[due]] if due else [])
+        is_odd = state != usual or state.startswith("Draft")
+        rows.append(
+            WorksheetRow(
+                time=time,
+                time_problem=problem,
+                extension=max(filter(None, map(_read_time, granted)), default=None),
+                group="" if group is None else row[group],
+                is_submitted=bool(state) and not is_odd,
+                remark=f"Moodle's status is {row[status]!r}; graded all the same." if is_odd else "",
+            )
+        )
+    return rows
+
+
+def _time_column(table: Table) -> int | None:
+    if (known := table.column("Last modified (submission)")) is not None:
+        return known
+    # After the grade come two columns of times. The first is the submission's, and the second the grade's.
+    start = next((column.position for column in _point_columns(table)), len(table.header))
+    cells = {at: {row[at] for row in table.rows} - {"-"} for at in range(start + 1, len(table.header))}
+    return next((at for at in cells if all(map(_DATE.match, cells[at]))), None)
+
+
+def _read_time(text: str) -> datetime | None:
+    if not _DATE.match(text) or len(text) > 100:
+        return None
+    # Our own reader takes English, and knows that 01/02 is ambiguous. It is also far quicker.
+    with suppress(ValueError):
+        return parse_time(text, None)
+    if not re.search(r"[^\W\d]", text):
+        return None
+    import dateparser
+
+    time: datetime | None = dateparser.parse(text, settings={"STRICT_PARSING": True, "PARSERS": ["absolute-time"]})
+    return time
 
 
 def _amend_id_columns(table: Table, columns: dict[str, int]) -> None:
@@ -58,13 +134,18 @@ def _is_worksheet(table: Table) -> bool:
     if column is not None:
         return prefix.casefold() == "participant" or table.column("Last modified (grade)") is not None
     known = table.column(*(name for part in ("student", "sid", "login") for name in ID_HEADERS[part]))
-    return known != 0 and len(table.header) >= 6 and len(prefix) > 2
+    # The first header may be a word that rosters use too, as ID is in German. The layout then tells.
+    return len(table.header) >= 6 and len(prefix) > 2 and (known != 0 or _time_column(table) is not None)
 
 
 def _grade_columns(table: Table) -> list[GradeColumn]:
-    grade, maximum = table.column("Grade"), table.column("Maximum grade")
-    if table.column("Scale") is not None and maximum is None:
+    if table.column("Scale") is not None and table.column("Maximum grade") is None:
         raise UsageError(f"{table.path} is graded on a scale. Set the assignment's grade type to Point in Moodle.")
+    return _point_columns(table)
+
+
+def _point_columns(table: Table) -> list[GradeColumn]:
+    grade, maximum = table.column("Grade"), table.column("Maximum grade")
     if grade is not None:
         return [GradeColumn(grade, table.header[grade], None if maximum is None else table.number_if_any(0, maximum))]
     # In other languages only the layout tells: the maximum is the same in every row, and follows the grade.
@@ -86,6 +167,11 @@ def _obstacle(table: Table, row: int, column: GradeColumn, points: float) -> str
     return ""
 
 
+def _not_missing(table: Table, row: int, _: GradeColumn) -> str:
+    times = _time_column(table)
+    return "" if times is None or table.rows[row][times].casefold() in NO_VALUE else "Moodle lists a submission"
+
+
 PLATFORM = Platform(
     read_download=lambda top: top.if_most_fit(read(top.entries)),
     rank=3,
@@ -98,6 +184,9 @@ PLATFORM = Platform(
         grade_columns=_grade_columns,
         is_for_one_assignment=True,
         obstacle=_obstacle,
+        not_missing=_not_missing,
+        upload_advice="Upload the grades first, and feedback files afterwards. Moodle ignores the rows of a worksheet"
+        " that is older than a student's feedback.",
     ),
     # Moodle reads the number after the first underscore.
     feedback_name=lambda number, _: f"Participant_{number}_assignsubmission_file_/feedback.html",

@@ -27,7 +27,7 @@ from grader.platforms.base import (
     Identity,
     MarksDatabase,
     Platform,
-    total_to_export,
+    Totals,
 )
 from grader.tabular.cell_parsing import read_stamp
 from grader.tabular.cell_writing import text_cell
@@ -154,16 +154,20 @@ def _write(
         summary.notes.append(f"nbgrader adds its own cells of {name}, worth {more:g} points, to these totals.")
     students = _students(theirs, directory)
     submissions = _submissions(theirs, assignment)
+    known = {*directory.listed, *students}
+    totals = Totals(
+        summary, zero_missing, [mark.student for mark in marks if mark.attempt and mark.student not in known]
+    )
     # The rows are made as objects and committed once, so that a failed export writes no marks.
     with theirs.db.no_autoflush:
         for mark in marks:
             student = students.get(mark.student)
             submission = submissions.get(student.id) if student else None
             ours = next((one for one in submission.notebooks if one.notebook is notebook), None) if submission else None
-            total = total_to_export(mark, zero_missing)
+            total, reason = totals.of(mark)
             if total is None:
                 shown = "keeps the earlier mark" if ours else "shows 0 for them"
-                summary.leave_out(mark, mark.status + f"; `nbgrader export` {shown}" * bool(student))
+                summary.leave_out(mark, reason + f"; `nbgrader export` {shown}" * bool(student))
                 continue
             if not student and any(character in mark.student for character in ',"\r\n'):
                 summary.leave_out(mark, "`nbgrader export` cannot write an id with a comma or a quotation mark")

@@ -2,12 +2,12 @@
 
 import json
 from collections.abc import Mapping
-from importlib.metadata import packages_distributions, version
 from pathlib import Path
 
 import jinja2
 
 import grader.runtime
+from grader.checks.versions import requirements, student_environment
 from grader.course.config import (
     EARNING_CATEGORIES,
     MAX_FILE_MB,
@@ -16,7 +16,7 @@ from grader.course.config import (
     TRAINING_FILE,
     config_error,
 )
-from grader.course.files import Files
+from grader.course.files import Files, released_files
 from grader.course.folder import Assignment
 from grader.course.starter import starter_source
 from grader.errors import UsageError
@@ -49,7 +49,7 @@ _ALWAYS_IMPORTABLE = (
     "tqdm",
     "dateutil",
 )
-_VERSIONED = ("numpy", "scipy", "pandas", "scikit-learn")
+_UNPINNED = ("pytest", "matplotlib")
 _PYTEST_INI = "[pytest]\npythonpath = .\naddopts = --tb=short --no-header\n"
 
 
@@ -70,7 +70,8 @@ def release_files(assignment: Assignment, handout: str, specs: list[Spec]) -> Fi
     """All but the data, the note on the sealed split and the notebook."""
     runtime = Path(grader.runtime.__file__).parent
     libraries = [*_ALWAYS_IMPORTABLE, *_top_level(assignment.config.libraries)]
-    manifest = Manifest(assignment.name, assignment.config.forbidden, libraries, specs)
+    environment = student_environment(assignment)
+    manifest = Manifest(assignment.name, assignment.config.forbidden, libraries, specs, environment)
     texts = {
         assignment.module_file: starter_source(assignment),
         "handout.md": handout,
@@ -78,18 +79,16 @@ def release_files(assignment: Assignment, handout: str, specs: list[Spec]) -> Fi
         "test_contract.py": _CONTRACT_TEST,
         "pytest.ini": _PYTEST_INI,
         "selfcheck/assignment.json": json.dumps(to_json([*manifest])),
+        "selfcheck/requirements.txt": "".join(f"{line}\n" for line in [*requirements(environment), *_UNPINNED]),
     }
     files = {name: text.encode() for name, text in texts.items()}
     files |= {f"selfcheck/{path.relative_to(runtime).as_posix()}": path.read_bytes() for path in runtime.rglob("*.py")}
-    optional = ["test_public.py"] if (assignment.public_dir / "test_public.py").exists() else []
-    for name in dict.fromkeys([*optional, *assignment.config.release]):
-        path = (assignment.public_dir / name).resolve()
-        if not path.is_relative_to(assignment.public_dir.resolve()) or not path.is_file() or ".." in Path(name).parts:
-            remedy = f"Name a file, not a link, inside {assignment.public_dir}."
-            raise config_error(assignment.config_path, "release", f"{name!r} cannot be released", remedy)
-        if name in (*files, notebook_file(assignment)) or _is_supplied(name) or Path(name).is_absolute():
+    if (public_checks := assignment.public_dir / "test_public.py").exists():
+        files[public_checks.name] = public_checks.read_bytes()
+    for name, content in released_files(assignment).items():
+        if name != public_checks.name and (name in (*files, notebook_file(assignment)) or _is_supplied(name)):
             raise config_error(assignment.config_path, "release", f"the release makes its own {name!r}", "Rename it.")
-        files[name] = path.read_bytes()
+        files[name] = content
     return files
 
 
@@ -117,8 +116,7 @@ def complete_handout(suite: Suite, points: Mapping[str, Mapping[str, float]]) ->
         exemptions={
             spec.name: skipped for spec in estimators if (skipped := [r for r in RULES if r not in spec.rules])
         },
-        versions=", ".join(f"{name} {'.'.join(version(name).split('.')[:2])}" for name in _VERSIONED),
-        packages=[(packages_distributions().get(name) or [name])[0] for name in _top_level(config.libraries)],
+        environment=student_environment(assignment),
         categories=[name for name in EARNING_CATEGORIES if any(row.get(name) for row in points.values())],
         points=points,
         total=sum(sum(row.values()) for row in points.values()) + sum(config.by_hand.values()),

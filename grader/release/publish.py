@@ -2,6 +2,7 @@
 
 import shutil
 import tempfile
+import zipfile
 from collections import defaultdict
 from importlib.util import find_spec
 from pathlib import Path
@@ -9,15 +10,16 @@ from pathlib import Path
 from grader.checks.sealed_split import ALL, rounded
 from grader.checks.thresholds import REFERENCE
 from grader.course.config import TRAINING_FILE
-from grader.course.files import Files, under, write_files, zipped
+from grader.course.files import Files, read_files, under, write_files, zipped
 from grader.course.folder import Assignment
-from grader.course.starter import starter_source
 from grader.datasets.store import train_csv
 from grader.errors import UsageError
 from grader.grading.result import add_points
 from grader.grading.suite import Suite
 from grader.release.contents import SEALED_NOTE, complete_handout, notebook_file, release_files
 from grader.release.scan import leaks
+
+_LITTER = {"__pycache__", ".pytest_cache", ".DS_Store", ".ipynb_checkpoints"}
 
 
 def makes_notebooks() -> bool:
@@ -81,21 +83,43 @@ def find_leaks(suite: Suite, files: Files, built: Files) -> list[str]:
     return leaks(suite.assignment, searched, suite.dataset if suite.assignment.config.data else None)
 
 
-def publish(assignment: Assignment) -> Path:
-    """Write release/NAME/, and return the path of its zip. A refused release leaves the earlier one as it was."""
-    starter_source(assignment)  # A wrong marker is reported before any slow work.
+def checked_release(assignment: Assignment) -> Files:
+    """The release's files, if the checks reach all that it asks for and it holds no secret."""
     suite = Suite(assignment, "quiz")
     if unexercised := suite.unexercised():
         raise UsageError(f"{assignment.name} was not released. {' '.join(unexercised)}")
     files = build_release(suite)
     if found := find_leaks(suite, files, files):
         raise UsageError(f"{assignment.name} was not released: {'; '.join(found)}. Remove that, and release again.")
-    folder = assignment.release_dir
+    return files
+
+
+def write_release(assignment: Assignment, files: Files) -> Path | None:
+    """Replace release/NAME/ and its zip. Returns where any files of the user's own in the folder were moved to."""
+    folder, set_aside = assignment.release_dir, None
     folder.parent.mkdir(exist_ok=True)
+    earlier = read_release_zip(assignment)
+    found = read_release_folder(assignment)
+    if own := {name: content for name, content in found.items() if content not in (earlier.get(name), files.get(name))}:
+        set_aside = Path(tempfile.mkdtemp(prefix=f"{assignment.name}-from-release-", dir=assignment.course.exports))
+        write_files(set_aside, own)
     with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".building-") as staging:
         write_files(Path(staging, "new"), files)
         Path(staging, "zip").write_bytes(zipped(under(assignment.name, files)))
         if folder.exists():
             shutil.move(folder, Path(staging, "old"))
         Path(staging, "new").rename(folder)
-        return Path(staging, "zip").replace(assignment.release_zip)
+        Path(staging, "zip").replace(assignment.release_zip)
+    return set_aside
+
+
+def read_release_folder(assignment: Assignment) -> Files:
+    return read_files(assignment.release_dir, lambda name: name in _LITTER)
+
+
+def read_release_zip(assignment: Assignment) -> Files:
+    try:
+        with zipfile.ZipFile(assignment.release_zip) as archive:
+            return {name.partition("/")[2]: archive.read(name) for name in archive.namelist()}
+    except (FileNotFoundError, zipfile.BadZipFile):
+        return {}

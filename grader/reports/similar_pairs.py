@@ -115,8 +115,8 @@ def class_entries(book: Gradebook, assignment: Assignment, groups: dict[str, str
     copies = set(flag_reference_copies(book, assignment, attempts))
     uploads: dict[object, list[Attempt]] = {}
     for attempt in attempts:
-        alone = attempt.receipt or not attempt.origin
-        uploads.setdefault(attempt.id if alone else (attempt.origin, attempt.digest), []).append(attempt)
+        upload = attempt.submitted_at if attempt.receipt else attempt.origin or attempt.id
+        uploads.setdefault((upload, attempt.digest), []).append(attempt)
     return [
         ComparedWork(
             students=tuple(member.student for member in (first, *others)),

@@ -16,6 +16,8 @@ class Manifest(NamedTuple):
     # The packages that the grader has. The student's machine may have many more.
     libraries: list[str]
     specs: list[Spec]
+    # The versions of Python and of the libraries that the work is graded under.
+    environment: dict[str, str]
 
 
 def to_json(value: Any) -> Any:

@@ -10,6 +10,7 @@ import pytest
 
 from .contract.loading import imports, loads
 from .contract.rules import RULES
+from .environment import differences
 from .faults import Mistake
 from .public import RELEASE, load_work, manifest, work_file
 from .rpc.local import LocalProcessSet
@@ -27,6 +28,13 @@ def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> Non
         "These checks cover the conventions and the handout's own examples. They do not compare your values with the"
         " reference's, as the hidden checks do, so passing them does not show that your results are right."
     )
+    if found := differences(manifest().environment):
+        terminalreporter.write_line(
+            f"Your versions differ from the grader's: you have {', '.join(found)}. Code that passes here may fail"
+            f" there. Use Python {manifest().environment['python']}, and run:"
+            " pip install -r selfcheck/requirements.txt",
+            yellow=True,
+        )
     if not config.pluginmanager.has_plugin("in_memory"):
         with suppress(pytest.exit.Exception):
             checked = config.getoption("file", None) or work_file().name

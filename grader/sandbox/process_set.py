@@ -1,6 +1,7 @@
 """Give checks the processes that they need for one submission, each with its own scratch copy."""
 
 import hashlib
+import hmac
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -18,6 +19,7 @@ from grader.sandbox.inside.scratch import remove_tree
 from grader.sandbox.supervisor import SupervisedProcess, TimeBudget
 
 _MAX_STOPPED_STATEMENTS = 10
+_NAMING_KEY = os.urandom(16)
 
 
 @dataclass(frozen=True)
@@ -26,14 +28,16 @@ class TrainingFiles:
 
     released: Path
     swapped: Path
+    released_digest: bytes
 
     @classmethod
     def stage(cls, parent: ForkClient, released: bytes, swapped: bytes) -> "TrainingFiles":
-        paths = [parent.base / "data" / hashlib.sha256(content).hexdigest() for content in (released, swapped)]
+        # In a chroot, a process could open the other file if it could work out its name.
+        paths = [parent.base / "data" / hmac.new(_NAMING_KEY, one, "sha256").hexdigest() for one in (released, swapped)]
         for path, content in zip(paths, (released, swapped), strict=True):
             path.write_bytes(content)
             path.chmod(0o644)
-        return cls(*paths)
+        return cls(paths[0], paths[1], hashlib.sha256(released).digest())
 
 
 class SandboxProcessSet:
@@ -142,7 +146,7 @@ class SandboxProcessSet:
         """Swapping the released file would show nothing if the submission could read its own copy."""
         assert self._training
         content = self._work.files[name]
-        return name.endswith(".csv") and hashlib.sha256(content).hexdigest() == self._training.released.name
+        return name.endswith(".csv") and hashlib.sha256(content).digest() == self._training.released_digest
 
     def close(self) -> None:
         for process in list(self._running):

@@ -4,22 +4,19 @@ import os
 import subprocess
 import sys
 import tempfile
-import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from grader.course.files import Files, read_files, write_files
+from grader.course.files import Files, write_files
 from grader.course.folder import Assignment
 from grader.course.starter import reference_source
 from grader.grading.batch import CourseCodeGrader
 from grader.grading.pool import Pool
 from grader.grading.suite import Suite
 from grader.release.contents import is_committed
-from grader.release.publish import build_release, find_leaks
+from grader.release.publish import build_release, find_leaks, read_release_folder, read_release_zip
 from grader.verify import verdicts
 from grader.verify.verdicts import Finding
-
-_LITTER = {"__pycache__", ".pytest_cache", ".DS_Store", ".ipynb_checkpoints"}
 
 
 def verify(assignment: Assignment, pool: Pool, seeds: int = 3) -> Iterator[Finding]:
@@ -37,9 +34,9 @@ def _release(suite: Suite, course_code: CourseCodeGrader) -> Iterator[Finding]:
     name, folder = assignment.name, assignment.release_dir
     yield Finding(name, "the checks reach all that the starter asks for", " ".join(suite.unexercised()))
     built = build_release(suite)
-    copies = {f"release/{name}": read_files(folder, lambda name: name in _LITTER)} if folder.is_dir() else {}
+    copies = {f"release/{name}": read_release_folder(assignment)} if folder.is_dir() else {}
     if assignment.release_zip.exists():
-        copies[f"release/{name}.zip"] = _read_zip(assignment.release_zip)
+        copies[f"release/{name}.zip"] = read_release_zip(assignment)
     stale = [f"{place}/{file}" for place, files in copies.items() for file in _differences(files, built)]
     problem = f"These differ from a fresh build: {', '.join(stale[:8])}. Run `grader release {name}`." if stale else ""
     yield Finding(name, "the release is current", problem, "" if copies else "not released yet")
@@ -50,14 +47,6 @@ def _release(suite: Suite, course_code: CourseCodeGrader) -> Iterator[Finding]:
     yield Finding(name, "the release leaks nothing", "; ".join(leaks))
     solved = built | course_code.work_of(reference_source(assignment)).files
     yield Finding(name, "the public checks pass on the reference", _public_failures(solved, assignment.module_file))
-
-
-def _read_zip(path: Path) -> Files:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            return {name.partition("/")[2]: archive.read(name) for name in archive.namelist()}
-    except zipfile.BadZipFile:
-        return {}
 
 
 def _differences(found: Files, built: Files) -> list[str]:

@@ -5,13 +5,15 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from typing import get_args
 from xml.etree import ElementTree
 
 from grader.course.folder import Split
 from grader.course.starter import reference_source, starter_source
 from grader.course.variants import Variant, read_pins, read_variants, variant_source
+from grader.errors import listing
 from grader.grading.batch import CourseCodeGrader
-from grader.grading.result import CheckResult, Result
+from grader.grading.result import CheckResult, Result, add_points
 from grader.intake.submission import Work
 
 # A check that is flaky whatever the seed shows only when the same work is graded again and again.
@@ -54,8 +56,8 @@ class _Known:
 
 def known_solutions(course_code: CourseCodeGrader, seeds: int) -> Iterator[Finding]:
     assignment = course_code.assignment
-    reference = _Known("the reference earns full marks", course_code.work_of(reference_source(assignment)), Variant())
-    known = [reference] * _REFERENCE_RUNS
+    original = _Known("the reference earns full marks", course_code.work_of(reference_source(assignment)), Variant())
+    known = [original] * _REFERENCE_RUNS
     for name, variant in read_variants(assignment).variants.items():
         title = f"variant {name} {'fails just the checks it should' if variant.fails else 'earns full marks'}"
         known.append(_Known(title, course_code.work_of(variant_source(assignment, name, variant)), variant))
@@ -67,7 +69,7 @@ def known_solutions(course_code: CourseCodeGrader, seeds: int) -> Iterator[Findi
     problems: dict[str, list[tuple[str, str]]] = defaultdict(list)
     for split, salt in rounds[:seeds]:
         for case, result in course_code.grade(((case, case.work) for case in known), split, salt):
-            problem = _departure(case.expected, result) or (_unsteady(result) if case is reference else "")
+            problem = _departure(case.expected, result) or (_unsteady(result) if case is original else "")
             problems[case.name].append((salt or f"{split} examples", problem))
     for title in dict.fromkeys(case.name for case in known):
         yield Finding(assignment.name, title, next((f"{where}: {what}" for where, what in problems[title] if what), ""))
@@ -105,9 +107,23 @@ def _unsteady(result: Result) -> str:
 def starter(course_code: CourseCodeGrader) -> Iterator[Finding]:
     assignment = course_code.assignment
     for _, result in course_code.grade([(None, course_code.work_of(starter_source(assignment)))]):
-        earned = ", ".join(check.id for check in result.checks if check.points)
-        problem = f"It passes {earned}. Put the bodies of those definitions between solution markers." if earned else ""
+        earned = list(dict.fromkeys(check.subject or "" for check in result.checks if check.points))
+        problem = (
+            f"It gets {add_points(check.points for check in result.checks):g} points for {listing(earned)}, so it gives"
+            " an answer away. Put what students must write between `### BEGIN SOLUTION` and `### END SOLUTION`."
+        ) * bool(earned)
         yield Finding(assignment.name, "the starter earns nothing", problem)
+
+
+def reference(course_code: CourseCodeGrader) -> Iterator[Finding]:
+    """The quick form of what `known_solutions` shows: the reference alone, once on each half."""
+    assignment = course_code.assignment
+    work = course_code.work_of(reference_source(assignment))
+    for split in get_args(Split):
+        for _, result in course_code.grade([(None, work)], split):
+            if problem := _departure(Variant(), result):
+                yield Finding(assignment.name, "the reference earns full marks", f"On the {split} half, {problem}")
+                return
 
 
 def pinned(course_code: CourseCodeGrader) -> Iterator[Finding]:

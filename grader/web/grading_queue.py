@@ -82,7 +82,6 @@ class GradingQueue:
             just_started = False
 
     def _work(self) -> None:
-        # Holding a connection also keeps SQLite from checkpointing its write-ahead log after every request.
         with Gradebook(self.course) as book:
             while job := self._next():
                 attempt, split = job

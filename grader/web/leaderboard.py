@@ -59,8 +59,10 @@ class Leaderboards:
         self._figures: dict[int, _Figures] = {}
 
     def boards(self, book: Gradebook, assignment: Assignment, split: Split, anchors: dict[str, float]) -> list[Board]:
-        quiz = self._class_figures(book, assignment, "quiz")
-        current = self._class_figures(book, assignment, "test") if split == "test" else quiz
+        current = self._class_figures(book, assignment, split)
+        # Quiz ranks are set beside the test's only if both come from the same checks and data.
+        is_alike = book.standing_versions(assignment.name, "quiz") == book.standing_versions(assignment.name, "test")
+        quiz = self._class_figures(book, assignment, "quiz") if split == "test" and is_alike else {}
         # Work that fails a leakage check on either half is left off both boards.
         barred = {student for half in (quiz, current) for student, figures in half.items() if figures is None}
         names = pseudonyms(book, assignment.name, (quiz.keys() | current.keys()) - barred)
@@ -83,7 +85,8 @@ class Leaderboards:
         return boards
 
     def _class_figures(self, book: Gradebook, assignment: Assignment, split: Split) -> dict[str, _Figures]:
-        records = {mark.student: mark.record for mark in class_marks(book, assignment.name, split) if mark.record}
+        marks, standing = class_marks(book, assignment.name, split), book.standing_versions(assignment.name, split)
+        records = {mark.student: mark.record for mark in marks if mark.record and mark.record.versions == standing}
         for record in records.values():
             if record.id not in self._figures:
                 result = book.body(record)

@@ -19,9 +19,9 @@ from grader.course.folder import Assignment, Course, Split
 from grader.errors import UsageError
 from grader.gradebook.access import User
 from grader.gradebook.lateness import Schedule
-from grader.gradebook.marks import Mark, class_marks, published_split
+from grader.gradebook.marks import Mark, class_marks
+from grader.gradebook.states import AssignmentState, class_split, closed_at, state_of, student_split, student_state
 from grader.gradebook.store import Attempt, Gradebook
-from grader.gradebook.uploads import closed_at
 from grader.reports.pages import environment
 from grader.web.grading_queue import GradingQueue
 from grader.web.leaderboard import Leaderboards, ranked_subjects
@@ -138,8 +138,15 @@ class RequestContext(Caller):
         """The half to show. Staff may ask for either with `?split=`; a student may ask only for the quiz half."""
         if self.query("split") == "quiz":
             return "quiz"
-        asks_for_test = self.query("split") == "test" and self.is_staff
-        return "test" if asks_for_test else published_split(self.book, self.assignment.name)
+        if not self.is_staff:
+            return student_split(self.book, self.assignment.name, self.who, self.arrived)
+        return "test" if self.query("split") == "test" else class_split(self.book, self.assignment.name)
+
+    def state(self, assignment_name: str) -> AssignmentState:
+        """The assignment's state for the caller. A student's extension keeps it open for them."""
+        if self.is_staff:
+            return state_of(self.book, assignment_name)
+        return student_state(self.book, assignment_name, self.who, self.arrived)
 
     def query(self, name: str) -> str:
         return self.request.query_params.get(name, "")
@@ -149,10 +156,12 @@ class RequestContext(Caller):
 
     def tab(self, template: str, **values: object) -> Response:
         """One of the assignment's pages, under its heading and tabs."""
+        state = self.state(self.assignment.name)
         frame = {
+            "state": state,
             "assignment": self.assignment,
             "split": self.split,
-            "closed": closed_at(self.book, self.assignment.name),
+            "closed": state != "open" and closed_at(self.book, self.assignment.name),
             "schedule": Schedule(self.book, self.assignment.name),
             "has_leaderboard": bool(ranked_subjects(self.assignment)),
         }

@@ -14,10 +14,11 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import FileResponse, Response
 
-from grader.course.folder import Course
+from grader.course.folder import Assignment, Course, Split
 from grader.errors import UsageError
+from grader.gradebook.environments import require_pinned_environment
+from grader.gradebook.states import state_of
 from grader.gradebook.store import Gradebook
-from grader.gradebook.uploads import closed_at
 from grader.grading.pool import Pool
 from grader.web import staff_actions, staff_pages, student_pages
 from grader.web.grading_queue import GradingQueue
@@ -57,6 +58,7 @@ def web_server(site: Site) -> uvicorn.Server:
         route("POST", "/staff/{name}/extension", "staff", staff_actions.extension),
         route("POST", "/staff/{name}/settings", "staff", staff_actions.settings),
         route("POST", "/staff/{name}/close", "staff", staff_actions.close),
+        route("POST", "/staff/{name}/state", "staff", staff_actions.change_state),
         route("POST", "/staff/{name}/retry", "staff", staff_actions.retry),
     ]
     app = Starlette(routes=routes, exception_handlers={HTTPException: refuse})
@@ -75,6 +77,11 @@ def listen(host: str, port: int) -> socket.socket:
     return listener
 
 
+def site_marker(pool: Pool, sandbox: bool, assignment: Assignment, split: Split) -> Marker:
+    """Provisional marks follow a change to the checks by themselves. Final ones move only at a command of staff."""
+    return Marker(assignment, split, pool, sandbox, may_regrade=split == "quiz")
+
+
 def run_site(
     course: Course, listener: socket.socket, jobs: int | None, sandbox: bool, tell: Callable[[str], None]
 ) -> None:
@@ -84,7 +91,7 @@ def run_site(
     with (
         suppress(KeyboardInterrupt),
         Pool(jobs) as pool,
-        GradingQueue(course, partial(Marker, pool=pool, sandbox=sandbox), pool.jobs) as queue,
+        GradingQueue(course, partial(site_marker, pool, sandbox), pool.jobs) as queue,
     ):
         server = web_server(Site(course, queue))
         threading.Thread(target=_warm_up, args=(queue, server, tell, fatal), daemon=True).start()
@@ -97,10 +104,12 @@ def _warm_up(queue: GradingQueue, server: uvicorn.Server, tell: Callable[[str], 
     """Prepare the open assignments for grading. If they all fail, add their errors to `fatal` and stop the server."""
     course, ready, failures = queue.course, [], {}
     with Gradebook(course) as book:
-        names = [name for name in course.assignment_names() if not closed_at(book, name)]
+        names = [name for name in course.assignment_names() if state_of(book, name) == "open"]
     for name in (name for name in names if course.release_zip(name).is_file()):
         try:
             quiz = queue.marker(course.assignment(name), "quiz")
+            with Gradebook(course) as book:
+                require_pinned_environment(book, quiz.assignment)
             quiz.warm()
             if ranked_subjects(quiz.assignment):
                 quiz.anchors()

@@ -11,13 +11,15 @@ from starlette.responses import Response
 
 from grader.errors import UsageError
 from grader.gradebook import by_hand, lateness, uploads
+from grader.gradebook.score_moves import replace_versions
+from grader.gradebook.states import STATE_MEANINGS, AssignmentState, set_state
 from grader.gradebook.times import zoned
 from grader.platforms import GRADEBOOK_FILES
 from grader.reports.exports.gradebook_file import fill_gradebook
 from grader.reports.feedback import refresh_pages
 from grader.web.request_context import NO_SUCH_PAGE, RequestContext, download, redirect
 from grader.web.staff_pages import named_student
-from grader.workflows.export import PLAIN_FORMATS, feedback_bundle
+from grader.workflows.export import PLAIN_FORMATS, feedback_bundle, require_one_version
 
 _Number = TypeVar("_Number", int, float)
 
@@ -62,10 +64,28 @@ def settings(context: RequestContext) -> Response:
 def close(context: RequestContext) -> Response:
     if context.text("confirm") != (name := context.assignment.name):
         raise UsageError(f"Nothing was closed. To close the assignment, type its name: {name}")
-    uploads.close_assignment(context.book, name)
-    # Attempts that already have a final result are queued too, because the checks may have changed since.
-    context.site.queue.add((attempt, "test") for attempt in context.book.counting(name).values())
-    return _back(context)
+    return _set_state(context, "closed" if context.text("withhold") else "final")
+
+
+def change_state(context: RequestContext) -> Response:
+    """Reopen a closed assignment, or show or hide its final marks."""
+    state = next((state for state in STATE_MEANINGS if state == context.text("state")), None)
+    if state is None or context.state(context.assignment.name) == "open":
+        raise UsageError("That form is out of date, so nothing was changed. Reload its page and try again.")
+    return _set_state(context, state)
+
+
+def _set_state(context: RequestContext, state: AssignmentState) -> Response:
+    book, name = context.book, context.assignment.name
+    today = context.site.queue.marker(context.assignment, "test").versions if context.state(name) == "open" else None
+    with book.transaction():
+        # While it was open, results on the test half were nobody's marks. Those of other versions are made again.
+        if today and book.standing_versions(name, "test") not in (None, today):
+            replace_versions(book, name, "test", today, "the checks, data or libraries had changed before closing")
+        set_state(book, name, state, context.text("reason"))
+    context.site.queue.add(uploads.ungraded(book, name, after_errors=True))
+    refresh_pages(book, context.assignment)
+    return redirect(f"/staff/{quote(name)}")
 
 
 def retry(context: RequestContext) -> Response:
@@ -75,12 +95,13 @@ def retry(context: RequestContext) -> Response:
 
 def export(context: RequestContext) -> Response:
     name, split, kind = context.assignment.name, context.split, context.request.path_params["kind"]
+    require_one_version(name, split, marks := context.marks())
     if kind == "feedback":
-        content, _ = feedback_bundle(context.book, context.assignment, split, context.marks())
+        content, _ = feedback_bundle(context.book, context.assignment, split, marks)
         return download(content, f"{name}-{split}-feedback.zip")
     if kind not in PLAIN_FORMATS:
         raise HTTPException(404, NO_SUCH_PAGE)
-    return download(PLAIN_FORMATS[kind](name, split, context.marks()), f"{name}-{split}.{kind}")
+    return download(PLAIN_FORMATS[kind](name, split, marks), f"{name}-{split}.{kind}")
 
 
 def fill_in(context: RequestContext) -> Response:
@@ -93,6 +114,7 @@ def fill_in(context: RequestContext) -> Response:
     marks = context.marks()
     if not any(mark.record for mark in marks):
         raise UsageError(f"There are no marks on the {context.split} half yet.")
+    require_one_version(assignment.name, context.split, marks)
     suffix = Path(file.filename or "").suffix.lower()
     suffix = suffix if suffix in (".csv", ".tsv", ".txt", ".xls", ".xlsx") else ".csv"
     with tempfile.TemporaryDirectory() as folder:

@@ -10,7 +10,8 @@ from grader.course.files import zipped
 from grader.gradebook import uploads
 from grader.gradebook.directory import Directory
 from grader.gradebook.lateness import Schedule
-from grader.gradebook.marks import Mark, attempt_marks, class_marks
+from grader.gradebook.marks import Mark, attempt_marks, class_marks, mixes_versions
+from grader.gradebook.states import STATE_MEANINGS
 from grader.gradebook.store import read_log
 from grader.intake.submission import Work
 from grader.platforms import GRADEBOOK_FILES
@@ -32,7 +33,7 @@ _MAX_LINES = 5_000
 def home(context: RequestContext) -> Response:
     book, readable = context.book, {assignment.name: assignment for assignment in context.assignments()}
     rows = [
-        (assignment, uploads.closed_at(book, name), Schedule(book, name).due, len(book.counting(name)))
+        (assignment, context.state(name), Schedule(book, name).due, len(book.counting(name)))
         for name, assignment in readable.items()
     ]
     unreadable = [name for name in context.site.course.assignment_names() if name not in readable]
@@ -49,6 +50,8 @@ def class_page(context: RequestContext) -> Response:
         marks=found,
         states=Counter(mark.state for mark in marks),
         search=search,
+        moved=[mark for mark in marks if mark.earlier],
+        is_mixed=mixes_versions(marks),
         attempts=Counter(attempt.student for attempt in context.book.attempts(name)),
         in_queue=context.site.queue.size(name),
         trouble=context.site.queue.errors.get(name),
@@ -91,22 +94,25 @@ def work_zip(context: RequestContext) -> Response:
     mark, _ = _named_mark(context)
     if mark.attempt is None:
         raise HTTPException(404, "This student has handed in nothing.")
-    return download(zipped(context.book.work(mark.attempt).files), page_name(mark.student).removesuffix("html") + "zip")
+    return download(zipped(context.book.originals(mark.attempt)), page_name(mark.student).removesuffix("html") + "zip")
 
 
 def report(context: RequestContext) -> Response:
     assignment, split, marks = context.assignment, context.split, context.marks()
     if "download" in context.request.query_params:
-        return download(report_page(assignment, split, marks).encode(), f"{assignment.name}-{split}-report.html")
-    return context.tab("staff_report.html", report=ClassReport(marks))
+        return download(
+            report_page(context.book, assignment, split, marks).encode(), f"{assignment.name}-{split}-report.html"
+        )
+    return context.tab("staff_report.html", report=ClassReport(context.book, marks))
 
 
 def manage(context: RequestContext) -> Response:
     book, name = context.book, context.assignment.name
-    dues = [mark.lateness.due for mark in class_marks(book, name, "quiz")]
+    dues = [mark.lateness.due for mark in class_marks(book, name, "quiz") if not mark.has_extension_at(context.arrived)]
     return context.tab(
         "manage.html",
         platforms=GRADEBOOK_FILES,
+        meanings=STATE_MEANINGS,
         daily_limit=uploads.daily_limit(book, name),
         still_in_time=sum(due > context.arrived for due in dues if due),
         log=[entry for entry in read_log(book, name) if not entry.student],

@@ -13,10 +13,13 @@ from grader.errors import UsageError
 from grader.gradebook import uploads
 from grader.gradebook.access import SESSION_LIFE, end_session, open_session
 from grader.gradebook.lateness import Schedule
-from grader.gradebook.marks import Mark, attempt_marks, class_marks, published_split
+from grader.gradebook.marks import Mark, attempt_marks, class_marks
+from grader.gradebook.states import class_split, student_split
 from grader.gradebook.store import Attempt, Receipt, timestamp
+from grader.gradebook.teams import teammates
 from grader.intake.entry import Wanted
-from grader.intake.work import read_upload
+from grader.intake.submission import Submission
+from grader.intake.work import read_submission, uploaded
 from grader.reports.faults import faults
 from grader.reports.feedback import refresh_pages
 from grader.web.leaderboard import ranked_subjects
@@ -62,8 +65,9 @@ def home(context: RequestContext) -> Response:
         return redirect("/staff")
     book, rows = context.book, []
     for assignment in context.assignments():
-        (mark,) = class_marks(book, assignment.name, published_split(book, assignment.name), context.who)
-        rows.append((assignment, mark, uploads.closed_at(book, assignment.name)))
+        split = student_split(book, assignment.name, context.who, context.arrived)
+        (mark,) = class_marks(book, assignment.name, split, context.who)
+        rows.append((assignment, mark, context.state(assignment.name)))
     return context.page("home.html", rows=rows)
 
 
@@ -75,6 +79,7 @@ def assignment_page(context: RequestContext) -> Response:
         "assignment.html",
         mark=context.marks(context.who)[0],
         history=attempt_marks(book, assignment.name, "quiz", book.attempts(*whose)),
+        teammates=teammates(book, assignment, context.who),
         has_chosen=uploads.has_chosen(book, *whose),
         allowance=uploads.allowance(book, *whose, context.arrived),
         max_bytes=MAX_UPLOAD_BYTES,
@@ -94,21 +99,27 @@ def upload(context: RequestContext) -> Response:
     if file is None:
         raise HTTPException(400, f"No file was sent. Choose one; with curl, write file=@{assignment.module_file}.")
     name, content = file.filename or "", file.file.read()
-    work = read_upload(name, content, Wanted.of(assignment))
-    # A failed save leaves an empty file, whose zero must not take the place of an earlier mark.
-    if problem := work.problem if content else "The file is empty. Save it again.":
-        raise HTTPException(422, f"{problem} Nothing was handed in, and this does not use up an upload.")
+    work, originals = read_submission(uploaded(name, content), Wanted.of(assignment))
+    if work.problem:
+        raise HTTPException(422, f"{work.problem} Nothing was handed in, and this does not use up an upload.")
     receipt = Receipt(name[-200:], len(content), hashlib.sha256(content).hexdigest())
-    attempt, repeated = uploads.accept_upload(
-        context.book, assignment.name, context.who, work, receipt, context.arrived
+    submission = Submission(
+        student=context.who, work=work, originals=originals, submitted_at=context.arrived, origin="site"
     )
-    if context.book.standing(attempt, "quiz") is None:
-        context.site.queue.add([(attempt, "quiz")])
-    else:
-        refresh_pages(context.book, assignment, context.who)
+    attempts, repeated = uploads.accept_upload(context.book, assignment, submission, receipt)
+    _grade_or_refresh(context, attempts)
+    attempt = attempts[0]
     if context.bearer is None:
         return redirect(f"/attempts/{attempt.id}{'?again' * repeated}")
     return json_reply(_receipt(context, attempt) | {"already_received": repeated}, 200 if repeated else 201)
+
+
+def _grade_or_refresh(context: RequestContext, attempts: list[Attempt]) -> None:
+    """After closing, work that comes in under an extension needs its final mark too."""
+    halves: list[Split] = ["quiz", class_split(context.book, context.assignment.name)]
+    for attempt in attempts:
+        context.site.queue.add([(attempt, half) for half in halves if context.book.standing(attempt, half) is None])
+        refresh_pages(context.book, context.assignment, attempt.student)
 
 
 def _receipt(context: RequestContext, attempt: Attempt) -> dict[str, object]:
@@ -175,8 +186,7 @@ def choose(context: RequestContext) -> Response:
     attempt, assignment = context.attempt, context.assignment
     if attempt.problem:
         raise HTTPException(400, "That attempt holds nothing that can be graded. Choose another.")
-    uploads.choose_attempt(context.book, attempt)
-    refresh_pages(context.book, assignment, context.who)
+    _grade_or_refresh(context, uploads.choose_attempt(context.book, assignment, attempt, context.arrived))
     if context.bearer is None:
         return redirect(f"/assignments/{quote(assignment.name)}#history")
     return json_reply(_receipt(context, attempt))
@@ -188,8 +198,11 @@ def leaderboard(context: RequestContext) -> Response:
         raise HTTPException(404, NO_SUCH_PAGE)
     anchors = {}
     # Scoring the reference models would use the test half, so wait for closing. If it fails, show the ranks alone.
-    if split == "quiz" or uploads.closed_at(context.book, assignment.name):
+    if split == "quiz" or context.state(assignment.name) != "open":
         with suppress(UsageError, OSError):
-            anchors = context.site.queue.marker(assignment, split).anchors()
+            marker = context.site.queue.marker(assignment, split)
+            # Scores on today's data cannot be set beside those that the class got on other data.
+            if context.book.standing_versions(assignment.name, split) in (None, marker.versions):
+                anchors = marker.anchors()
     boards = context.site.leaderboards.boards(context.book, assignment, split, anchors)
     return context.tab("leaderboard.html", boards=boards)

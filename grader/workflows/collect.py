@@ -3,25 +3,28 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, nullcontext
-from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from grader.course.folder import Assignment
 from grader.errors import UsageError, listing
+from grader.gradebook.authors import students_of, with_teams_named
 from grader.gradebook.directory import Directory, Person
+from grader.gradebook.download_times import Timing
 from grader.gradebook.enrolment import Enrolment
 from grader.gradebook.lateness import Schedule
-from grader.gradebook.receiving import hand_over, mark_untimed, receive, repeat
-from grader.gradebook.roster import ImportedRoster, import_roster
+from grader.gradebook.receiving import copy_attempt, has_changed, mark_untimed, receive
+from grader.gradebook.roster import import_roster
 from grader.gradebook.store import Attempt, Gradebook
 from grader.intake.entry import MisplacedWork, Wanted
 from grader.intake.files import Refusal
-from grader.intake.submission import Submission, Work
-from grader.intake.work import find_work, read_work
-from grader.platforms.base import Download, Handin, Identity, names_agree
+from grader.intake.submission import Originals, Submission, Work
+from grader.intake.work import find_work, read_submission
+from grader.platforms.base import Handin
 from grader.platforms.download import open_download
-from grader.tabular.cell_parsing import name_key, read_zone
+from grader.tabular.cell_parsing import read_zone
 
 # Work is stored in batches because a commit is slow. They are small because each locks the gradebook.
 _MAX_BATCH_SIZE = 250
@@ -39,6 +42,14 @@ class Collected:
     remarks: list[str]
 
 
+@dataclass(frozen=True)
+class _Received:
+    attempt: Attempt
+    # Where in which download it was found, and `Originals.contents`.
+    place: str
+    contents: str
+
+
 def collect(
     assignment: Assignment, path: Path, book: Gradebook, *, roster: Path | None = None, zone: str | None = None
 ) -> Collected:
@@ -51,22 +62,33 @@ def collect(
         with book.transaction() if roster else nullcontext():
             imported = import_roster(book, roster, name) if roster else None
             download = stack.enter_context(open_download(path, wanted, Directory(book, name)))
-            already_read = _refuse_if_misplaced(path, download.handins, wanted)
+            _refuse_if_misplaced(path, download.handins, wanted)
         remarks = download.remarks
         remarks += imported.remarks if imported else []
         remarks += [f"{node.name}: not a submission, so it was left out." for node in download.strays]
-        timing = _Timing(Schedule(book, name), zone, download, imported)
+        timing = Timing(Schedule(book, name), zone, download, imported)
         with book.transaction():
             directory = Enrolment(book, name)
-            authors = [_students(handin, directory, remarks) for handin in download.handins]
-        stored: dict[str, list[Attempt]] = defaultdict(list)
-        for batch in _read_in_batches(download.handins, authors, wanted, already_read):
+            timing.apply_worksheet(directory)
+            handins = with_teams_named(download, directory)
+            authors = [students_of(handin, directory, remarks) for handin in handins]
+        remarks += directory.remarks
+        absent = timing.account_for(directory, {student for students in authors for student in students})
+        stored: dict[str, list[_Received]] = defaultdict(list)
+        for batch in _read_in_batches([*zip(handins, authors, strict=True)], wanted):
             with book.transaction():
-                for handin, students, work in batch:
+                for handin, students, work, originals in batch:
                     remarks += [f"{handin.origin}: {work.problem}"] if work.problem else []
+                    if originals.left_out:
+                        remarks.append(f"{handin.origin}: graded without {listing(originals.left_out)}.")
                     handin = timing.complete(handin, students)
+                    place = handin.origin if handin.origin_is_unique else f"{path.resolve()}/{handin.origin}"
                     for student in students:
-                        stored[student].append(_store(book, name, student, handin, work, timing))
+                        submission = Submission(student=student, work=work, originals=originals)
+                        attempt = _store(book, name, submission, handin, timing)
+                        stored[student].append(_Received(attempt, ascii((place, student)), originals.contents))
+    for student, problem in absent.items():
+        book.add_attempt(name, Submission(student=student, work=Work(problem=problem), origin=path.name))
     counting = _settle(book, name, stored, remarks)
     attempts = [counting[student] for student in sorted(stored) if student in counting]
     schedule = Schedule(book, name)
@@ -82,140 +104,61 @@ def collect(
     return Collected(attempts, download.platform, missing, remarks)
 
 
-def _refuse_if_misplaced(path: Path, handins: list[Handin], wanted: Wanted) -> dict[int, Work]:
-    """Refuse a download that is mostly for another assignment. Returns some of the work read, by index, for reuse."""
-    kept, misplaced, gradable, size = {}, [], 0, 0
-    for place, handin in enumerate(handins):
+def _refuse_if_misplaced(path: Path, handins: list[Handin], wanted: Wanted) -> None:
+    """Refuse a download that is mostly for another assignment."""
+    misplaced, gradable = [], 0
+    for handin in handins:
         if 2 * gradable >= len(handins):
             break
         try:
-            work = find_work(handin.source, wanted)
+            find_work(handin.source, wanted)
             gradable += 1
-        except Refusal as refusal:
-            work = Work(problem=str(refusal))
-            if isinstance(refusal, MisplacedWork):
-                misplaced.append(f"{handin.origin}: {refusal}")
-        if (size := size + sum(map(len, work.files.values()))) <= _MAX_BATCH_BYTES:
-            kept[place] = work
+        except MisplacedWork as refusal:
+            misplaced.append(f"{handin.origin}: {refusal}")
+        except Refusal:
+            continue
     if len(misplaced) > gradable:
         raise UsageError(
             f"{path} is not for {wanted.stem}, so nothing was stored. Check the path and the assignment's name. "
             f"{len(misplaced)} of its {len(handins)} submissions are like this one:\n{misplaced[0]}"
         )
-    return kept
-
-
-class _Timing:
-    """Finds the times of a download. If there is a due date and they are unclear, it stops before work is stored."""
-
-    def __init__(
-        self, schedule: Schedule, zone: str | None, download: Download, imported: ImportedRoster | None
-    ) -> None:
-        self.has_due = bool(schedule.due or any(extension.due for extension in schedule.extensions.values()))
-        self.zone = read_zone(zone) if zone else None
-        self.remarks = download.remarks
-        self.time_column = download.time_column
-        self.worksheet = self._read_worksheet(imported) if imported and self.time_column else {}
-        times = [*self.worksheet.values(), *(handin.time for handin in download.handins)]
-        if self.time_column and not self.worksheet:
-            lack = download.no_times_advice
-        elif not zone and any(time and not time.tzinfo for time in times):
-            lack = "The download's times have no zone. Give the platform's with --zone, as in --zone Asia/Hong_Kong"
-        else:
-            return
-        if self.has_due:
-            raise UsageError(f"{lack}. The assignment has a due date, so lateness depends on it.")
-        self.remarks.append(f"{lack}, if lateness is to count.")
-
-    def _read_worksheet(self, imported: ImportedRoster) -> dict[str, datetime]:
-        times = {}
-        column = imported.table.column(self.time_column)
-        for row, student in enumerate(imported.students):
-            try:
-                if student and column is not None and (time := imported.table.time(row, column)):
-                    times[student] = time
-            except UsageError:
-                if self.has_due:
-                    raise
-        return times
-
-    def complete(self, handin: Handin, students: list[str]) -> Handin:
-        if self.time_column:
-            times = [self.worksheet[student] for student in students if student in self.worksheet]
-            handin = replace(handin, time=max(times, key=datetime.isoformat, default=None), time_unreadable=not times)
-        if handin.time_unreadable and self.has_due:
-            self.remarks.append(f"{handin.origin}: its time cannot be read. State the time, or waive lateness.")
-        return handin
 
 
 def _read_in_batches(
-    handins: list[Handin], authors: list[list[str]], wanted: Wanted, already_read: dict[int, Work]
-) -> Iterator[list[tuple[Handin, list[str], Work]]]:
+    handins: list[tuple[Handin, list[str]]], wanted: Wanted
+) -> Iterator[list[tuple[Handin, list[str], Work, Originals]]]:
     batch, size = [], 0
-    for place, (handin, students) in enumerate(zip(handins, authors, strict=True)):
-        work = already_read.pop(place, None) or read_work(handin.source, wanted)
-        batch.append((handin, students, work))
-        size += sum(map(len, work.files.values()))
+    for handin, students in handins:
+        work, originals = read_submission(handin.source, wanted)
+        batch.append((handin, students, work, originals))
+        size += sum(map(len, [*work.files.values(), *originals.files.values()]))
         if len(batch) == _MAX_BATCH_SIZE or size > _MAX_BATCH_BYTES:
             yield batch
             batch, size = [], 0
     yield batch
 
 
-def _students(handin: Handin, directory: Enrolment, remarks: list[str]) -> list[str]:
-    """The students who get this attempt: its authors, or the members of the group that it is named after."""
-    students = []
-    for author in handin.authors:
-        matches = directory.matches(author) if directory.listed else []
-        listed = [student for student in matches if student in directory.listed]
-        group = author.student or author.name or author.login
-        members = [] if listed or handin.name_may_be_group else directory.members(group)
-        if handin.name_may_be_group and listed:
-            students += _student_or_group(author, listed[0], directory, remarks)
-        elif members:
-            for student in matches:
-                hand_over(directory.book, directory.assignment, student, members[0])
-            students += members
-        else:
-            students.append(directory.admit(author))
-    return list(dict.fromkeys(students))
-
-
-def _student_or_group(author: Identity, student: str, directory: Directory, remarks: list[str]) -> list[str]:
-    """The whole group of `student` if the files are named after it, and otherwise the student alone."""
-    person = directory.person(student)
-    if person.group and name_key(person.group) == name_key(author.name):
-        return directory.members(person.group)
-    if person.name and author.name and not names_agree(person.name, author.name):
-        remarks.append(
-            f"{student}: the files are named after {author.name}. If that is a group, give a roster with a "
-            "group column, so that every member gets the attempt."
-        )
-    return [student]
-
-
-def _store(book: Gradebook, name: str, student: str, handin: Handin, work: Work, timing: _Timing) -> Attempt:
+def _store(book: Gradebook, name: str, submission: Submission, handin: Handin, timing: Timing) -> Attempt:
     when = handin.time
     if by_clock := bool(when and not when.tzinfo):
-        # In the hour that the clocks repeat, this takes the earlier time.
-        when = when.replace(tzinfo=timing.zone).astimezone(UTC) if when and timing.zone else None
-    late, origin = handin.flagged_late, handin.origin
-    submission = Submission(student=student, work=work, submitted_at=when, flagged_late=late, origin=origin)
+        when = timing.zoned(when)
+    submission = replace(submission, submitted_at=when, flagged_late=handin.flagged_late, origin=handin.origin)
     attempt = receive(book, name, submission, fixed_time=by_clock)
     if attempt.submitted_at is None and (by_clock or handin.time_unreadable):
         mark_untimed(book, attempt)
     return attempt
 
 
-def _settle(book: Gradebook, name: str, stored: dict[str, list[Attempt]], remarks: list[str]) -> dict[str, Attempt]:
-    """The attempt that counts for each student. Earlier work that is handed in again becomes the latest attempt."""
-    history: dict[str, list[Attempt]] = defaultdict(list)
-    for attempt in book.attempts(name):
-        history[attempt.student] += [] if attempt.withdrawn else [attempt]
+def _settle(book: Gradebook, name: str, stored: dict[str, list[_Received]], remarks: list[str]) -> dict[str, Attempt]:
+    """The attempt that counts for each student. Earlier work that is handed in anew becomes the latest attempt."""
     latest = {}
     with book.transaction():
+        history: dict[str, list[Attempt]] = defaultdict(list)
+        for attempt in book.attempts(name):
+            history[attempt.student] += [] if attempt.withdrawn else [attempt]
         for student, received in stored.items():
-            if not (attempts := [attempt for attempt in received if not attempt.withdrawn]):
+            changed = {one.attempt.id for one in received if has_changed(book, name, one.place, one.contents)}
+            if not (attempts := [one.attempt for one in received if not one.attempt.withdrawn]):
                 remarks.append(f"{student}: this work was withdrawn. `grader marks restore` brings it back.")
                 continue
             # Without times, the last attempt in the download is taken for the latest.
@@ -223,15 +166,18 @@ def _settle(book: Gradebook, name: str, stored: dict[str, list[Attempt]], remark
                 reversed(attempts), key=lambda a: (not a.problem, a.submitted_at.timestamp() if a.submitted_at else 0)
             )
             latest[student] = best
-            rivals = [a for a in history[student] if not a.submitted_at and bool(a.problem) == bool(best.problem)]
-            if not best.submitted_at and rivals[-1].id != best.id:
-                repeat(book, best)
+            last = [attempt for attempt in history[student] if bool(attempt.problem) == bool(best.problem)][-1]
+            # An old download that is graded again shows nothing new, and untimed work cannot be shown to be later.
+            if best.id in changed and not best.submitted_at and not last.submitted_at and last.id != best.id:
+                copy_attempt(book, best, student, as_latest=True)
+                remarks.append(f"{student}: this is the work of attempt {book.number(best)} again, so that counts.")
             if len(attempts) > 1:
                 remarks.append(f"{student}: {len(attempts)} attempts; the latest that can be graded is {best.origin}.")
     counting = book.counting(name)
     remarks += [
-        f"{student}: the work in this download is kept, but attempt {book.number(counting[student])} "
-        f"({counting[student].origin}) counts, as the chosen one or the latest that can be graded."
+        f"{student}: the work in this download is attempt {book.number(best)}, but attempt"
+        f" {book.number(counting[student])} ({counting[student].origin}) counts, as the chosen one or the latest that"
+        " can be graded. `grader marks choose` changes that."
         for student, best in latest.items()
         if counting[student].digest != best.digest
     ]

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from grader.checks.versions import changes
 from grader.course.folder import Assignment, Split
 from grader.course.variants import Pin, save_pin
 from grader.errors import UsageError
 from grader.gradebook.directory import Directory
+from grader.gradebook.states import class_split
 from grader.gradebook.store import Attempt, Gradebook
 from grader.grading.result import CheckResult, Result
 from grader.workflows.marking import Marker
@@ -27,30 +29,30 @@ class MarkChange:
 
 
 def graded_attempts(book: Gradebook, marker: Marker) -> list[Attempt]:
-    """The attempts to regrade: those that count and already have a result on the marker's half."""
-    graded = book.standing_records(marker.assignment.name, marker.split)
-    return [attempt for attempt in book.counting(marker.assignment.name).values() if attempt.id in graded]
+    """The attempts to regrade: those that count, and that have or should have a result on the marker's half."""
+    name, split = marker.assignment.name, marker.split
+    is_shown = split == class_split(book, name)
+    return [attempt for attempt in book.counting(name).values() if is_shown or book.history(attempt, split)]
 
 
 def preview(book: Gradebook, marker: Marker, attempts: list[Attempt]) -> Iterator[MarkChange]:
     """Grade without changing any mark. The results are stored, so that applying them need not run the work again."""
     for attempt, result in marker.mark(book, attempts, apply=False):
-        standing = book.standing(attempt, marker.split)
-        assert standing
-        checks = _moved_checks(book.body(standing), result)
-        causes = []
-        if checks:
-            old, new = json.loads(standing.versions), json.loads(book.history(attempt, marker.split)[-1].versions)
-            causes = [_cause(name, old.get(name), value) for name, value in new.items() if old.get(name) != value]
-        yield MarkChange(attempt.student, standing.score, result.score, causes, checks)
+        standing, causes = book.standing(attempt, marker.split), []
+        checks = _moved_checks(book.body(standing), result) if standing else ["It has no mark so far."]
+        if checks and standing:
+            causes = changes(
+                json.loads(standing.versions), json.loads(book.history(attempt, marker.split)[-1].versions)
+            )
+        yield MarkChange(attempt.student, standing.score if standing else None, result.score, causes, checks)
 
 
 def standing_result(book: Gradebook, assignment: str, student: str, quiz: bool) -> tuple[Attempt, Split, Result]:
-    """The result of the attempt that counts: on the test half if there is one and `quiz` is false."""
+    """The result of the attempt that counts: on the half that the class is shown, unless `quiz` is true."""
     student = Directory(book, assignment).named(student) or student
     if not (attempt := book.counting(assignment, student).get(student)):
         raise UsageError(f"No attempt of {student!r} at {assignment} is recorded. `grader marks show` lists the ids.")
-    splits: list[Split] = ["quiz"] if quiz else ["test", "quiz"]
+    splits: list[Split] = ["quiz"] if quiz else [class_split(book, assignment), "quiz", "test"]
     for split in splits:
         if result := book.result(attempt, split):
             return attempt, split, result
@@ -75,11 +77,6 @@ def pin_attempt(
     loses = [one for one in lost if lost[one]]
     case = Pin(entry=work.entry, split=split, loses=loses, reason=reason)
     return save_pin(assignment, name or f"case-{attempt.digest[:8]}", case, work.files), loses
-
-
-def _cause(name: str, old: str | None, new: str) -> str:
-    is_digest = name in ("checks", "data", "secret", "grader code")
-    return f"the {name} changed" if is_digest else f"{name} went from {old} to {new}"
 
 
 def _moved_checks(before: Result, after: Result) -> list[str]:

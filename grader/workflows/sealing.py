@@ -31,6 +31,6 @@ def _risks(assignment: Assignment, dataset: Dataset) -> list[str]:
     if graded := data_usage(assignment).graded_students:
         risks.append(
             f"The grades of {graded:,} student{'s' * (graded > 1)} rest on the present data of {assignment.name}. "
-            "They and that data are kept, but marks may move at the next grading."
+            "They and that data are kept. The next grading grades the whole class on the new data, so marks may move."
         )
     return risks

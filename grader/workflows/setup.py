@@ -4,6 +4,9 @@ import keyword
 import re
 import shutil
 import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import grader
@@ -35,6 +38,8 @@ __pycache__/
 /exports/
 /marks*.csv
 /tokens*.csv
+# Backups, which hold all of the above, and downloads of students' work.
+/*.zip
 # The parts of a release that depend on the secret, or are copies.
 /release/*.zip
 /release/*/data/
@@ -71,13 +76,30 @@ def init_course(path: Path) -> Course:
             ignore=shutil.ignore_patterns("__pycache__"),
             copy_function=shutil.copyfile,
         )
-    (path / "course.toml").write_text(f'title = "Machine learning"\nformat = {COURSE_FORMAT}\n')
+    (path / "course.toml").write_text(f'title = "Machine learning"\nformat = {COURSE_FORMAT}\n', "utf-8")
     with (path / ".gitignore").open("a") as file:
         # An existing file may lack its last line break.
         file.write("\n" * bool(file.tell()) + _GITIGNORE)
     course = Course(path.resolve())
-    _ = course.secret
+    course.create_private()
     return course
+
+
+@contextmanager
+def course_for_testing(course: Course) -> Iterator[Course]:
+    """The course itself, or for a clone, a view of it with a temporary secret. Nobody's marks may be made in it."""
+    if course.has_private:
+        yield course
+        return
+    with tempfile.TemporaryDirectory(prefix="course-") as folder:
+        view = Course(Path(folder).resolve())
+        for name in ("course.toml", "assignments", "solutions", "release"):
+            (view.root / name).symlink_to(course.root / name)
+        view.create_private()
+        try:
+            yield view
+        except UsageError as error:
+            raise UsageError(str(error).replace(str(view.root), str(course.root))) from None
 
 
 def new_assignment(course: Course, name: str) -> list[Path]:

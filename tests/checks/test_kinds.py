@@ -6,8 +6,7 @@ import pytest
 
 from grader.errors import UsageError
 from grader.grading.suite import Suite
-from grader.release.publish import publish
-from tests.helpers import failed, graded, lost, written
+from tests.helpers import failed, graded, lost, publish, written
 
 IMPORTS = """import datetime
 import numpy as np
@@ -313,7 +312,7 @@ def test_the_handout_states_what_is_checked_and_the_whole_total(course):
     reference = IMPORTS + CENTROIDS + "def report(a):" + STUB
     publish(assignment := written(course, "task", config, reference))
     handout = (assignment.release_dir / "handout.md").read_text()
-    stated = ["worth 15 points", "matplotlib PyYAML\n", "gets 12 to", "lambda_=1.0", "`distances`", "scikit-learn 1."]
+    stated = ["worth 15 points", ", PyYAML 6.", "gets 12 to", "lambda_=1.0", "`distances`", "scikit-learn 1."]
     assert [text for text in stated if text not in handout] == []
 
 

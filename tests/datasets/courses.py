@@ -13,9 +13,9 @@ def assignment_in(root, name="hw", kind="ratings", extra=""):
     (root / "course.toml").touch()
     data = f'[data]\nkind = "{kind}"\n{extra}\n' if kind else ""
     (folder / "assignment.toml").write_text(f'title = "T"\n{data}[subjects.Model]\n')
-    course = Course(root)
-    if not (secret := course.private / "secret").exists():
-        secret.write_text(root.name.ljust(64, "0"))
+    if not (course := Course(root)).has_private:
+        course.create_private()
+        (course.private / "secret").write_text(root.name.ljust(64, "0"))
     return course.assignment(name)
 
 
@@ -47,5 +47,7 @@ def row_set(*parts):
 def record_a_grade(assignment):
     with Gradebook(assignment.course) as book:
         book.db.execute("INSERT INTO works VALUES ('w', '')")
-        book.db.execute("INSERT INTO attempts VALUES (1, ?, 'ann', 'w', NULL, 0, '', '', '', 0)", (assignment.name,))
+        book.db.execute(
+            "INSERT INTO attempts VALUES (1, ?, 'ann', 'w', NULL, 0, '', '', '', 0, '', '[]')", (assignment.name,)
+        )
         book.db.execute("INSERT INTO results VALUES (1, 1, 'quiz', '', 1, 5, 5, '', '{}', '')")

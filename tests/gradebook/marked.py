@@ -5,10 +5,11 @@ from datetime import datetime
 from typer.testing import CliRunner
 
 from grader.cli.main import build_app
-from grader.course.folder import Course
 from grader.gradebook.marks import class_marks
+from grader.gradebook.store import timestamp
 from grader.grading.result import CheckResult, Result
 from grader.intake.submission import Submission, Work
+from tests.helpers import bare_course
 
 DUE = "2031-03-04 23:59 Asia/Hong_Kong"
 
@@ -17,7 +18,7 @@ def small_course(root):
     (root / "assignments/means").mkdir(parents=True)
     (root / "course.toml").write_text('title = "Recommenders"\n')
     (root / "assignments/means/assignment.toml").write_text('title = "Ratings 1"\n[subjects.Model]\npoints = 20\n')
-    return Course(root)
+    return bare_course(root)
 
 
 def result(score, maximum=20):
@@ -45,6 +46,8 @@ def hand_in(book, student, score=20, when=None, *, split="test", problem="", **s
     when = when and datetime.fromisoformat(when)
     attempt = book.add_attempt("means", Submission(student=student, work=work, submitted_at=when, **submission))
     book.record(attempt, split, result(0 if problem else score), "fingerprint", "{}")
+    if split == "test":
+        book.put("states", ("final", timestamp()), assignment="means")
     return attempt
 
 

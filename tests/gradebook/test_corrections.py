@@ -10,12 +10,14 @@ import pytest
 from grader.errors import UsageError
 from grader.gradebook.marks import class_marks
 from grader.gradebook.receiving import mark_untimed, receive
-from grader.gradebook.store import Gradebook, Receipt
-from grader.gradebook.uploads import accept_upload, ungraded
+from grader.gradebook.states import set_state
+from grader.gradebook.store import Gradebook
+from grader.gradebook.uploads import ungraded
 from grader.intake.submission import Submission, Work
 from grader.reports.feedback import feedback_page, write_pages
 from grader.workflows import regrading
 from tests.gradebook.marked import hand_in, mark, result, run, small_course, totals
+from tests.helpers import upload_work
 
 
 @pytest.fixture
@@ -144,7 +146,8 @@ def test_explain_shows_a_later_grader_error_beside_the_mark_that_stands(book):
 
 def test_a_download_entry_named_site_is_not_taken_for_an_upload(book):
     work, now = Work(files={"means.py": b"# mine"}, entry="means.py"), datetime.now(UTC)
-    upload, _ = accept_upload(book, "means", "zoe", work, Receipt("means.py", 6, ""), now)
+    set_state(book, "means", "open")
+    upload, _ = upload_work(book, "means", "zoe", work, now)
     entry = Submission(student="zoe", work=work, submitted_at=now - timedelta(days=1), origin="site")
     assert receive(book, "means", entry, fixed_time=True).id != upload.id
     assert ungraded(book, "means", after_errors=True) == [(upload, "quiz")]

@@ -26,9 +26,10 @@ def book(tmp_path):
     ("when", "total"),
     [
         ("2031-03-04T15:59:00Z", 17.5),
-        ("2031-03-04T15:59:01Z", 15.75),
-        ("2031-03-05T11:59:00+08:00", 15.75),
-        ("2031-03-05T11:59:01+08:00", 14.0),
+        ("2031-03-04T15:59:59.9Z", 17.5),
+        ("2031-03-04T16:00:00Z", 15.75),
+        ("2031-03-05T11:59:30+08:00", 15.75),
+        ("2031-03-05T12:00:00+08:00", 14.0),
         ("2031-04-01T00:00:00Z", 8.75),
         (None, 17.5),
     ],
@@ -40,8 +41,8 @@ def test_each_started_period_costs_up_to_the_cap(book, when, total):
 
 def test_grace_forgives_only_work_inside_it(book):
     lateness.set_late_policy(book, "means", LatePolicy(10, 12, 50, grace_minutes=15))
-    hand_in(book, "inside", 20, "2031-03-05T00:14:00+08:00")
-    hand_in(book, "outside", 20, "2031-03-05T00:14:01+08:00")
+    hand_in(book, "inside", 20, "2031-03-05T00:14:59+08:00")
+    hand_in(book, "outside", 20, "2031-03-05T00:15:00+08:00")
     assert totals(book) == {"inside": 20, "outside": 18}
     assert mark(book, "outside").status == "graded, handed in 16 min late, 10% off"
 

@@ -1,5 +1,6 @@
 """The zip's own scripts, on Gradescope's folder layout in a temporary folder."""
 
+import io
 import json
 import os
 import shutil
@@ -12,7 +13,6 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from grader.datasets import store
 from grader.grading import worker
 from grader.grading.batch import describe_job
 from grader.intake.submission import Work
@@ -59,7 +59,7 @@ def assignment(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def archive(assignment):
-    with zipfile.ZipFile(build_autograder(assignment, assignment.course.root / "autograder.zip", "test")) as built:
+    with zipfile.ZipFile(io.BytesIO(build_autograder(assignment, "test"))) as built:
         yield built
 
 
@@ -110,11 +110,9 @@ def test_the_zip_holds_only_what_this_assignment_needs(assignment, archive):
     assert all(archive.getinfo(name).external_attr >> 16 & 0o111 for name in ("setup.sh", "run_autograder"))
     assert not [name for name in names if any(word in name for word in ("sqlite", "pinned", "baselines", "bundled"))]
     assert not any(assignment.course.secret in archive.read(name) for name in names)
-    seeds = json.loads(archive.read("course/.private/autograder.json"))["seeds"]
-    assert {"/".join(key.split("/")[:2]) for key in seeds} <= {"name", "examples/your_rs", "relabel/your_rs"}
+    assert archive.read("course/.private/secret") == assignment.course.assignment_secret("your_rs")
     assert f"numpy=={sys.modules['numpy'].__version__}\n" in archive.read("constraints.txt").decode()
     assert b"nbgrader" not in archive.read("requirements.txt")
-    assert store.current_digest(assignment) not in "".join(names)
 
 
 @pytest.mark.parametrize("mode", ["landlock", "chroot"])
@@ -125,7 +123,7 @@ def test_it_gives_the_marks_of_grade_and_keeps_its_secrets(assignment, root, mod
     results, printed, peak = run(root, source, [sys.executable, "-c", WITHOUT_LANDLOCK] if mode == "chroot" else [])
     assert results, printed
     work = Work(files={"your_rs.py": source.encode()}, entry="your_rs.py")
-    quiz, test = (worker.grade(describe_job(assignment, half, confine=True)[0], work) for half in ("quiz", "test"))
+    quiz, test = (worker.grade(describe_job(assignment, half, confine=True), work) for half in ("quiz", "test"))
     assert f"Confinement: {quiz.sandbox if mode == 'landlock' else mode}" in printed
     assert results["score"] == test.score > 8
     assert [entry["visibility"] for entry in results["tests"]] == ["visible", "after_published"]
@@ -136,9 +134,9 @@ def test_it_gives_the_marks_of_grade_and_keeps_its_secrets(assignment, root, mod
 
 def test_it_draws_the_same_examples_without_the_secret(assignment, root):
     from grader.grading.suite import Suite
-    from grader.platforms.gradescope.autograder import ExportedCourse
+    from grader.platforms.gradescope.autograder import ContainerCourse
 
-    exported = ExportedCourse(root / "source/course").assignment("your_rs")
+    exported = ContainerCourse(root / "source/course").assignment("your_rs")
     ours, theirs = Suite(assignment, "test"), Suite(exported, "test")
     assert ours.seed("") == theirs.seed("")
     assert (ours.sealed_split("test").X == theirs.sealed_split("test").X).all()

@@ -92,12 +92,12 @@ def test_marks_equal_the_local_pools_with_no_shared_disk_and_a_worker_killed(clu
     sources = [source, source.replace("np.mean(y)", "np.median(y)"), source.replace("check_is_fitted(self)", "pass")]
     works = [Work(files={"b.py": f"{sources[n % 3]}# {n}".encode()}, entry="b.py") for n in range(8)]
     with Pool(1) as pool:
-        here = describe_job(course.assignment("baselines"), "quiz", confine=True)[0]
+        here = describe_job(course.assignment("baselines"), "quiz", confine=True)
         local = list(grade_all(pool, here, enumerate(works)))
     assert len({result.score for _, result in local} - {None}) == 3
 
     with DaskPool(cluster.address) as pool:
-        results = grade_all(pool, describe_job(assignment, "quiz", confine=True)[0], enumerate(works))
+        results = grade_all(pool, describe_job(assignment, "quiz", confine=True), enumerate(works))
         remote = [next(results)]
         copy = next(cluster.temp.glob("grader-worker-*/course-*"))
         assert stat.S_IMODE(copy.parent.stat().st_mode) == 0o700
@@ -124,7 +124,7 @@ def test_the_command_keeps_its_results_when_the_scheduler_is_lost(cluster, cours
 
 
 def test_workers_with_other_software_are_refused(cluster, course, tmp_path):
-    job, _ = describe_job(add_double(course), "quiz", confine=True)
+    job = describe_job(add_double(course), "quiz", confine=True)
     (other := tmp_path / "other" / "numpy-1.0.dist-info").mkdir(parents=True)
     (other / "METADATA").write_text("Name: numpy\nVersion: 1.0\n")
     shutil.copytree(Path(grader.__file__).parent, other.parent / "grader")
@@ -133,7 +133,7 @@ def test_workers_with_other_software_are_refused(cluster, course, tmp_path):
     (bare := tmp_path / "bare").mkdir()
     (bare / "grader.py").touch()
     with DaskPool(cluster.address) as pool:
-        for folder, words in ((other.parent, "has grader code .* numpy 1.0 in place of"), (bare, "Install the same")):
+        for folder, words in ((other.parent, "has numpy 1.0 in place of .* grader code"), (bare, "Install the same")):
             unfit = cluster.add_worker(PYTHONPATH=str(folder))
             with pytest.raises(UsageError, match=rf"worker at tcp://127.0.0.1:\d+ cannot grade.*{words}"):
                 ask(pool, worker.prepare, job)
@@ -141,7 +141,7 @@ def test_workers_with_other_software_are_refused(cluster, course, tmp_path):
 
 
 def test_no_workers_and_no_scheduler_are_named(cluster, course):
-    job, _ = describe_job(add_double(course), "quiz", confine=True)
+    job = describe_job(add_double(course), "quiz", confine=True)
     address = cluster.address
     with dask.config.set({"distributed.comm.timeouts.connect": "2s"}):
         with DaskPool(address) as pool, pytest.raises(UsageError, match="has had no workers for 2 s"):
@@ -156,7 +156,7 @@ def test_a_worker_forgets_the_course_of_a_grader_that_went_silent(course, tmp_pa
     (temp := tmp_path / "temp").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(temp))
     monkeypatch.setattr(dask_worker, "IDLE_SECONDS", 0.1)
-    job, _ = describe_job(add_double(course), "quiz", confine=True)
+    job = describe_job(add_double(course), "quiz", confine=True)
     copy, error = pickle.loads(
         dask_worker.run_request("silent", 1, pickle.dumps((vars, job, [])), dask_worker.pack_assignment(job))
     )

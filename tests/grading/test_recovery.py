@@ -101,7 +101,7 @@ def test_work_that_kills_its_worker_costs_nobody_else(grading, course, inbox):
 
 def test_a_gradebook_that_cannot_grow(grading, course, inbox):
     marks = write_class(inbox, 60)
-    limit = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (600_000, 600_000))
+    limit = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (400_000, 400_000))
     assert "disk" in grading("--jobs", "1", preexec_fn=limit).finish(2)
     assert query(course, "PRAGMA integrity_check") == [("ok",)]
     assert_carries_on(grading, course, marks)
@@ -183,7 +183,7 @@ def test_a_pool_outlives_its_workers_and_reports_why_they_ended(course):
         with pytest.raises(WorkerLost, match="ZeroDivisionError"):
             pool.submit(divmod, 1, 0).result()
         with pytest.raises(UsageError, match=r"3 workers in a row failed while preparing double: TypeError"):
-            ask(pool, len, describe_job(add_double(course), "quiz", confine=True)[0])
+            ask(pool, len, describe_job(add_double(course), "quiz", confine=True))
         last = pool.submit(os.getpid).result()
     assert last != first and not psutil.pid_exists(last)
     with pytest.raises(RuntimeError):

@@ -2,10 +2,10 @@ from dataclasses import replace
 
 import pytest
 
-from grader.course.folder import Course
 from grader.gradebook.store import Gradebook
 from grader.intake.entry import Wanted
 from grader.workflows.collect import collect
+from tests.helpers import bare_course
 from tests.intake.downloads import write
 from tests.intake.samples import STARTER
 
@@ -37,7 +37,7 @@ class Inbox:
 
 @pytest.fixture
 def inbox(tmp_path, monkeypatch):
-    course = Course(tmp_path)
+    course = bare_course(tmp_path)
     write(tmp_path, {f"assignments/{name}/assignment.toml": CONFIG for name in ("baselines", "regression")})
     (tmp_path / "course.toml").write_text("format = 1\n")
     real = Wanted.of

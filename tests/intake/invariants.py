@@ -7,11 +7,13 @@ from contextlib import suppress
 from pathlib import PurePosixPath
 
 from grader.errors import UsageError
+from grader.intake.code_file import without_outputs
 from grader.intake.files import Refusal, folder, in_memory, open_zip
-from grader.intake.work import MAX_WORK_BYTES, read_upload, read_work, without_outputs
+from grader.intake.work import MAX_WORK_BYTES, read_work
 from grader.platforms import blackboard, canvas, moodle
 from grader.platforms.download import sort_entries
 from grader.runtime.loader.source import code_cells
+from tests.helpers import read_upload
 from tests.intake.samples import DONE, STARTER, WANTED
 
 

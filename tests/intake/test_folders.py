@@ -99,7 +99,7 @@ def test_a_chosen_attempt_and_a_gradable_one_are_not_displaced(inbox):
     inbox.book.choose(first)
     collected = inbox.collect(folders(ona="b") | {"teo/report.pdf": ""})
     assert inbox.tags() == {"ona": "a", "teo": "a"}
-    assert sum("is kept, but attempt" in remark for remark in collected.remarks) == 2
+    assert sum(", but attempt 1" in remark for remark in collected.remarks) == 2
 
 
 def test_folders_join_the_roster_by_any_id_and_groups_reach_each_member(inbox, tmp_path):
@@ -108,7 +108,10 @@ def test_folders_join_the_roster_by_any_id_and_groups_reach_each_member(inbox, t
     collected = inbox.collect(files, roster=plain_roster(tmp_path / "r.csv", groups={ONA: "team-1", TEO: "team-1"}))
     assert inbox.tags() == {ONA.sid: "team", TEO.sid: "team", "MChen@example.edu": "mei", "stranger": "s"}
     assert [person.name for person in collected.missing] == ["Zoë Brandt"]
-    assert collected.remarks == ["stranger: matches nobody on the roster; graded anyway."]
+    assert collected.remarks == [
+        "Team 1 is a group, so its work and marks now belong to 0042117, 0042980.",
+        "stranger: matches nobody on the roster; graded anyway.",
+    ]
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from grader.gradebook.lateness import LatePolicy, Schedule, set_due, set_late_po
 from grader.gradebook.receiving import set_withdrawn
 from grader.intake.entry import Wanted
 from grader.intake.submission import Submission, Work
-from grader.intake.work import read_upload
+from tests.helpers import read_upload
 from tests.intake.downloads import notebook, plain_roster
 from tests.intake.samples import DONE, answer
 

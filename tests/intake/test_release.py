@@ -3,8 +3,7 @@
 import zipfile
 
 from grader.intake.entry import Wanted
-from grader.intake.work import read_upload
-from grader.release.publish import publish
+from tests.helpers import publish, read_upload
 from tests.intake.downloads import notebook, zipped
 
 

@@ -11,8 +11,9 @@ from grader.intake import files as limits
 from grader.intake import work as work_limits
 from grader.intake.entry import Wanted
 from grader.intake.files import on_disk
-from grader.intake.work import read_upload, read_work
+from grader.intake.work import read_work
 from grader.runtime.loader.source import code_cells
+from tests.helpers import read_upload
 from tests.intake.downloads import as_bytes, notebook, write, zipped
 from tests.intake.samples import DONE, HALF, OTHER, STARTER, WANTED
 
@@ -58,8 +59,6 @@ def read(request, tmp_path):
         (RELEASE, "baselines.py", STARTER),
         (RELEASE | {"baselines.py": DONE}, "baselines.py", DONE),
         (RELEASE | {"baselines.ipynb": notebook(STARTER, DONE)}, "baselines.ipynb", notebook(STARTER, DONE)),
-        (RELEASE | {"baselines.ipynb": "{broken"}, "baselines.ipynb", "{broken"),
-        (RELEASE | {"hw.ipynb": "{broken"}, "hw.ipynb", "{broken"),
         (RELEASE | {"validation.py": DONE}, "validation.py", DONE),
         (RELEASE | {"mine/hw.py": DONE}, "hw.py", DONE),
         ({"baselines.py": "\ufeff# Ona\n" + STARTER.replace("\n", "\r\n"), "hw.py": DONE}, "hw.py", DONE),
@@ -97,6 +96,11 @@ def test_rival_files_are_named(read, files):
     assert all(name in work.problem for name in files)
 
 
+@pytest.mark.parametrize("name", ["baselines.ipynb", "hw.ipynb"])
+def test_a_damaged_notebook_is_not_passed_over_for_the_starter(read, name):
+    assert f"{name} cannot be read" in read(RELEASE | {name: "{broken"}).problem
+
+
 def test_a_pdf_alone_or_the_release_scripts_alone_are_no_work(read):
     problem = read({"report.pdf": "%PDF", "explore.py": DONE, "test_public.py": ""}).problem
     assert "report.pdf" in problem
@@ -115,7 +119,7 @@ def test_a_lone_file_is_taken_without_the_starter():
     assert read_upload("C:\\work\\baselines.py", b"x", wanted).files == {"baselines.py": b"x"}
 
 
-def test_large_outputs_are_not_stored():
+def test_large_outputs_are_not_sent_to_the_checks():
     work = read_upload("hw.ipynb", b"\xef\xbb\xbf" + notebook("é = 1", DONE, output="x" * 4_000_000).encode(), WANTED)
     stored = work.files["hw.ipynb"]
     assert len(stored) < 2000
@@ -167,7 +171,7 @@ def nested(depth):
     [
         (lambda: with_field(zipped({"baselines.py": DONE, "big": ""}), 24, "<I", 2 * 10**9), "1,000 MB"),
         (lambda: zipped({"baselines.py": "#" * 5_000_001}), "limit of 5 MB"),
-        (lambda: zipped({"baselines.ipynb": notebook("#" * 5_000_001)}), "over 5 MB"),
+        (lambda: zipped({"baselines.ipynb": notebook("#" * 5_000_001)}), "over the limit of 5 MB"),
         (lambda: with_field(zipped({"baselines.py": "#" * 10**6}), 24, "<I", 10), "cannot be read"),
         (lambda: with_field(zipped({"baselines.py": DONE}), 8, "<H", 1), "password"),
         (lambda: with_field(zipped({"baselines.py": DONE}), 10, "<H", zipfile.ZIP_BZIP2), "unusual method"),

@@ -3,9 +3,8 @@ import pytest
 from grader.grading import worker
 from grader.grading.batch import describe_job
 from grader.intake.entry import Wanted
-from grader.intake.work import read_upload
-from grader.release.publish import publish
 from grader.workflows.setup import init_course
+from tests.helpers import publish, read_upload
 
 
 @pytest.fixture(scope="package")
@@ -19,5 +18,5 @@ def released(tmp_path_factory):
 
 @pytest.fixture
 def grade(released):
-    job, _ = describe_job(released, "quiz", confine=True)
+    job = describe_job(released, "quiz", confine=True)
     return lambda name, content: worker.grade(job, read_upload(name, content, Wanted.of(released)))

@@ -14,8 +14,8 @@ from grader.course.starter import cut, starter_source
 from grader.datasets import store
 from grader.errors import UsageError
 from grader.release.contents import is_committed
-from grader.release.publish import publish
 from grader.release.scan import leaks
+from tests.helpers import publish
 from tests.runtime.notebooks import cluttered, notebook
 
 GOOD = "def f():\n    ### BEGIN SOLUTION\n    return 1\n    ### END SOLUTION\n"

@@ -1,9 +1,9 @@
 """A small course and made-up results, for testing pages without grading anything."""
 
 from grader.checks.sealed_score import GroupScore, SealedScore
-from grader.course.folder import Course
 from grader.grading.result import CheckResult, Result
 from grader.intake.submission import Submission, Work
+from tests.helpers import bare_course
 
 # Planted in the staff-only fields of every result.
 DETAIL, EXACT = "hidden_source_marker", 0.987654321
@@ -15,7 +15,7 @@ def small_course(root):
     (root / "assignments/means/assignment.toml").write_text(
         'title = "Means"\n[data]\nkind = "ratings"\n[subjects.Model]\npoints = 6\ntiers = ["GlobalMean"]\n'
     )
-    return Course(root)
+    return bare_course(root)
 
 
 def check(name, outcome="passed", category="contract", subject="Model", message="", hint="", **fields):

@@ -21,7 +21,7 @@ def grade_class(book):
 def test_the_figures_and_causes(tmp_path):
     with Gradebook(small_course(tmp_path)) as book:
         grade_class(book)
-        report = ClassReport(class_marks(book, "means", "quiz"))
+        report = ClassReport(book, class_marks(book, "means", "quiz"))
     assert (report.students, report.median, report.mean) == (5, 2, 2)
     assert report.histogram == [1, 0, 0, 0, 0, 2, 0, 0, 0, 0, 1]
     assert [(cause.example.hint, list(cause.students), cause.points_lost) for cause in report.causes] == [

@@ -37,6 +37,7 @@ def grader(tmp_path, grader_cli):
         "solutions/doubling/doubling.py": REFERENCE,
     }
     downloads.write(tmp_path, files)
+    Course(tmp_path).create_private()
 
     def run(command, *arguments):
         done = grader_cli(command, "doubling", *arguments, cwd=tmp_path)

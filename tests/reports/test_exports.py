@@ -90,6 +90,7 @@ def test_csv_keeps_text_as_text_and_gaps_as_gaps(book):
 
 def test_quiz_marks_reach_a_platform_only_on_request(book):
     book.db.execute("UPDATE results SET split = 'quiz'")
+    run("state", "means", "open")
     assert "provisional" in run("export", "means", "--format", "csv").stderr
     for form in ("canvas", "moodle", "blackboard", "nbgrader"):
         with pytest.raises(UsageError, match="no final marks"):
@@ -174,7 +175,7 @@ def test_the_wrong_file_is_refused(book):
         fill("blackboard", canvas())
     with pytest.raises(UsageError, match=r"No row of canvas\.csv matches"):
         fill("canvas", canvas(students=[downloads.Student("Ira", "Holt", "7", "iholt", "8", "9")]))
-    with pytest.raises(UsageError, match="own gradebook"):
+    with pytest.raises(UsageError, match="private files"):
         run("export", "means", "--output", ".private/gradebook.sqlite")
     assert not Path("upload").exists()
 
@@ -186,7 +187,7 @@ def test_feedback_is_named_for_its_way_back(book):
             return {name: bundle.read(name).decode() for name in bundle.namelist()}
 
     assert list(pages()) == ["0042117.html", "0043001.html", "42117.html"]
-    assert list(pages("--into", canvas())) == ["student_40117_9930021_feedback.html"]
+    assert list(pages("--into", canvas())) == ["student_40117_9930021_feedback.py"]
     for_moodle = pages("--into", downloads.moodle_worksheet(Path("sheet.csv")))
     assert len(for_moodle) == 3
     assert "Ona Quill" in for_moodle["Participant_771204_assignsubmission_file_/feedback.html"]

@@ -11,13 +11,13 @@ from hypothesis import strategies as st
 from grader.course.starter import starter_source
 from grader.gradebook.marks import class_marks
 from grader.gradebook.roster import import_roster
-from grader.gradebook.store import Gradebook, Receipt
-from grader.gradebook.uploads import accept_upload
+from grader.gradebook.store import Gradebook
 from grader.intake.submission import Submission, Work
 from grader.reports.code_shape import shapes, statements
 from grader.reports.similar_pairs import ComparedWork, Comparison
 from grader.reports.similarity import ReferenceCopies, flag_reference_copies
 from tests.gradebook.marked import run
+from tests.helpers import upload_work
 from tests.intake.downloads import notebook, write_table
 
 NAMES = ["baselines", "regression", "validation", "your_rs"]
@@ -127,7 +127,7 @@ def test_the_report_spares_groups_and_keeps_text_as_text(course, monkeypatch):
     with Gradebook(course) as book:
         for student, (work, origin) in uploads.items():
             if origin == "site":
-                accept_upload(book, "baselines", student, work, Receipt("work.py", 1, ""), datetime.now(UTC))
+                upload_work(book, "baselines", student, work, datetime.now(UTC))
             else:
                 book.add_attempt("baselines", Submission(student=student, work=work, origin=origin))
         groups = [["student", "group"], ["roster_group_a", "G"], ["roster_group_b", "G"]]

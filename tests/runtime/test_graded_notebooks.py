@@ -16,7 +16,7 @@ def course(tmp_path_factory):
 
 
 def grade(course, name, entry, files):
-    job, _ = describe_job(course.assignment(name), "quiz", confine=True)
+    job = describe_job(course.assignment(name), "quiz", confine=True)
     return worker.grade(job, Work(files=files, entry=entry))
 
 

@@ -36,6 +36,8 @@ def enrol(course, students):
 class ScriptedMarker:
     """Reads its verdict from the work: `quiz=1.5 test=1.6 leak=failed`. A half that is not named has no score."""
 
+    versions, causes = "{}", ()
+
     def __init__(self, site, assignment, split):
         self.site, self.split = site, split
 

@@ -80,7 +80,13 @@ def test_results_on_the_test_half_change_nothing_that_a_student_sees_until_closi
     before = seen()
     with Gradebook(site.course) as book:
         for attempt in site.attempts():
-            book.record(attempt, "test", result(check("leak", "failed", "leakage"), shown=1.616), "early", "{}")
+            book.record(
+                attempt,
+                "test",
+                result(check("leak", "failed", "leakage"), shown=1.616),
+                "early",
+                '{"checks": "earlier"}',
+            )
     assert "1.616" in everything_seen_by(site, "ta")
     assert seen() == before and str(TEST_ANCHOR) not in before
     site.close()

@@ -83,7 +83,7 @@ def test_an_instructor_reviews_decides_closes_and_exports(site, open_page):
     expect(page.locator(".score")).to_have_text("3.5 / 4")
 
     press(page, "Manage")
-    expect(page.get_by_text("not yet passed for 1 student")).to_be_visible()
+    expect(page.get_by_text("A student with an extension can upload")).to_be_visible()
     page.get_by_label("to confirm").fill("means")
     press(page, "Close the assignment")
     site.settle()

@@ -12,8 +12,8 @@ import httpx
 import pytest
 
 from grader.gradebook.store import Gradebook, read_log
-from grader.release.publish import publish
 from grader.workflows.setup import init_course
+from tests.helpers import publish
 from tests.web.harness import Visitors, enrol, serving, until
 
 pytestmark = pytest.mark.skipif(not hasattr(os, "sched_getaffinity"), reason="submissions are confined on Linux only")

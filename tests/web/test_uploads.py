@@ -11,10 +11,11 @@ import pytest
 
 from grader.gradebook.lateness import LatePolicy, set_due, set_late_policy
 from grader.gradebook.marks import class_marks
-from grader.gradebook.store import Gradebook, Receipt
-from grader.gradebook.uploads import LimitReached, accept_upload, set_daily_limit
+from grader.gradebook.store import Gradebook
+from grader.gradebook.uploads import LimitReached, set_daily_limit
 from grader.intake.submission import Work
 from grader.web import middleware
+from tests.helpers import upload_work
 from tests.web.harness import until
 
 
@@ -101,7 +102,7 @@ def test_the_limit_is_on_any_24_hours(stopped_site):
 
         def upload(hour):
             work, when = Work(files={"m.py": b"%d" % hour}, entry="m.py"), datetime(2031, 1, 1, tzinfo=UTC)
-            return accept_upload(book, "means", "s1", work, Receipt("m.py", 1, ""), when + timedelta(hours=hour))
+            return upload_work(book, "means", "s1", work, when + timedelta(hours=hour))
 
         upload(20), upload(23)
         with pytest.raises(LimitReached, match="after 2031-01-02 20:00 UTC"):

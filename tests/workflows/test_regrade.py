@@ -6,7 +6,7 @@ import pytest
 
 from grader.gradebook.store import Gradebook, read_log
 from grader.intake.submission import Submission, Work
-from grader.workflows.marking import Marker
+from grader.workflows.marking import Marker, MarksHeldBack
 from grader.workflows.setup import new_assignment
 from tests.helpers import edit, graded, reference_with
 
@@ -81,8 +81,8 @@ def test_a_broken_check_leaves_the_earlier_mark_standing(hw, pool):
         attempt = book.add_attempt("hw", Submission(student="a", work=work))
         list(Marker(hw, "quiz", pool).mark(book, [attempt]))
         edit(hw.solution_dir / "test_hidden.py", "np.array([7.0", "np.arrya([7.0")
-        ((_, result),) = Marker(hw, "quiz", pool).mark(book, [attempt])
-        assert result.score is None
+        with pytest.raises(MarksHeldBack, match="grader error on the work of a"):
+            list(Marker(hw, "quiz", pool).mark(book, [attempt]))
         assert book.result(attempt, "quiz").score == 10
 
 

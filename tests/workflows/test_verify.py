@@ -4,11 +4,10 @@ import pytest
 
 from grader.grading.batch import CourseCodeGrader
 from grader.grading.suite import Suite
-from grader.release.publish import publish
 from grader.verify import mutation
 from grader.verify.run import verify
 from grader.workflows.setup import new_assignment
-from tests.helpers import edit
+from tests.helpers import edit, publish
 
 
 @pytest.fixture

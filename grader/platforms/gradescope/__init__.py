@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import yaml
@@ -89,12 +88,10 @@ def _build(event: yaml.Event, events: Iterator[yaml.Event], anchors: dict[str, A
     return value
 
 
-def _build_autograder(assignment: Assignment, output: Path, split: Split) -> Path:
+def _build_autograder(assignment: Assignment, split: Split) -> bytes:
     from grader.platforms.gradescope.build import build_autograder  # It imports the scientific stack.
 
-    return build_autograder(assignment, output, split)
+    return build_autograder(assignment, split)
 
 
-PLATFORM = Platform(
-    read_download=read, rank=1, autograder=Autograder("Gradescope", "run_autograder", _build_autograder)
-)
+PLATFORM = Platform(read_download=read, rank=1, autograder=Autograder("Gradescope", _build_autograder))

@@ -19,7 +19,7 @@ import msgspec
 import psutil
 
 from grader.checks.sealed_score import SealedScore
-from grader.course.folder import Assignment, Course, Split, write_atomically
+from grader.course.folder import Assignment, Course, ExportedCourse, Split, write_atomically
 from grader.errors import UsageError
 from grader.grading import worker
 from grader.grading.batch import describe_job
@@ -50,19 +50,14 @@ class AutograderSettings(msgspec.Struct, frozen=True):
     assignment: str
     split: Split
     data_bytes: int
-    # By purpose, with its parts joined by "/".
-    seeds: dict[str, str]
 
 
-class ExportedCourse(Course):
-    """The course in the container. It has the real course's seeds but not its secret, and a memory limit that fits."""
+class ContainerCourse(ExportedCourse):
+    """The course in the container, with a memory limit that fits."""
 
     @cached_property
     def settings(self) -> AutograderSettings:
         return msgspec.json.decode((self.root / SETTINGS_FILE).read_bytes(), type=AutograderSettings)
-
-    def seed(self, *purpose: str) -> int:
-        return int(self.settings.seeds.get("/".join(purpose)) or super().seed(*purpose))
 
     def assignment(self, name: str) -> Assignment:
         assignment = super().assignment(name)
@@ -92,7 +87,7 @@ def set_up(root: Path) -> None:
     os.environ.update(ONE_THREAD)
     from grader.grading.suite import Suite
 
-    course = ExportedCourse(root / "source" / "course")
+    course = ContainerCourse(root / "source" / "course")
     # The machine that builds the image says nothing of the container's memory.
     _ = Suite(Course.assignment(course, course.settings.assignment), course.settings.split).checks
 
@@ -103,7 +98,7 @@ def grade_submission(root: Path) -> str:
     On a grader error no results are written. Gradescope then reports a failed autograder, and not a zero.
     """
     os.environ.update(ONE_THREAD)
-    course = ExportedCourse(root / "source" / "course")
+    course = ContainerCourse(root / "source" / "course")
     assignment = course.assignment(course.settings.assignment)
     work = read_work(on_disk(root / "submission"), Wanted.of(assignment))
     with _within_memory(container_mb() - _RESERVE_MB) as crowded:
@@ -117,7 +112,7 @@ def grade_submission(root: Path) -> str:
 
 
 def _grade(assignment: Assignment, split: Split, work: Work, crowded: threading.Event) -> Result:
-    result = worker.grade(describe_job(assignment, split, confine=True)[0], work)
+    result = worker.grade(describe_job(assignment, split, confine=True), work)
     if errors := [check for check in result.checks if check.outcome == "grader_error"]:
         raise UsageError(
             f"The grader failed on {errors[0].id}, so no mark was given. Correct the assignment, export it again "

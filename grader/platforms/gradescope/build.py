@@ -1,22 +1,17 @@
 """Build the zip for a Gradescope autograder. It holds the grader, and one assignment with its solution and data."""
 
-import os
 import re
 import sys
-import tempfile
-from dataclasses import dataclass, field, replace
 from importlib import metadata
 from pathlib import Path
 
 import msgspec
 
 import grader
-from grader.course.files import Files, assignment_files, read_files, under, write_files, zipped
-from grader.course.folder import COURSE_FORMAT, Assignment, Course, Split, write_atomically
-from grader.datasets import store
-from grader.datasets.archive import digest_of
+from grader.course.files import Files, read_files, under, zipped
+from grader.course.folder import Assignment, Split
 from grader.errors import UsageError
-from grader.grading.examination import attempt
+from grader.grading.exported_course import exported_course
 from grader.grading.suite import Suite
 from grader.platforms.gradescope.autograder import SETTINGS_FILE, SETTINGS_FORMAT, AutograderSettings
 
@@ -50,18 +45,7 @@ grader gradescope-run "$root"
 """
 
 
-@dataclass(frozen=True)
-class _RecordingCourse(Course):
-    seeds: dict[str, str] = field(default_factory=dict, compare=False)
-
-    def seed(self, *purpose: str) -> int:
-        self.seeds["/".join(purpose)] = str(seed := super().seed(*purpose))
-        return seed
-
-
-def build_autograder(assignment: Assignment, output: Path, split: Split) -> Path:
-    if output.is_dir() or output == Path("-"):
-        raise UsageError(f"An autograder cannot be written to {output}. Give --output the name of a zip file.")
+def build_autograder(assignment: Assignment, split: Split) -> bytes:
     scripts = {
         "setup.sh": (_PREAMBLE + _SETUP.format(python="{}.{}".format(*sys.version_info))).encode(),
         "run_autograder": (_PREAMBLE + _RUN).encode(),
@@ -69,13 +53,12 @@ def build_autograder(assignment: Assignment, output: Path, split: Split) -> Path
     own_code = read_files(Path(grader.__file__).parent, _is_unneeded)
     files = scripts | _libraries(assignment) | under("lib/grader", own_code)
     files |= under("course", _course_files(assignment, split))
-    write_atomically(output.resolve(), zipped(files, executable=scripts))
-    return output
+    return zipped(files, executable=scripts)
 
 
 def _is_unneeded(name: str) -> bool:
-    """Whether a file or folder is hidden, a cache, the bundled course with its solutions, or for `verify` alone."""
-    return name.startswith(".") or name in ("__pycache__", "bundled", "variants")
+    """Whether a file or folder is hidden, a cache, or the bundled course with its solutions."""
+    return name.startswith(".") or name in ("__pycache__", "bundled")
 
 
 def _libraries(assignment: Assignment) -> Files:
@@ -97,36 +80,10 @@ def _libraries(assignment: Assignment) -> Files:
 
 
 def _course_files(assignment: Assignment, split: Split) -> Files:
-    """A course of one assignment, with a secret of its own from which the real one cannot be worked out."""
-    name = assignment.name
-    files = assignment_files(assignment, _is_unneeded)
-    files["course.toml"] = f"format = {COURSE_FORMAT}\n".encode()
-    files[".private/secret"] = f"{assignment.course.seed('autograder', name):032x}".encode()
-    seeds, data_bytes = _seeds(assignment, split), 0
-    if assignment.config.data:
-        with tempfile.TemporaryDirectory() as folder:
-            write_files(Path(folder), files)
-            copy = Course(Path(folder)).assignment(name)
-            dataset = replace(store.load(assignment), original_ids={}, source="exported")
-            digest = store.seal(copy, replace(dataset, digest=digest_of(dataset, copy.course.secret)))
-            data_bytes = os.path.getsize(store.archive_path(copy, digest))
-            files |= under(copy.data_dir.relative_to(folder).as_posix(), read_files(copy.data_dir, _is_unneeded))
-    files[SETTINGS_FILE] = msgspec.json.encode(
-        AutograderSettings(SETTINGS_FORMAT, name, split, data_bytes, seeds), order="sorted"
-    )
-    return files
-
-
-def _seeds(assignment: Assignment, split: Split) -> dict[str, str]:
-    """Every seed that grading draws from the secret, so that Gradescope gives the very marks that `grade` does."""
-    # The data is made before recording starts, since the seeds that make and split it serve other assignments too.
-    store.current_digest(assignment)
-    course = _RecordingCourse(assignment.course.root)
-    for half in {"quiz", split}:
-        suite = Suite(replace(assignment, course=course), half)
-        if assignment.config.data:
-            suite.sealed_split(half)
-        for check in suite.checks:
-            if check.is_custom:
-                attempt(check.run, suite.reference.subject(suite.specs[check.subject]))
-    return course.seeds
+    _ = Suite(assignment, split).checks  # A mistake in the assignment is reported here, and not by Gradescope.
+    files = exported_course(assignment)
+    data_bytes = sum(len(content) for name, content in files.items() if name.endswith(".npz"))
+    settings = AutograderSettings(SETTINGS_FORMAT, assignment.name, split, data_bytes)
+    # The container computes its own thresholds. Leaving ours out keeps the zip the same from one export to the next.
+    files = {name: content for name, content in files.items() if "/thresholds-" not in name}
+    return files | {SETTINGS_FILE: msgspec.json.encode(settings)}

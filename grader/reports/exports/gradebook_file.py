@@ -6,11 +6,12 @@ from pathlib import Path
 
 from grader.course.folder import Assignment
 from grader.errors import UsageError
+from grader.gradebook.directory import Directory
 from grader.gradebook.marks import Mark
 from grader.gradebook.roster import find_rows, is_about_nobody
 from grader.gradebook.store import Gradebook
-from grader.platforms.base import ExportSummary, GradebookFile, GradeColumn, total_to_export
-from grader.tabular.cell_parsing import is_number, name_key
+from grader.platforms.base import ExportSummary, GradebookFile, GradeColumn, Totals
+from grader.tabular.cell_parsing import NO_VALUE, is_number, name_key
 from grader.tabular.cell_writing import points_cell
 from grader.tabular.tables import Table, read_table
 
@@ -32,28 +33,33 @@ def fill_gradebook(
     target = _find_grade_column(platform, table, [assignment.config.title, assignment.name], column)
     summary = ExportSummary(notes=[f"Filled in the column {table.header[target.position]!r}."])
     by_student = {mark.student: mark for mark in marks}
-    placed = set()
-    for row, (student, who) in enumerate(find_rows(book, assignment.name, table)):
+    rows = find_rows(book, assignment.name, table)
+    placed = {student for student, _ in rows}
+    unplaced = [mark for mark in marks if mark.student not in placed and mark.state != "not submitted"]
+    listed = Directory(book).listed
+    totals = Totals(summary, zero_missing, [m.student for m in unplaced if m.attempt and m.student not in listed])
+    for row, (student, who) in enumerate(rows):
         if is_about_nobody(table, row, who):
             continue
         if who is None:
             summary.left_out.append((f"line {table.lines[row]}", "the row has no id"))
             continue
-        placed.add(student)
         mark = by_student.get(student or "") or Mark(student=student or f"line {table.lines[row]}", name=who.name)
         old = table.rows[row][target.position]
-        total = total_to_export(mark, zero_missing)
-        points = total and _on_their_scale(total, mark, target, scale, platform)
         if old.casefold() in _EXCUSED:
             summary.leave_out(mark, f"excused in {platform.name}")
-        elif points is None:
-            summary.leave_out(mark, mark.status + f"; the file's {old} stays" * is_number(old))
+            continue
+        has_grade = old.casefold() not in NO_VALUE and table.number_if_any(row, target.position) != 0
+        not_missing = platform.not_missing(table, row, target) or "the file has a grade for them" * has_grade
+        total, reason = totals.of(mark, not_missing)
+        points = total and _on_their_scale(total, mark, target, scale, platform)
+        if points is None:
+            summary.leave_out(mark, reason + f"; the file's {old} stays" * is_number(old))
         elif obstacle := platform.obstacle(table, row, target, points):
             summary.leave_out(mark, obstacle)
         else:
             table.rows[row][target.position] = points_cell(points, table.decimal)
             summary.written += 1
-    unplaced = [mark for mark in marks if mark.student not in placed and mark.state != "not submitted"]
     if unplaced and not any(mark.attempt for mark in marks if mark.student in placed):
         raise UsageError(
             f"No row of {path} matches a student with work, such as {unplaced[0].student}. Check that it is this"
@@ -61,12 +67,11 @@ def fill_gradebook(
         )
     for mark in unplaced:
         summary.leave_out(mark, f"has no row in {path.name}")
-    if unplaced and zero_missing:
-        summary.notes.append("Some work matches no row. Check that its authors were not given a zero as missing.")
     if target.maximum is None:
         summary.notes.append(f"{path.name} gives no maximum, so the totals were written as they are.")
     if table.sheet:
         summary.notes.append(f"Save the workbook as CSV before uploading it to {platform.name}.")
+    summary.notes += filter(None, [platform.upload_advice])
     return table.to_bytes(), summary
 
 
@@ -108,6 +113,8 @@ def _find_grade_column(platform: GradebookFile, table: Table, titles: list[str],
         choices = ", ".join(repr(table.header[one.position]) for one in found or columns)
         cause = f"{'several columns' if found else 'no column'} named {wanted or titles[0]!r}"
         raise UsageError(f"{table.path} has {cause}. Give --column with one of: {choices}.")
+    if found[0].unusable:
+        raise UsageError(f"The column {found[0].title!r} of {table.path} cannot be filled in: {found[0].unusable}.")
     return found[0]
 
 
@@ -122,4 +129,4 @@ def _mentions(text: str, title: str) -> bool:
 
 def _holds_marks(table: Table, column: GradeColumn) -> bool:
     cells = (row[column.position] for place, row in enumerate(table.rows) if not is_about_nobody(table, place, None))
-    return any(map(is_number, cells))
+    return any(cell.casefold() not in NO_VALUE for cell in cells)

@@ -83,6 +83,8 @@ def _submission(mark: Mark, result: Result) -> msgspec.Raw:
     fields = {
         **_summary(mark),
         "sandbox": result.sandbox,
+        "versions": msgspec.Raw(mark.record.versions if mark.record else "{}"),
+        "left_out": mark.attempt.left_out if mark.attempt else (),
         "notes": result.notes,
         "sealed": msgspec.convert(result.sealed, list[_Sealed], from_attributes=True),
         "checks": msgspec.convert(result.checks, list[_Check], from_attributes=True),

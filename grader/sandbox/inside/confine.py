@@ -146,7 +146,8 @@ def choose(base: Path) -> Unconfined:
 
     try:
         landlock_abi_version()
-    except SyscallError:
+    # While it words the error, the library fails on a kernel release such as 6.12.38+deb13.
+    except (SyscallError, ValueError):
         if os.geteuid() == 0:
             return Jailed(base)
         raise OSError("the kernel does not offer Landlock, and the grader is not root") from None

@@ -1,0 +1,36 @@
+"""Say when an assignment is group work, in which one member's upload to the site counts for all."""
+
+from grader.course.folder import Assignment
+from grader.gradebook.directory import Directory
+from grader.gradebook.receiving import copy_attempt
+from grader.gradebook.store import Gradebook
+
+
+def teammates(book: Gradebook, assignment: Assignment, student: str) -> list[str]:
+    """The other members of the student's team. A group of the whole course may be a class, so it needs `group_work`."""
+    if assignment.config.group_work:
+        directory = Directory(book, assignment.name)
+        members = directory.members(directory.groups.get(student, ""))
+    elif assignment.config.group_work is None:
+        rows = book.db.execute(
+            "SELECT other.student FROM team_assignments JOIN memberships AS own USING (assignment)"
+            " JOIN memberships AS other USING (assignment, name) JOIN people ON people.student = other.student"
+            " WHERE assignment = ? AND own.student = ? AND listed ORDER BY 1",
+            (assignment.name, student),
+        )
+        members = [member for (member,) in rows]
+    else:
+        members = []
+    return [member for member in members if member != student]
+
+
+def declare_teams(book: Gradebook, assignment: Assignment) -> None:
+    """Take the assignment's own groups for teams, and give each member the uploads that the others made so far."""
+    with book.transaction():
+        if book.db.execute("INSERT OR IGNORE INTO team_assignments VALUES (?)", (assignment.name,)).rowcount:
+            book.log(assignment.name, "group work", "an upload counts for every member of its sender's group")
+            for attempt in book.attempts(assignment.name):
+                for member in teammates(book, assignment, attempt.student) if attempt.receipt else ():
+                    theirs = book.attempts(assignment.name, member)
+                    if all((one.digest, one.submitted_at) != (attempt.digest, attempt.submitted_at) for one in theirs):
+                        copy_attempt(book, attempt, member)
