@@ -60,8 +60,8 @@ class Benchmark:
         return self._our_row(label, max(first, second, key=lambda cost: cost.seconds), results, is_right)
 
     def _ours(self, assignment: Assignment, count: int, *, faults: bool) -> tuple[Cost, dict[str, Result]]:
-        inbox = write_class(self._folder / assignment.name, count, faults=faults, file=assignment.module_file)
-        grade_afresh(assignment, inbox / student(0) / assignment.module_file)
+        inbox = write_class(self._folder / assignment.name, count, faults=faults, file=assignment.work_file)
+        grade_afresh(assignment, inbox / student(0) / assignment.work_file)
         return grade_afresh(assignment, inbox, self._cores)
 
     def _our_row(self, label: str, cost: Cost, results: dict[str, Result], is_right: bool) -> Row:

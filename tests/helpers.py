@@ -2,6 +2,7 @@
 
 from grader.course.folder import Course
 from grader.course.variants import read_variants, variant_source
+from grader.datasets.released import as_frame
 from grader.gradebook.store import Receipt
 from grader.gradebook.uploads import accept_upload
 from grader.grading.batch import CourseCodeGrader
@@ -78,3 +79,7 @@ def upload_work(book, name, student, work, when):
     submission = Submission(student=student, work=work, submitted_at=when, origin="site")
     attempts, repeated = accept_upload(book, book.course.assignment(name), submission, Receipt(work.entry, 1, "0" * 64))
     return attempts[0], repeated
+
+
+def train_csv(dataset):
+    return as_frame(dataset.train, dataset.target).to_csv(index=False).encode()

@@ -14,7 +14,7 @@ from grader.cli.main import build_app
 from grader.course.folder import Course
 from grader.datasets import store
 from grader.workflows.setup import new_assignment, write_sample_class
-from tests.helpers import graded, reference_with
+from tests.helpers import graded, reference_with, train_csv
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -41,7 +41,7 @@ def follow(page, cwd, grader_cli):
 
 def test_the_instructors_guide(tmp_path, course, grader_cli):
     assignment = course.assignment("baselines")
-    (tmp_path / "ratings.csv").write_bytes(store.train_csv(store.load(assignment)))
+    (tmp_path / "ratings.csv").write_bytes(train_csv(store.load(assignment)))
     (tmp_path / "roster.csv").write_text("id,name\n" + "".join(f"s0{n},Student {n}\n" for n in range(1, 10)))
     write_sample_class(assignment, tmp_path / "submissions")
     for student in ("s02", "s03", "s04", "s05", "s06"):

@@ -1,15 +1,22 @@
 """What all the checks of one assignment can draw on: its reference, its data, its examples and its seeds."""
 
+from dataclasses import replace
 from functools import cache, cached_property
 from typing import Any
 
+import numpy as np
+
+from grader.checks.notebook_tests import NotebookTests
 from grader.checks.reference import Reference
 from grader.checks.sealed_split import SealedSplit
 from grader.course.folder import Assignment, Split
+from grader.course.notebook import TEST_CELL
 from grader.datasets import store
-from grader.datasets.dataset import Dataset
+from grader.datasets.dataset import Dataset, Rows
 from grader.datasets.kinds import data_kind
 from grader.datasets.kinds.kind import DataKind, Examples
+from grader.datasets.released import OtherRows, as_frame, other_rows, released_tables
+from grader.runtime.notebook.tables import FOLD, Tables
 
 
 class CheckContext:
@@ -17,7 +24,8 @@ class CheckContext:
 
     def __init__(self, assignment: Assignment, split: Split, salt: str = "") -> None:
         self.assignment, self.split, self._salt = assignment, split, salt
-        self.reference = Reference(assignment, lambda: store.train_csv(self.dataset))
+        self.other_rows, self.sealed_holdout = cache(self._other_rows), cache(self._sealed_holdout)
+        self.reference = Reference(assignment, lambda: self.tables)
         self.sealed_split = cache(lambda split, scorer="": SealedSplit(assignment, self.dataset, split, scorer))
 
     def seed(self, purpose: str) -> int:
@@ -26,6 +34,37 @@ class CheckContext:
     @cached_property
     def dataset(self) -> Dataset:
         return store.load(self.assignment)
+
+    @cached_property
+    def tables(self) -> Tables | None:
+        """The released data files."""
+        return released_tables(self.assignment, self.dataset) if self.assignment.config.data else None
+
+    def _other_rows(self, draw: int) -> OtherRows:
+        """The first two draws are harsh, and the later ones mild."""
+        assert self.tables
+        return other_rows(self.tables, self.seed(f"other rows {draw}"), is_harsh=draw < 2)
+
+    def _sealed_holdout(self, split: Split) -> tuple[SealedSplit, Tables]:
+        """For a whole run: the released training file, and the sealed rows as the holdout, with made-up labels."""
+        tables, dataset = self.tables, self.dataset
+        assert tables
+        train = Rows(
+            tables.train[dataset.train.X.columns], np.asarray(tables.train[dataset.target], dataset.train.y.dtype)
+        )
+        half = SealedSplit(self.assignment, replace(dataset, train=train), split)
+        frames = [
+            as_frame(rows, dataset.target) for rows in half.disguised_rows(self.assignment.seed("made-up labels"))
+        ]
+        folds = {FOLD: tables.train[FOLD]} if tables.columns.has_folds else {}
+        return half, replace(tables, train=frames[0].assign(**folds), holdout=frames[1])
+
+    @cached_property
+    def notebook_tests(self) -> NotebookTests:
+        assert self.assignment.notebook
+        self.reference.write_data()
+        names = [name for name, subject in self.assignment.config.subjects.items() if subject.kind == TEST_CELL]
+        return NotebookTests(self.assignment.notebook, self.reference, names, self.seed("test cells"))
 
     @cached_property
     def data_kind(self) -> DataKind:

@@ -2,13 +2,15 @@
 
 import datetime
 import inspect
+import io
+import os
 import signal
 import sys
 import tempfile
 import traceback
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import chdir, contextmanager
+from contextlib import chdir, contextmanager, redirect_stdout
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
@@ -19,20 +21,28 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import all_estimators
 
-from grader.course.config import TRAINING_FILE, config_error
-from grader.course.files import write_files
+from grader.course.config import config_error
+from grader.course.files import helper_modules, released_files, write_files
 from grader.course.folder import Assignment
-from grader.course.starter import cut, reference_source
+from grader.course.markers import cut
+from grader.course.notebook import place_in_text
+from grader.course.starter import as_work_file, reference_source
 from grader.course.variants import read_variants, variant_source
 from grader.errors import UsageError
 from grader.runtime.faults import Mistake
-from grader.runtime.rpc.local import LocalProcessSet
+from grader.runtime.loader.loader import IPYTHON_NAMES
+from grader.runtime.notebook.runs import NotebookRuns
+from grader.runtime.notebook.tables import Tables
+from grader.runtime.rpc.local import LocalProcessSet, local_runs
 from grader.runtime.subject import Spec, Subject
 
 
 class Reference:
-    def __init__(self, assignment: Assignment, training_file: Callable[[], bytes]) -> None:
-        self.assignment, self.source = assignment, reference_source(assignment)
+    def __init__(self, assignment: Assignment, tables: Callable[[], Tables | None]) -> None:
+        os.environ["MPLBACKEND"] = "agg"  # A plot must not open a window and wait.
+        self.assignment, self.source, self._tables = assignment, reference_source(assignment), tables
+        # The names that a whole run is asked for. Each task that judges one adds it.
+        self.results: list[str] = []
         # It holds what a student's folder does: the released data and files.
         self._scratch = tempfile.TemporaryDirectory(prefix="reference-")
         self.folder = Path(self._scratch.name)
@@ -41,11 +51,31 @@ class Reference:
             p.relative_to(assignment.public_dir).as_posix(): p for p in released if p.is_file() and ".." not in p.parts
         }
         write_files(self.folder, {name: path.read_bytes() for name, path in files.items()})
-        sources = (path.read_bytes() for path in assignment.solution_dir.glob("*.py"))
-        if assignment.config.data and any(Path(TRAINING_FILE).name.encode() in source for source in sources):
-            write_files(self.folder, {TRAINING_FILE: training_file()})
-        with self._own_folder():
-            self.module = self._execute(self.source, assignment.reference_path)
+        if not assignment.notebook:
+            _ = self.module
+
+    @cached_property
+    def module(self) -> ModuleType:
+        """A notebook is run for this only if something needs its definitions."""
+        sources = (path.read_bytes() for path in self.assignment.solution_dir.glob("*.py"))
+        if self.assignment.notebook or any(b".csv" in source for source in sources):
+            self.write_data()
+        with self.own_folder():
+            return self._execute(self.source, self.assignment.reference_path)
+
+    def write_data(self) -> None:
+        if tables := self._tables():
+            write_files(self.folder, tables.files())
+
+    @cached_property
+    def runs(self) -> NotebookRuns:
+        return self.runs_of(self.source)
+
+    def runs_of(self, source: str) -> NotebookRuns:
+        folder = Path(tempfile.mkdtemp(prefix=".run-", dir=self.folder))
+        name, content = as_work_file(self.assignment, source)
+        write_files(folder, released_files(self.assignment) | helper_modules(self.assignment) | {name: content})
+        return local_runs(folder / name, self.results, self._tables())
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -119,7 +149,8 @@ class Reference:
             ) from None
 
     @contextmanager
-    def _own_folder(self) -> Iterator[None]:
+    def own_folder(self) -> Iterator[None]:
+        """Meanwhile the modules beside the reference, and the released ones, can be imported."""
         folders, before = [self.assignment.solution_dir, self.assignment.public_dir], set(sys.modules)
         sys.path[:0] = map(str, folders)
         cached, sys.dont_write_bytecode = sys.dont_write_bytecode, True
@@ -136,9 +167,10 @@ class Reference:
     @contextmanager
     def importable(self) -> Iterator[None]:
         """While hidden checks and anchors load, they can import the reference by its name."""
-        with self._own_folder():
+        module = self.module
+        with self.own_folder():
             if self.assignment.name not in sys.modules:
-                sys.modules[self.assignment.name] = self.module
+                sys.modules[self.assignment.name] = module
             yield
 
     def anchor(self, subject: str, name: str) -> Any:
@@ -156,17 +188,25 @@ class Reference:
 
     def subject(self, spec: Spec, module: ModuleType | None = None) -> Subject:
         """The reference behind the same stand-in as a student's code, so that results have the same form."""
+        if spec.is_result:
+            return self._result(spec, self.runs)
         names = vars(module or self.module)
         return Subject(spec, LocalProcessSet(self.assignment.reference_path, [spec.name], namespace=names))
+
+    def _result(self, spec: Spec, runs: NotebookRuns) -> Subject:
+        return Subject(spec, LocalProcessSet(self.assignment.reference_path, [], namespace={}, runs=runs))
 
     def known_mistakes(self, spec: Spec) -> list[tuple[Subject, str]]:
         """The known-wrong variants of one subject that come with a hint."""
         found = []
         for name, variant in read_variants(self.assignment).variants.items():
             if variant.hint and any(fnmatchcase(spec.name, pattern.partition(".")[0]) for pattern in variant.fails):
-                path = self.assignment.reference_path
-                with self._own_folder():
-                    module = self._execute(variant_source(self.assignment, name, variant), path)
+                source = variant_source(self.assignment, name, variant)
+                if spec.is_result:
+                    found.append((self._result(spec, self.runs_of(source)), variant.hint))
+                    continue
+                with self.own_folder():
+                    module = self._execute(source, self.assignment.reference_path)
                 found.append((self.subject(spec, module), variant.hint))
         return found
 
@@ -175,11 +215,12 @@ class Reference:
         module.__file__ = str(self.folder / path.name)
         sys.modules[module.__name__] = module  # Dataclasses look themselves up here.
         try:
-            with self.running():
+            vars(module).update(IPYTHON_NAMES if self.assignment.notebook else {})
+            with self.running(), redirect_stdout(io.StringIO()):
                 exec(compile(source, str(path), "exec", dont_inherit=True), vars(module))
         except Exception as error:
             lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
-            place = f"{path}, line {lines[-1]}" if lines else str(path)
+            place = f"{path}, {place_in_text(source, lines[-1] or 0)}" if lines else str(path)
             raise UsageError(f"{place} cannot be loaded: {type(error).__name__}: {error}. Correct it.") from None
         finally:
             del sys.modules[module.__name__]

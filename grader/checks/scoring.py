@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any
 
 from grader.checks.metric import Outputs
@@ -54,7 +55,7 @@ def reaches_tier(ask: Ask, half: SealedSplit, thresholds: Thresholds, tier: Tier
             )
         subject.cache[_FIRST_TIER] = f"{subject.name}.{tier.label}"
         try:
-            with subject.fresh() as fresh:
+            with nullcontext(subject) if subject.spec.is_result else subject.fresh() as fresh:
                 subject.cache[_EXACT_SCORE] = _record(half, ask(fresh, half), steps, subject)
         except Mistake as mistake:
             mistake.confirmed = True

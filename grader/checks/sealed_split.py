@@ -32,7 +32,7 @@ class SealedSplit:
     def __init__(self, assignment: Assignment, dataset: Dataset, split: Split, scorer: str = "") -> None:
         train, half, kind = dataset.train, dataset.half(split), data_kind(assignment)
         disguise = kind.disguise(dataset, assignment.seed("relabel"))
-        self.split, self._train = split, train
+        self.split, self._train, self._half, self._disguise = split, train, half, disguise
         self._features: Callable[[Rows], Any] = lambda rows: kind.given(disguise(rows))
         self.groups = {ALL: np.ones(len(half), dtype=bool), **kind.sealed_groups(train, half)}
         self.y, self.query = train.y, self._features(half)
@@ -46,6 +46,11 @@ class SealedSplit:
     @cached_property
     def X(self) -> Any:
         return self._features(self._train)
+
+    def disguised_rows(self, seed: int) -> tuple[Rows, Rows]:
+        """The training rows and the sealed ones. The sealed rows' labels are drawn from the training labels."""
+        made_up = np.random.default_rng(seed).choice(self.y, len(self))
+        return self._disguise(self._train), self._disguise(Rows(self._half.X, made_up))
 
     def answer_of(self, subject: Subject, method: str, query: Any) -> Any:
         """Fit a new instance on the training rows, and call one method on `query`."""

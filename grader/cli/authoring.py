@@ -14,11 +14,25 @@ from grader.grading.batch import CourseCodeGrader
 from grader.grading.pool import Pool
 from grader.release.publish import makes_notebooks
 from grader.verify import mutation, run, verdicts
-from grader.workflows import releasing
+from grader.workflows import importing, releasing
 from grader.workflows.outputs import OutputFile
-from grader.workflows.setup import course_for_testing
+from grader.workflows.setup import course_for_testing, require_free_name
 
 commands = typer.Typer()
+
+
+@commands.command("import")
+def import_(
+    path: Annotated[Path, typer.Argument(help="An nbgrader source notebook, or a folder of them.")],
+) -> None:
+    """Add nbgrader's source notebooks as assignments."""
+    course, notebooks = Course.find(), importing.source_notebooks(path)
+    for name in notebooks:
+        require_free_name(course, name)
+    with Pool(1) as pool:
+        for name, notebook in notebooks.items():
+            say("\n  ".join(importing.import_notebook(course, name, notebook, pool)))
+    say(f"Next: grader release {next(iter(notebooks))}")
 
 
 @commands.command()

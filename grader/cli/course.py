@@ -24,7 +24,7 @@ commands = typer.Typer()
 
 @commands.command()
 def init(directory: Annotated[Path, typer.Argument(metavar="DIR", help="Where the new course goes.")]) -> None:
-    """Make a course, with four assignments and its own secret."""
+    """Make a course, with five assignments and its own secret."""
     if (directory / "course.toml").is_file() and not (course := Course.find(directory)).has_private:
         course.create_private()
         return say(f"{course.root} is now a course of its own, with a new secret and no marks. Next: grader release")

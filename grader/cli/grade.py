@@ -166,19 +166,23 @@ def demo(
     if directory and directory.is_dir() and any(directory.iterdir()):
         raise UsageError(f"{directory} is not empty, and nothing is overwritten. Name a new folder, or none.")
     course = init_course(directory or Path(tempfile.mkdtemp(prefix="demo-course-")))
-    assignment, inbox = course.assignment("baselines"), course.root / "submissions"
-    write_sample_class(assignment, inbox)
-    say(f"Made a course in {course.root}. Grading its sample class, as `grader grade baselines submissions` does.\n")
-    with chdir(course.root):
-        try:
-            grade(assignment.name, inbox)
-        except NoConfinement:
-            say("This machine has no sandbox. The sample class is the course's own code, so it runs without one.\n")
-            grade(assignment.name, inbox, no_sandbox=True)
-    say("The sample class is made from the bundled solutions, which is why it is flagged as copying them.")
+    say(f"Made a course in {course.root}. Its sample class is made from the bundled solutions, and so is flagged.")
+    for name, folder, shown in (("baselines", "submissions", ("s04", "s05")), ("first_models", "notebooks", ("s03",))):
+        write_sample_class(course.assignment(name), course.root / folder)
+        say(f"\nGrading it, as `grader grade {name} {folder}` does.\n")
+        with chdir(course.root):
+            try:
+                grade(name, course.root / folder)
+            except NoConfinement:
+                say("This machine has no sandbox. The sample class is the course's own code, so it runs without one.\n")
+                grade(name, course.root / folder, no_sandbox=True)
+        _show_first_faults(course, name, shown)
+
+
+def _show_first_faults(course: Course, name: str, students: tuple[str, ...]) -> None:
     with Gradebook(course) as book:
-        for student in ("s04", "s05"):
-            result = book.result(book.counting(assignment.name)[student], "quiz")
+        for student in students:
+            result = book.result(book.counting(name)[student], "quiz")
             for check in [check for check in result.checks if check.outcome == "failed"][:1] if result else []:
                 say(f"\nFrom the feedback for {student}, on {check.id}:")
                 say(indent(f"{check.message}\nHint: {check.hint}", "    "))
@@ -218,6 +222,12 @@ def _show_remarks(assignment: Assignment, download: Collected, marks: list[Mark]
             warn(f"Grader error, recorded without a mark; any earlier mark stands. {cause}")
 
 
+def _shown_mark(mark: Mark) -> str:
+    if mark.total is not None:
+        return f"{mark.total:g} / {mark.max_total:g}"
+    return f"checks: {mark.score:g} / {mark.max_score:g}" if mark.state == "part unmarked" else "-"
+
+
 def _summarise(marks: list[Mark], lost: _LostChecks) -> None:
     failed = {who: [check for check in checks if check.outcome == "failed"] for who, checks in lost.items()}
     gradable = {mark.student for mark in marks if mark.attempt and not mark.attempt.problem}
@@ -231,7 +241,7 @@ def _summarise(marks: list[Mark], lost: _LostChecks) -> None:
         rows: list[list[object]] = [
             [
                 m.student,
-                "-" if m.total is None else f"{m.total:g} / {m.max_total:g}",
+                _shown_mark(m),
                 m.status,
                 losses.get(m.student, ""),
             ]

@@ -19,8 +19,9 @@ from grader.errors import UsageError
 _SECTIONS = {
     "Set up": [
         ("demo", "grade", "Make a course and a small class, and grade it."),
-        ("init", "course", "Make a course, with four assignments and its own secret."),
+        ("init", "course", "Make a course, with five assignments and its own secret."),
         ("new", "course", "Add a small working assignment, for you to rewrite."),
+        ("import", "authoring", "Add nbgrader's source notebooks as assignments."),
         ("data", "data", "Use your own data: split it and seal the held-out rows."),
         ("release", "authoring", "Build what students receive, as a folder and a zip."),
         ("roster", "course", "Import the class list, or with no file, show it."),

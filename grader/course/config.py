@@ -13,7 +13,7 @@ import msgspec
 from grader.errors import UsageError
 
 RMSE = "neg_root_mean_squared_error"
-TRAINING_FILE = "data/train.csv"
+TRAINING_FILE, HOLDOUT_FILE = "data/train.csv", "data/holdout.csv"
 
 # Limits on a submission that no assignment needs to change.
 MAX_THREADS = 64
@@ -38,6 +38,9 @@ class Data(ConfigTable, frozen=True):
     split: SplitKind = "pair"
     metric: str = ""
     min_rows: Annotated[int, msgspec.Meta(ge=1, le=100_000)] = 1
+    # The share of the released rows that goes to data/holdout.csv, and the number of folds in data/train.csv.
+    holdout: Annotated[float, msgspec.Meta(ge=0, le=0.9)] = 0.0
+    folds: Annotated[int, msgspec.Meta(ge=0, le=20)] = 0
 
 
 class Limits(ConfigTable, frozen=True):
@@ -86,7 +89,7 @@ class SubjectConfig(ConfigTable, frozen=True):
 
 class Config(ConfigTable, frozen=True, dict=True):
     title: str
-    subjects: Annotated[dict[str, SubjectConfig], msgspec.Meta(min_length=1)]
+    subjects: dict[str, SubjectConfig] = {}
     data: Data | None = None
     limits: Limits = Limits()
     weights: Weights = Weights()

@@ -58,3 +58,9 @@ def released_files(assignment: Assignment) -> Files:
             raise config_error(assignment.config_path, "release", f"{name!r} cannot be released", remedy)
         files[Path(name).as_posix()] = path.read_bytes()
     return files
+
+
+def helper_modules(assignment: Assignment) -> Files:
+    """The modules beside the reference that it may import."""
+    paths = (path for path in assignment.solution_dir.glob("*.py") if path.name != assignment.work_file)
+    return {p.name: p.read_bytes() for p in paths if not p.name.startswith(("test_", "conftest.", "anchors."))}

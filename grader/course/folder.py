@@ -11,11 +11,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from grader.course.config import Config, read_config, read_toml
+from grader.course.config import Config, config_error, read_config, read_toml
+from grader.course.notebook import ReferenceNotebook, read_notebook, with_declared_parts
 from grader.errors import UsageError
 
 COURSE_FORMAT = 1
 DRAFT_PREFIX = ".writing-"
+_NOTEBOOK_LIBRARIES = ("matplotlib.pyplot", "IPython.display")
 
 Split = Literal["quiz", "test"]
 
@@ -149,7 +151,13 @@ class Course:
     def assignment(self, name: str) -> "Assignment":
         if name not in (names := self.assignment_names()):
             raise UsageError(f"This course has no assignment {name!r}. It has: {', '.join(names) or 'none'}.")
-        return Assignment(self, name, read_config(self.root / "assignments" / name / "assignment.toml"))
+        assignment = Assignment(self, name, read_config(self.root / "assignments" / name / "assignment.toml"))
+        if assignment.notebook:
+            return Assignment(self, name, with_declared_parts(assignment.config, assignment.notebook))
+        if not assignment.config.subjects:
+            remedy = "Add a [subjects.NAME] table for each thing to grade."
+            raise config_error(assignment.config_path, "subjects", "it is missing", remedy)
+        return assignment
 
 
 class ExportedCourse(Course):
@@ -172,10 +180,21 @@ class Assignment:
     def seed(self, *purpose: str) -> int:
         return derived_seed(self.course.assignment_secret(self.name), *purpose)
 
+    @cached_property
+    def notebook(self) -> ReferenceNotebook | None:
+        """The reference, if it is a notebook. A module of the same name comes first."""
+        path = self.solution_dir / f"{self.name}.ipynb"
+        return read_notebook(path) if path.is_file() and not path.with_suffix(".py").exists() else None
+
     @property
-    def module_file(self) -> str:
+    def work_file(self) -> str:
         """The name of the file that students hand in."""
-        return f"{self.name}.py"
+        return f"{self.name}.{'ipynb' if self.notebook else 'py'}"
+
+    @property
+    def libraries(self) -> list[str]:
+        """The modules that students may import, beyond the usual ones."""
+        return list(dict.fromkeys([*self.config.libraries, *(_NOTEBOOK_LIBRARIES if self.notebook else ())]))
 
     @property
     def public_dir(self) -> Path:
@@ -191,7 +210,7 @@ class Assignment:
 
     @property
     def reference_path(self) -> Path:
-        path = self.solution_dir / self.module_file
+        path = self.solution_dir / self.work_file
         if not path.is_file():
             raise UsageError(f"{path} is missing. Put the reference solution there.")
         return path

@@ -1,65 +1,17 @@
-"""Cut the starter from the reference solution."""
+"""The reference solution and the starter, as Python text. A notebook's text has a heading before each cell."""
 
-import re
-from dataclasses import dataclass
-from pathlib import Path
+import ast
 
 from grader.course.folder import Assignment
-from grader.errors import UsageError
-
-STUB = "# YOUR CODE HERE\nraise NotImplementedError"
-# A raise at the top level would stop the starter from being imported.
-TOP_LEVEL_STUB = "# Your own helpers can go here."
-
-MARKER = re.compile(r"(\s*)#+ (BEGIN|END) SOLUTION\s*")
-# Anything that looks like an attempt at a marker. One that is not exact would leave the solution in the release.
-_NEAR_MARKER = re.compile(
-    r"(?i:#+\s*(be?g[a-z]{1,3}|start|end|en|ned)[\s_-]*(of\s+)?s[ol][a-z]{1,7}\W*$)"
-    r"|###\s*(?i:begin|end)\b|(?i:###\s*\w*\s*solution\W*$)|(BEGIN|END)\W*SOL"
-    r"|(?i:#+\s*solution[\s_-]*(begin|start|end)s?\W*$)"
-)
-
-
-@dataclass(frozen=True)
-class Cut:
-    starter: str
-    # The numbers, from 1, of the lines between markers.
-    solution_lines: frozenset[int]
-
-
-def cut(source: str, path: Path) -> Cut:
-    kept: list[str] = []
-    hidden: set[int] = set()
-    opened_at = 0
-    for number, line in enumerate(source.split("\n"), start=1):
-        marker = MARKER.fullmatch(line)
-        if not marker and _NEAR_MARKER.search(line):
-            raise _marker_error(path, number, f"`{line.strip()}` is not an exact marker on a line of its own")
-        if not marker:
-            hidden.add(number) if opened_at else kept.append(line)
-        elif marker[2] == "END":
-            if not opened_at:
-                raise _marker_error(path, number, "this END SOLUTION has no BEGIN SOLUTION")
-            opened_at = 0
-        elif opened_at:
-            raise _marker_error(path, opened_at, "this BEGIN SOLUTION has no END SOLUTION")
-        else:
-            opened_at, indent = number, marker[1]
-            kept += [indent + text for text in (STUB if indent else TOP_LEVEL_STUB).split("\n")]
-    if opened_at:
-        raise _marker_error(path, opened_at, "this BEGIN SOLUTION has no END SOLUTION")
-    if not hidden:
-        raise _marker_error(path, 1, "nothing is marked as solution, so the starter would be the whole reference")
-    return Cut("\n".join(kept), frozenset(hidden))
-
-
-def _marker_error(path: Path, line: int, cause: str) -> UsageError:
-    return UsageError(
-        f"{path}, line {line}: {cause}. Wrap each solution in `### BEGIN SOLUTION` and `### END SOLUTION`."
-    )
+from grader.course.markers import cut
+from grader.course.notebook import as_text
+from grader.errors import UsageError, listing
+from grader.runtime.loader.name_usage import scan
 
 
 def reference_source(assignment: Assignment) -> str:
+    if assignment.notebook:
+        return as_text(assignment.notebook.solved)
     try:
         return assignment.reference_path.read_text("utf-8-sig")
     except UnicodeDecodeError as error:
@@ -67,4 +19,42 @@ def reference_source(assignment: Assignment) -> str:
 
 
 def starter_source(assignment: Assignment) -> str:
+    if assignment.notebook:
+        return as_text(assignment.notebook.starter)
     return cut(reference_source(assignment), assignment.reference_path).starter
+
+
+def as_work_file(assignment: Assignment, source: str) -> tuple[str, bytes]:
+    """The name and content of the file that a student with this text would hand in."""
+    if assignment.notebook and (content := assignment.notebook.with_text(source)):
+        return assignment.work_file, content
+    return f"{assignment.name}.py", source.encode()
+
+
+def finished_methods(assignment: Assignment) -> list[str]:
+    """The methods of graded classes that students are given whole, as they would be if a marker were forgotten.
+
+    Raises UsageError if an estimator leaves nothing to write but `__init__`.
+    """
+    source, subjects, found = reference_source(assignment), assignment.config.subjects, list[str]()
+    hidden = cut(source, assignment.reference_path, may_lack_markers=True).solution_lines
+
+    def has_gap(node: ast.stmt) -> bool:
+        return not hidden.isdisjoint(range(node.lineno, (node.end_lineno or 0) + 1))
+
+    body = ast.parse(source).body
+    helpers = {name for node in body if has_gap(node) for name in scan([node]).binds}
+    for node in (node for node in body if isinstance(node, ast.ClassDef) and node.name in subjects):
+        methods = [one for one in node.body if isinstance(one, ast.FunctionDef) and not one.name.startswith("__")]
+        whole, names = [one.name for one in methods if not has_gap(one)], scan([node])
+        if (
+            "fit" in whole
+            and len(whole) == len(methods)
+            and helpers.isdisjoint((names.reads | names.reads_later) - {node.name})
+        ):
+            raise UsageError(
+                f"{assignment.name} was not released. Students would get {listing(whole)} of {node.name} whole, which"
+                " gives the answer away. Put what they must write between `### BEGIN SOLUTION` and `### END SOLUTION`."
+            )
+        found += [f"{node.name}.{name}" for name in whole]
+    return found

@@ -11,6 +11,7 @@ import msgspec
 from grader.course.config import config_error, read_toml
 from grader.course.files import Files, read_files, write_files
 from grader.course.folder import Assignment, Split
+from grader.course.notebook import as_text, read_notebook
 from grader.errors import UsageError
 
 PIN_FORMAT = 1
@@ -53,7 +54,7 @@ def variant_source(assignment: Assignment, name: str, variant: Variant) -> str:
     listed_in = variants_path(assignment)
     if not path.is_file():
         raise config_error(listed_in, f"variants.{name}.file", f"{path} is missing", "Correct the path.")
-    source = path.read_text("utf-8-sig")
+    source = as_text(read_notebook(path).solved) if path.suffix == ".ipynb" else path.read_text("utf-8-sig")
     for old, new in variant.edits:
         start = source.find(variant.after)
         if start < 0 or (found := source.find(old, start)) < 0:

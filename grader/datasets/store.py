@@ -135,13 +135,6 @@ def seal(assignment: Assignment, dataset: Dataset) -> str:
     return dataset.digest
 
 
-def train_csv(dataset: Dataset) -> bytes:
-    """The released `data/train.csv`: the features, then the target."""
-    table = dataset.train.X.copy(deep=False)
-    table[dataset.target] = dataset.train.y
-    return bytes(table.to_csv(index=False, lineterminator="\n").encode())
-
-
 def archive_path(assignment: Assignment, digest: str) -> Path:
     return assignment.data_dir / f"{digest}.npz"
 

@@ -15,7 +15,9 @@ import msgspec
 
 from grader.checks.versions import versions
 from grader.course.config import MAX_SCRATCH_MB
+from grader.course.files import helper_modules
 from grader.course.folder import Assignment, Split
+from grader.course.starter import as_work_file
 from grader.errors import NoConfinement, UsageError
 from grader.grading import worker
 from grader.grading.pool import Pool, WorkerLost
@@ -28,7 +30,7 @@ _MAX_TRIES = 3
 
 
 def describe_job(assignment: Assignment, split: Split, *, confine: bool) -> Job:
-    course, libraries = assignment.course, tuple(assignment.config.libraries)
+    course, libraries = assignment.course, tuple(assignment.libraries)
     spelled = msgspec.json.encode(versions(assignment)).decode()
     return Job(str(course.root), assignment.name, split, spelled, libraries, confine, course_class=type(course))
 
@@ -93,13 +95,9 @@ class CourseCodeGrader:
         return True
 
     def work_of(self, source: str) -> Work:
-        """`source` as the module, with the reference's helper modules beside it."""
-        assignment = self.assignment
-        helpers = [
-            p for p in assignment.solution_dir.glob("*.py") if not p.name.startswith(("test_", "conftest.", "anchors."))
-        ]
-        files = {path.name: path.read_bytes() for path in helpers}
-        return Work(files=files | {assignment.module_file: source.encode()}, entry=assignment.module_file)
+        """`source` as the module or notebook, with the reference's helper modules beside it."""
+        name, content = as_work_file(self.assignment, source)
+        return Work(files=helper_modules(self.assignment) | {name: content}, entry=name)
 
     def grade(
         self, works: Iterable[tuple[_T, Work]], split: Split = "quiz", salt: str = "", *, fail_fast: bool = False

@@ -58,7 +58,7 @@ class Examination:
         return Result(
             checks=[*results, *_file_rules(self._suite, plan.forbidden.get("", ""))],
             sealed=[score for subject in self._subjects.values() if (score := subject.cache.get(SEALED_SCORE))],
-            notes=plan.notes,
+            notes=[*plan.notes, *self._processes.runs.notes()],
             sandbox=mode,
             student_seconds=self._processes.student_seconds,
             was_killed=any(isinstance(fault, Stopped) and fault.killed for fault in self._faults),
@@ -122,6 +122,8 @@ class Examination:
                 subject.cache[SEALED_SCORE] = fresh.cache.get(SEALED_SCORE)
 
     def _needs_confirming(self, check: Check, fault: BaseException) -> bool:
+        if self._suite.specs[check.subject].is_result:  # Every whole run is in a fresh process.
+            return False
         if isinstance(fault, (SandboxFailure, OSError)) or (isinstance(fault, Mistake) and fault.confirmed):
             return False
         if isinstance(fault, Stopped) and fault.over_limit:
@@ -160,7 +162,7 @@ class Examination:
         if not isinstance(fault, Crash):
             code = "" if check.sees_sealed_rows else fault.code
             result = verdict(check, "failed", fault.message, fault.hint or check.hint or _CRASH_HINT, detail, code=code)
-            return replace(result, points=math.floor(100 * check.points * fault.credit) / 100)
+            return replace(result, points=math.floor(100 * check.points * fault.credit) / 100, cell=fault.cell)
         if check.sees_sealed_rows:
             redacted = redact_crash(fault)
             return verdict(check, "failed", redacted.message, redacted.hint, detail=redacted.detail)
@@ -195,7 +197,7 @@ def attempt(run: Callable[[Subject], Any], subject: Subject) -> BaseException | 
 
 
 def verdict(
-    check: Check, outcome: Outcome, message: str = "", hint: str = "", detail: str = "", **fields: str
+    check: Check, outcome: Outcome, message: str = "", hint: str = "", detail: str = "", **fields: Any
 ) -> CheckResult:
     return CheckResult(
         id=check.id,
@@ -222,7 +224,7 @@ def _file_rules(suite: Suite, use: str = "") -> list[CheckResult]:
 
 
 def unloadable(suite: Suite, problem: str, mode: str = "", *, was_killed: bool = False) -> Result:
-    hint = f"Hand in {suite.assignment.module_file}, or one notebook that defines the same names."
+    hint = f"Hand in {suite.assignment.work_file}, or one module or notebook that defines the same names."
     checks = [
         verdict(check, "blocked", problem, blocked_by=check.needs[0])
         if check.needs

@@ -48,7 +48,8 @@ class WorkerProcess:
         self._folder = Path(tempfile.gettempdir(), _PREFIX + secrets.token_hex(8))
         self._socket, theirs = socket.socketpair()
         environment = os.environ | ONE_THREAD | {"PYTHONHASHSEED": "0"}
-        self._process = start_python(["-c", _BOOT, str(self._folder)], theirs, env=environment)
+        # Our own working directory may be a temporary one, which the worker would outlive.
+        self._process = start_python(["-c", _BOOT, str(self._folder)], theirs, env=environment, cwd="/")
         self._channel = Connection(os.dup(self._socket.fileno()))
 
     @property

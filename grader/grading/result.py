@@ -36,6 +36,8 @@ class CheckResult(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     # For a crash: the name of the exception, and the student's line.
     exception: str = ""
     place: str = ""
+    # For a leak in a notebook: the cell at which it enters. All cells are counted, from 1.
+    cell: int | None = None
 
 
 class Result(msgspec.Struct, frozen=True, kw_only=True):

@@ -8,16 +8,17 @@ from fractions import Fraction
 from functools import cached_property
 from importlib.util import find_spec
 
+import numpy as np
+
 from grader.checks.check import Check
 from grader.checks.context import CheckContext
 from grader.checks.pytest_runner import HiddenChecks
 from grader.checks.thresholds import Thresholds
 from grader.course.config import config_error
 from grader.course.folder import Assignment, Split
-from grader.datasets import store
-from grader.datasets.dataset import Rows
 from grader.errors import UsageError
 from grader.runtime.cases import other_features, other_labels
+from grader.runtime.notebook.tables import Tables
 from grader.tasks import make_task
 from grader.tasks.task import Task
 
@@ -44,9 +45,14 @@ class Suite(CheckContext):
         """What the starter leaves to be written and no check reaches, each with a remedy."""
         reference, config = self.reference, self.assignment.config
         sources = reference.source + reference.hidden_source
+        if notebook := self.assignment.notebook:
+            # Staff read an answer's code, and hidden tests call what they name.
+            sources += "\n".join(cell.text for cell in notebook.having("test", "answer"))
+        has_definitions = not all(spec.is_result for spec in self.specs.values())
+        names = vars(reference.module) if has_definitions else {}
         found = [
             f"No check calls {name}. Make it a subject, or name it under [by_hand]."
-            for name, value in vars(reference.module).items()
+            for name, value in names.items()
             if inspect.isfunction(value)
             and name not in (*config.subjects, *config.by_hand)
             and reference.is_left_to_write(value)
@@ -55,18 +61,23 @@ class Suite(CheckContext):
         found += [
             f"{name} is marked by hand, but the starter would hold its solution. Put solution markers in it."
             for name in config.by_hand
-            if inspect.isfunction(value := vars(reference.module).get(name)) and not reference.is_left_to_write(value)
+            if inspect.isfunction(value := names.get(name)) and not reference.is_left_to_write(value)
         ]
         with reference.running():
             return found + [problem for task in self.tasks.values() for problem in task.unexercised()]
 
-    def training_files(self) -> tuple[bytes, bytes]:
-        """The released file, and one of the same form in which every id and target has changed."""
-        head = self.dataset.train.take(slice(_MAX_SWAPPED_ROWS))
-        swapped = replace(
-            self.dataset, train=Rows(other_features(head.X), other_labels(head.y, self.data_kind.has_classes))
-        )
-        return store.train_csv(self.dataset), store.train_csv(swapped)
+    def swapped_tables(self) -> Tables:
+        """Files of the same form as the released ones, in which every id and target has changed."""
+        assert self.tables
+        swapped, target, columns = self.tables, self.dataset.target, self.dataset.train.X.columns
+        for file, frame in self.tables.frames.items():
+            head = frame.iloc[:_MAX_SWAPPED_ROWS].copy()
+            head[columns] = other_features(head[columns])
+            head[target] = other_labels(
+                np.asarray(head[target], self.dataset.train.y.dtype), self.data_kind.has_classes
+            )
+            swapped = swapped.with_frame(file, head)
+        return swapped
 
     @cached_property
     def checks(self) -> list[Check]:

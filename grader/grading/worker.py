@@ -12,11 +12,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from grader.checks.versions import changes, versions
 from grader.course.files import released_files
 from grader.course.folder import Assignment, Course, Split
 from grader.errors import UsageError
 from grader.grading.result import Result
+from grader.intake.answers import notes_on_answers
 from grader.intake.submission import Work
 from grader.runtime.faults import is_full_disk
 from grader.sandbox.fork_client import ForkClient, SandboxFailure
@@ -59,15 +62,15 @@ class Grader:
 
     def __init__(self, job: Job, parent: ForkClient) -> None:
         from grader.grading.suite import Suite
-        from grader.sandbox.process_set import TrainingFiles
+        from grader.sandbox.data_files import DataFiles
 
         self.parent, self._job = parent, job
         self._assignment = job.open_assignment()
         self.suite = Suite(self._assignment, job.split, job.salt)
         self._passed_by_reference: dict[str, bool] = {}
         _ = self.suite.checks
-        has_data = self._assignment.config.data
-        self._training = TrainingFiles.stage(parent, *self.suite.training_files()) if has_data else None
+        tables = self.suite.tables
+        self._data = DataFiles(parent, tables, self.suite.swapped_tables()) if tables else None
         self._released = released_files(self._assignment)
         # Otherwise a file that was saved a moment ago would give results under the earlier version's name.
         if changed := changes(json.loads(job.versions), versions(job.open_assignment())):
@@ -91,13 +94,14 @@ class Grader:
         config = self._assignment.config
         # Students' own copies come last, and so replace ours, as they do at home.
         work = Work(files=self._released | work.files, entry=work.entry)
+        definitions = [name for name, spec in self.suite.specs.items() if not spec.is_result]
         processes = SandboxProcessSet(
-            self.parent, work, list(config.subjects), config.limits, config.forbidden, self._training
+            self.parent, work, definitions, config.limits, config.forbidden, self._data, self.suite.reference.results
         )
         with closing(processes), self.suite.reference.running():
-            return Examination(self.suite, processes, self._reference_passes).run(
-                self.parent.mode, fail_fast=self._job.fail_fast
-            )
+            examination = Examination(self.suite, processes, self._reference_passes)
+            result = examination.run(self.parent.mode, fail_fast=self._job.fail_fast)
+        return replace(result, notes=[*result.notes, *notes_on_answers(self._assignment, work)])
 
     def _reference_passes(self, check: "Check") -> bool:
         from grader.grading.examination import attempt

@@ -12,6 +12,7 @@ from functools import cached_property, partial
 from typing import Self
 
 from grader.course.folder import Assignment
+from grader.course.notebook import TEST_CELL
 from grader.course.starter import starter_source
 from grader.errors import UsageError, listing
 from grader.intake.files import Node, Refusal, is_archive
@@ -27,7 +28,7 @@ _IMPORT = re.compile(r"^[ \t]*+(?:from[ \t]++\.?(\w+)|import[ \t](.+))", re.MULT
 class Wanted:
     """The file and the definitions that an assignment asks for, and what other assignments ask for."""
 
-    module_file: str
+    work_file: str
     subjects: tuple[str, ...]
     # Called only when there are files to choose between.
     read_starter: Callable[[], str]
@@ -44,8 +45,8 @@ class Wanted:
         read_starter, theirs = partial(starter_source, assignment), {}
         for name in others:
             with suppress(UsageError):  # One that is being edited must not stop this one.
-                theirs[name] = tuple(assignment.course.assignment(name).config.subjects)
-        return cls(assignment.module_file, tuple(config.subjects), read_starter, released, others, theirs)
+                theirs[name] = _asked_names(assignment.course.assignment(name))
+        return cls(assignment.work_file, _asked_names(assignment), read_starter, released, others, theirs)
 
     @cached_property
     def starter(self) -> dict[str, str]:
@@ -53,7 +54,7 @@ class Wanted:
 
     @property
     def stem(self) -> str:
-        return self.module_file.removesuffix(".py")
+        return self.work_file.rpartition(".")[0]
 
     def could_be(self, path: str) -> bool:
         name = path.rpartition("/")[2]
@@ -63,12 +64,25 @@ class Wanted:
         return not node.read or is_archive(node) or self.could_be(node.name)
 
     def is_exactly(self, path: str) -> bool:
-        return path.rpartition("/")[2] in (self.module_file, f"{self.stem}.ipynb")
+        return path.rpartition("/")[2] in (f"{self.stem}.py", f"{self.stem}.ipynb")
 
     def is_named(self, path: str) -> bool:
         """Whether this is the expected name, perhaps as a browser or a platform renames a second copy."""
         copy = rf"(copy of )?{re.escape(self.stem)}([ _-]*(\(\d+\)|\d++|copy))*"
-        return bool(re.fullmatch(copy, code_stem(path), re.IGNORECASE))
+        # An imported notebook whose name was taken is called after its folder too, as in ps2_problem1.
+        is_end = self.work_file.endswith(".ipynb") and self.stem.endswith(f"_{code_stem(path)}")
+        return is_end or bool(re.fullmatch(copy, code_stem(path), re.IGNORECASE))
+
+
+def _asked_names(assignment: Assignment) -> tuple[str, ...]:
+    """The subjects. For test cells, which are no names in the code, what the solution cells define."""
+    subjects = assignment.config.subjects
+    names = [name for name, subject in subjects.items() if subject.kind != TEST_CELL]
+    if assignment.notebook and len(names) < len(subjects):
+        names += [
+            "".join(found) for cell in assignment.notebook.having("solution") for found in DEFINITION.findall(cell.text)
+        ]
+    return tuple(dict.fromkeys(names))
 
 
 def code_suffix(path: str) -> str:
@@ -159,7 +173,7 @@ def choose_entry(candidates: list[Candidate], wanted: Wanted) -> str:
         return rivals[0].path
     raise Refusal(
         f"More than one file could be the work: {listing([rival.path for rival in rivals])}. "
-        f"Hand in only one of them, named {wanted.module_file}."
+        f"Hand in only one of them, named {wanted.work_file}."
     )
 
 
@@ -195,7 +209,7 @@ def refuse_misplaced(sources: dict[str, bytes], wanted: Wanted) -> None:
     own = "|".join(map(re.escape, wanted.subjects))
     # Nearly all work passes here, without being decoded. In a notebook a line follows a quote or an escape.
     usual = re.compile(rf'(?:^|"|\\n)(?:class|def) (?:{own})\b'.encode(), re.MULTILINE)
-    if any(map(usual.search, sources.values())):
+    if not own or any(map(usual.search, sources.values())):
         return
     code = "\n".join(bare_code(path, content) for path, content in sources.items())
     if re.search(rf"\b(?:class|def|as)[ \t]+(?:{own})\b|\b(?:{own})[ \t]*=(?!=)", code):
@@ -210,5 +224,5 @@ def refuse_misplaced(sources: dict[str, bytes], wanted: Wanted) -> None:
     other = max(theirs, key=lambda name: len(theirs[name]))
     raise MisplacedWork(
         f"This is work for another assignment, {other}: it defines {listing(theirs[other], 3)}, "
-        f"and nothing that {wanted.stem} asks for ({listing(list(wanted.subjects), 3)}). Hand in {wanted.module_file}."
+        f"and nothing that {wanted.stem} asks for ({listing(list(wanted.subjects), 3)}). Hand in {wanted.work_file}."
     )

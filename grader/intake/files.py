@@ -25,7 +25,7 @@ _MAX_NAME_BYTES = 255
 
 _CLUTTER = {"__macosx", "__pycache__", "node_modules", "site-packages", "thumbs.db", "desktop.ini"}
 # The parts of a release that the grader has its own copy of.
-_SUPPLIED = ("/selfcheck", "/data/train.csv")
+_SUPPLIED = ("/selfcheck", "/data/train.csv", "/data/holdout.csv")
 _TAR_OPENERS: dict[str, Callable[[IO[bytes]], Any]] = {
     ".tar": nullcontext,
     ".tar.gz": gzip.open,

@@ -126,14 +126,14 @@ class _Search:
             if not archives or any(candidate.attempted for candidate in candidates):
                 break
             if depth == MAX_ZIP_DEPTH:
-                raise Refusal(f"Zips are nested over {MAX_ZIP_DEPTH} deep. Hand in {self.wanted.module_file} itself.")
+                raise Refusal(f"Zips are nested over {MAX_ZIP_DEPTH} deep. Hand in {self.wanted.work_file} itself.")
             fresh = [file for archive in archives for file in self._unpack(archive)]
             files = [file for file in files if not is_archive(file)] + fresh
             if len(files) > MAX_FILES:
                 raise Refusal(f"There are over {MAX_FILES:,} files. Hand in your own code alone.")
         if not candidates:
             found = f"only {listing([file.name for file in files])}" if files else "no files"
-            raise Refusal(f"No module or notebook was handed in: found {found}. Hand in {self.wanted.module_file}.")
+            raise Refusal(f"No module or notebook was handed in: found {found}. Hand in {self.wanted.work_file}.")
         refuse_misplaced(dict(self.sources.values()), self.wanted)
         return self._gather(choose_entry(candidates, self.wanted), files)
 
@@ -146,7 +146,7 @@ class _Search:
     def _unpack(self, archive: Node) -> list[Node]:
         self.archives_opened += 1
         if self.archives_opened > MAX_ZIPS:
-            raise Refusal(f"There are over {MAX_ZIPS} zips. Hand in {self.wanted.module_file} itself.")
+            raise Refusal(f"There are over {MAX_ZIPS} zips. Hand in {self.wanted.work_file} itself.")
         content = self._read(archive, MAX_READ_BYTES)
         if archive_suffix(archive.name) != ".zip":
             room = MAX_READ_BYTES - self.bytes_read

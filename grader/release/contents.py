@@ -10,6 +10,7 @@ import grader.runtime
 from grader.checks.versions import requirements, student_environment
 from grader.course.config import (
     EARNING_CATEGORIES,
+    HOLDOUT_FILE,
     MAX_FILE_MB,
     MAX_SCRATCH_MB,
     MAX_THREADS,
@@ -22,7 +23,9 @@ from grader.course.starter import starter_source
 from grader.errors import UsageError
 from grader.grading.suite import Suite
 from grader.runtime.contract.rules import RULES
+from grader.runtime.environment import with_dependencies
 from grader.runtime.manifest import Manifest, to_json
+from grader.runtime.notebook.tables import Columns
 from grader.runtime.subject import Spec
 
 SEALED_NOTE = "SEALED.md"
@@ -38,7 +41,7 @@ def test_contract(student, name, rule):
     rule(student(name))
 '''
 # What the sandbox offers every submission. The self-check refuses the rest, so that the two agree.
-_ALWAYS_IMPORTABLE = (
+ALWAYS_IMPORTABLE = (
     "numpy",
     "scipy",
     "pandas",
@@ -59,27 +62,28 @@ def is_committed(name: str) -> bool:
 
 
 def _is_supplied(name: str) -> bool:
-    return name in (TRAINING_FILE, SEALED_NOTE) or name.startswith("selfcheck/")
+    return name in (TRAINING_FILE, HOLDOUT_FILE, SEALED_NOTE) or name.startswith("selfcheck/")
 
 
 def notebook_file(assignment: Assignment) -> str:
     return f"{assignment.name}.ipynb"
 
 
-def release_files(assignment: Assignment, handout: str, specs: list[Spec]) -> Files:
+def release_files(assignment: Assignment, handout: str, specs: list[Spec], columns: Columns | None) -> Files:
     """All but the data, the note on the sealed split and the notebook."""
     runtime = Path(grader.runtime.__file__).parent
-    libraries = [*_ALWAYS_IMPORTABLE, *_top_level(assignment.config.libraries)]
+    libraries = [*ALWAYS_IMPORTABLE, *with_dependencies(assignment.libraries)]
     environment = student_environment(assignment)
-    manifest = Manifest(assignment.name, assignment.config.forbidden, libraries, specs, environment)
+    manifest = Manifest(assignment.name, assignment.config.forbidden, libraries, specs, environment, columns)
+    unpinned = [*_UNPINNED, *(["ipython"] if assignment.notebook else [])]
     texts = {
-        assignment.module_file: starter_source(assignment),
+        **({} if assignment.notebook else {assignment.work_file: starter_source(assignment)}),
         "handout.md": handout,
         "conftest.py": _CONFTEST,
         "test_contract.py": _CONTRACT_TEST,
         "pytest.ini": _PYTEST_INI,
         "selfcheck/assignment.json": json.dumps(to_json([*manifest])),
-        "selfcheck/requirements.txt": "".join(f"{line}\n" for line in [*requirements(environment), *_UNPINNED]),
+        "selfcheck/requirements.txt": "".join(f"{line}\n" for line in [*requirements(environment), *unpinned]),
     }
     files = {name: text.encode() for name, text in texts.items()}
     files |= {f"selfcheck/{path.relative_to(runtime).as_posix()}": path.read_bytes() for path in runtime.rglob("*.py")}
@@ -92,16 +96,17 @@ def release_files(assignment: Assignment, handout: str, specs: list[Spec]) -> Fi
     return files
 
 
-def _top_level(modules: list[str]) -> list[str]:
-    return list(dict.fromkeys(name.partition(".")[0] for name in modules))
-
-
 def complete_handout(suite: Suite, points: Mapping[str, Mapping[str, float]]) -> str:
     """The instructor's handout with the rules, points and limits. `points` is by subject, then by category."""
     assignment = suite.assignment
     path, config = assignment.public_dir / "handout.md", assignment.config
     try:
-        handout = path.read_text("utf-8-sig").rstrip()
+        is_in_notebook = assignment.notebook and not path.exists()
+        handout = (
+            f"# {config.title}\n\nThe tasks are in `{assignment.work_file}`."
+            if is_in_notebook
+            else path.read_text("utf-8-sig").rstrip()
+        )
     except (FileNotFoundError, UnicodeDecodeError):
         raise UsageError(f"{path} is missing, or is not UTF-8. Describe the assignment there.") from None
     estimators = [spec for spec in suite.specs.values() if spec.rules]
@@ -113,6 +118,9 @@ def complete_handout(suite: Suite, points: Mapping[str, Mapping[str, float]]) ->
     return template.render(
         handout=handout,
         estimators=estimators,
+        results=any(spec.is_result for spec in suite.specs.values()),
+        definitions=not all(spec.is_result for spec in suite.specs.values()),
+        predictions=any(spec.predicts for spec in suite.specs.values()),
         exemptions={
             spec.name: skipped for spec in estimators if (skipped := [r for r in RULES if r not in spec.rules])
         },

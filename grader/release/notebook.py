@@ -1,4 +1,4 @@
-"""The release as one notebook, made by nbgrader's own preprocessors. Importing this needs the `nbgrader` extra."""
+"""A module's release as one notebook, made by nbgrader's preprocessors. Importing this needs the `nbgrader` extra."""
 
 import ast
 import re
@@ -9,38 +9,17 @@ import nbformat
 from nbgrader import preprocessors
 
 from grader.course.folder import Assignment
-from grader.course.starter import MARKER, STUB, TOP_LEVEL_STUB, cut, reference_source
+from grader.course.markers import MARKER, STUB, TOP_LEVEL_STUB, cut
+from grader.course.starter import reference_source
+from grader.release.homework_notebook import KERNEL, SETUP
 
 _v4: Any = nbformat.v4
-_KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
 
 _START = """## Your work
 
 Run the next cell first. On Colab it asks for `{name}.zip`, which holds the data and the public checks.
 Then fill in the cells below it. You may add cells of your own anywhere: only your definitions, and the
 statements that they need, are run for marks."""
-
-# All in one function, so that it leaves no name behind that a student's code could come to depend on.
-_SETUP = '''def open_release(name):
-    """Work in the folder of the release. Unpack its zip if need be, overwriting nothing."""
-    import os, pathlib, sys, zipfile
-
-    if not os.path.isdir("selfcheck"):
-        if not os.path.isdir(f"{{name}}/selfcheck"):
-            if "google.colab" in sys.modules and not any(pathlib.Path().glob(f"{{name}}*.zip")):
-                from google.colab import files
-
-                files.upload()
-            for path in pathlib.Path().glob(f"{{name}}*.zip"):
-                with zipfile.ZipFile(path) as archive:
-                    archive.extractall(members=[file for file in archive.namelist() if not os.path.exists(file)])
-        if not os.path.isdir(f"{{name}}/selfcheck"):
-            raise FileNotFoundError(f"Put {{name}}.zip in {{os.getcwd()}}, and run this cell again.")
-        os.chdir(name)
-    sys.path.insert(0, os.getcwd())
-
-
-open_release("{name}")'''
 
 _FINISH = """## Check your work
 
@@ -61,14 +40,14 @@ def release_notebook(assignment: Assignment, handout: str) -> bytes:
     cells = [
         _marked(_v4.new_markdown_cell(handout.strip()), "handout"),
         _marked(_v4.new_markdown_cell(_START.format(name=assignment.name)), "start"),
-        _marked(_v4.new_code_cell(_SETUP.format(name=assignment.name)), "setup"),
+        _marked(_v4.new_code_cell(SETUP.format(name=assignment.name)), "setup"),
         *(_starter_cell(text, number) for number, text in enumerate(_pieces(source), start=1)),
         _marked(_v4.new_markdown_cell(_FINISH + _EXPLORE * explores), "finish"),
         _marked(_v4.new_code_cell(_CHECK), "public-checks"),
     ]
     for number, cell in enumerate(cells, start=1):
         cell.id = f"cell-{number}"
-    notebook = _v4.new_notebook(cells=cells, metadata={"kernelspec": _KERNEL, "language_info": {"name": "python"}})
+    notebook = _v4.new_notebook(cells=cells, metadata={"kernelspec": KERNEL, "language_info": {"name": "python"}})
     for step in (preprocessors.LockCells, preprocessors.ComputeChecksums, preprocessors.CheckCellMetadata):
         notebook, _ = step().preprocess(notebook, {})
     return f"{_v4.writes(notebook)}\n".encode()
@@ -88,7 +67,7 @@ def _starter_cell(text: str, number: int) -> Any:
     name = re.search(r"^(?:class|def) ([A-Za-z0-9_]+)", text, re.MULTILINE) if marker[1] else None
     # A helper's name is part of the solution, so only a public definition names its cell.
     alone = _v4.new_notebook(cells=[_marked(cell, f"{name[1] if name else 'answer'}-{number}", solution=True)])
-    alone.metadata["kernelspec"] = _KERNEL
+    alone.metadata["kernelspec"] = KERNEL
     clear = preprocessors.ClearSolutions(code_stub={"python": STUB if marker[1] else TOP_LEVEL_STUB})
     return clear.preprocess(alone, {})[0].cells[0]
 

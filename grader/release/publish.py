@@ -9,10 +9,10 @@ from pathlib import Path
 
 from grader.checks.sealed_split import ALL, rounded
 from grader.checks.thresholds import REFERENCE
-from grader.course.config import TRAINING_FILE
+from grader.course.config import HOLDOUT_FILE, TRAINING_FILE
 from grader.course.files import Files, read_files, under, write_files, zipped
 from grader.course.folder import Assignment
-from grader.datasets.store import train_csv
+from grader.course.notebook import TEST_CELL
 from grader.errors import UsageError
 from grader.grading.result import add_points
 from grader.grading.suite import Suite
@@ -28,20 +28,27 @@ def makes_notebooks() -> bool:
 
 def build_release(suite: Suite) -> Files:
     """The release's files. Nothing is written, and nothing has been scanned."""
-    assignment, data = suite.assignment, suite.assignment.config.data
+    assignment = suite.assignment
     points: dict[str, dict[str, float]] = {name: defaultdict(float) for name in suite.specs}
     for check in suite.checks:
         points[check.subject][check.category] = add_points([points[check.subject][check.category], check.points])
     with suite.reference.running():
-        specs = [task.public_spec for task in suite.tasks.values()]
+        specs = [task.public_spec for task in suite.tasks.values() if task.config.kind != TEST_CELL]
         handout = complete_handout(suite, points)
-    files = release_files(assignment, handout, specs)
-    if makes_notebooks():
+    files = release_files(assignment, handout, specs, suite.tables.columns if suite.tables else None)
+    if assignment.notebook:
+        from grader.release.homework_notebook import release_homework
+
+        has_predictions = any(spec.predicts for spec in specs)
+        files[assignment.work_file] = release_homework(
+            assignment.name, assignment.notebook, has_predictions=has_predictions
+        )
+    elif makes_notebooks():
         from grader.release.notebook import release_notebook
 
         files[notebook_file(assignment)] = release_notebook(assignment, handout)
-    if data:
-        files[TRAINING_FILE] = train_csv(suite.dataset)
+    if suite.tables:
+        files |= suite.tables.files()
         files[SEALED_NOTE] = _sealed_note(suite).encode()
     return files
 
@@ -78,7 +85,7 @@ def threshold_lines(suite: Suite) -> list[str]:
 
 def find_leaks(suite: Suite, files: Files, built: Files) -> list[str]:
     """Files that the grader made from the training rows or its own code alone are not searched."""
-    ours = [name for name in built if name == TRAINING_FILE or name.startswith("selfcheck/")]
+    ours = [name for name in built if name in (TRAINING_FILE, HOLDOUT_FILE) or name.startswith("selfcheck/")]
     searched = {name: content for name, content in files.items() if name not in ours or content != built[name]}
     return leaks(suite.assignment, searched, suite.dataset if suite.assignment.config.data else None)
 

@@ -7,7 +7,9 @@ from pathlib import Path
 
 from grader.course.files import Files
 from grader.course.folder import Assignment
-from grader.course.starter import cut, reference_source, starter_source
+from grader.course.markers import cut
+from grader.course.notebook import ReferenceNotebook
+from grader.course.starter import reference_source, starter_source
 from grader.datasets.dataset import Dataset, Rows
 from grader.errors import UsageError
 
@@ -24,7 +26,9 @@ _MIN_ROWS = 5
 def leaks(assignment: Assignment, files: Files, dataset: Dataset | None) -> list[str]:
     """One line for each thing in `files` that students must not get."""
     secrets = dict(_secret_lines(assignment))
-    for line in starter_source(assignment).split("\n"):  # Code outside the markers is meant to be public.
+    notebook = assignment.notebook
+    public = "\n".join(cell.text for cell in notebook.starter) if notebook else starter_source(assignment)
+    for line in public.split("\n"):  # What lies outside the markers is meant to be public.
         secrets.pop(_squeezed(line), None)
     found = []
     for name, content in files.items():
@@ -65,18 +69,33 @@ def _secret_lines(assignment: Assignment) -> Iterator[tuple[str, str]]:
     for name in course.assignment_names():
         try:
             other = course.assignment(name)
-            source = reference_source(other)
-            hidden = cut(source, other.reference_path).solution_lines
+            place = other.reference_path.relative_to(course.root)
+            if other.notebook:
+                yield from _secrets_of_notebook(place, other.notebook)
+            else:
+                yield from _solution_lines(str(place), reference_source(other))
         except UsageError:
             continue  # It is reported when that assignment is released.
-        numbered = [(number, line) for number, line in enumerate(source.split("\n"), start=1) if number in hidden]
-        yield from _distinctive(other.reference_path.relative_to(course.root), numbered, _SHORTEST_LINE)
         for path in other.solution_dir.glob("test_*.py"):
             numbered = list(enumerate(path.read_text("utf-8", "replace").split("\n"), start=1))
             yield from _distinctive(path.relative_to(course.root), numbered, _SHORTEST_CHECK_LINE)
 
 
-def _distinctive(path: Path, lines: list[tuple[int, str]], shortest: int) -> Iterator[tuple[str, str]]:
+def _solution_lines(place: str, text: str) -> Iterator[tuple[str, str]]:
+    hidden = cut(text, place, may_lack_markers=True).solution_lines
+    numbered = [(number, line) for number, line in enumerate(text.split("\n"), start=1) if number in hidden]
+    return _distinctive(place, numbered, _SHORTEST_LINE)
+
+
+def _secrets_of_notebook(path: Path, notebook: ReferenceNotebook) -> Iterator[tuple[str, str]]:
+    for cell, solved, released in zip(notebook.cells, notebook.solved, notebook.starter, strict=True):
+        place, lines = f"{path}, cell {cell.number}", cell.text.split("\n")
+        if solved.text.rstrip() != released.text.rstrip():
+            yield from _solution_lines(place, solved.text)
+        yield from _distinctive(place, [(n, lines[n - 1]) for n in notebook.staff_only_lines(cell)], _SHORTEST_LINE)
+
+
+def _distinctive(path: Path | str, lines: list[tuple[int, str]], shortest: int) -> Iterator[tuple[str, str]]:
     for number, line in lines:
         if len(_squeezed(line)) >= shortest and not _COMMONPLACE.fullmatch(line.strip()):
             yield _squeezed(line), f"{path}, line {number}"

@@ -31,13 +31,13 @@ class ReferenceCopies:
         self._assignment = assignment
         others = {variant.file for variant in read_variants(assignment).variants.values()} | {"anchors.py"}
         paths = [assignment.reference_path, *(assignment.solution_dir / name for name in sorted(others - {""}))]
-        self._solutions = [path.read_bytes() for path in paths if path.is_file()]
-        self.version = hashlib.sha256(b"\0".join([_METHOD, *self._solutions])).hexdigest()
+        self._solutions = {path: path.read_bytes() for path in paths if path.is_file()}
+        self.version = hashlib.sha256(b"\0".join([_METHOD, *self._solutions.values()])).hexdigest()
 
     @cached_property
     def _beyond_starter(self) -> list[tuple[set[Fingerprint], set[str]]]:
         starter, found = starter_source(self._assignment), []
-        for solution in (file_source("", content) for content in self._solutions):
+        for solution in (file_source(path.name, content) for path, content in self._solutions.items()):
             coined = _words(" ".join(map("".join, _COINED_NAME.findall(solution)))) - _words(starter)
             found.append((shapes(solution) - shapes(starter), {name for name in coined if "_" in name.rstrip("_")}))
         return found

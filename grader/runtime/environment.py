@@ -2,7 +2,11 @@
 
 import sys
 from collections.abc import Iterable, Mapping
-from importlib.metadata import PackageNotFoundError, version
+from contextlib import suppress
+from importlib.metadata import PackageNotFoundError, packages_distributions, requires, version
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 
 def installed(names: Iterable[str]) -> dict[str, str]:
@@ -22,3 +26,19 @@ def differences(pinned: Mapping[str, str]) -> list[str]:
     return [
         f"{name} {own} in place of {pinned[name]}" for name, own in installed(pinned).items() if own != pinned[name]
     ]
+
+
+def with_dependencies(modules: Iterable[str]) -> list[str]:
+    """The top-level packages of these modules, and of every distribution that theirs require, directly or not."""
+    if not (packages := {name.partition(".")[0] for name in modules} - sys.stdlib_module_names):
+        return []
+    providers = {name: set(map(canonicalize_name, found)) for name, found in packages_distributions().items()}
+    needed = [distribution for name in packages for distribution in providers.get(name, ())]
+    for distribution in needed:
+        with suppress(PackageNotFoundError):
+            for required in map(Requirement, requires(distribution) or ()):
+                applies = not required.marker or required.marker.evaluate({"extra": ""})
+                if applies and canonicalize_name(required.name) not in needed:
+                    needed.append(canonicalize_name(required.name))
+    own = {name for name, found in providers.items() if name.isidentifier() and not found.isdisjoint(needed)}
+    return sorted(packages | (own - {"__pycache__"}))

@@ -9,7 +9,7 @@ class Mistake(AssertionError):
 
     `code` is something that the student can paste to see the fault. `credit` is the share of the check's points that
     is still earned. `confirmed` says that the fault was seen in a fresh process, so the grader need not look again.
-    `detail` is for staff only.
+    `detail` is for staff only. `cell` is the notebook's cell at which the fault lies.
     """
 
     def __init__(
@@ -21,10 +21,11 @@ class Mistake(AssertionError):
         credit: float = 0.0,
         confirmed: bool = False,
         detail: str = "",
+        cell: int | None = None,
     ) -> None:
         super().__init__(message)
         self.message, self.hint, self.code, self.credit = message, hint, code, credit
-        self.confirmed, self.detail = confirmed, detail
+        self.confirmed, self.detail, self.cell = confirmed, detail, cell
 
     def __str__(self) -> str:
         return f"{self.message}\nHint: {self.hint}" if self.hint else self.message
@@ -89,6 +90,8 @@ class Stopped(BaseException):
         self.reason, self.over_limit, self.killed, self.place = reason, over_limit, killed, place
         # The example that it was working on, in words and as code, if a check knows it.
         self.example = self.code = ""
+        # Whether the time for all calls together ran out, so that this one may not be to blame.
+        self.ran_out_of_total = False
 
 
 def origin(fault: BaseException) -> tuple[str, str] | None:

@@ -6,8 +6,11 @@ import numpy as np
 import pandas as pd
 
 from .cases import Case
+from .notebook.tables import Columns
 from .snippets import as_code
-from .subject import Method, Spec
+from .subject import Method, Predicts, Spec
+
+_RECORDS: dict[str, Any] = {kind.__name__: kind for kind in (Method, Predicts, Columns)}
 
 
 class Manifest(NamedTuple):
@@ -18,6 +21,7 @@ class Manifest(NamedTuple):
     specs: list[Spec]
     # The versions of Python and of the libraries that the work is graded under.
     environment: dict[str, str]
+    columns: Columns | None
 
 
 def to_json(value: Any) -> Any:
@@ -49,8 +53,8 @@ def from_json(value: Any) -> Any:
     if tag == "frame":
         frame = pd.DataFrame(from_json(parts[0]), None if parts[1] == list(range(len(parts[1]))) else parts[1])
         return frame.astype(parts[2])
-    if tag == "Method":
-        return Method(*parts)
+    if tag in _RECORDS:
+        return _RECORDS[tag](*map(from_json, parts))
     if tag == "code":
         namespace: dict[str, Any] = {}
         exec(parts[0], namespace)

@@ -11,16 +11,23 @@ import pytest
 from .contract.loading import imports, loads
 from .contract.rules import RULES
 from .environment import differences
-from .faults import Mistake
+from .faults import CannotJudge, Mistake
+from .notebook.leaks import does_not_leak, in_row_order
+from .notebook.results import has_value, is_flat, one_for_each_row
 from .public import RELEASE, load_work, manifest, work_file
 from .rpc.local import LocalProcessSet
-from .subject import Subject
+from .subject import Spec, Subject
 
 _MAX_CODE = 4000
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--file", type=Path, help="the module or notebook to check")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    if not config.pluginmanager.has_plugin("in_memory"):
+        os.environ["MPLBACKEND"] = "agg"  # A plot must not open a window and wait.
 
 
 def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:
@@ -43,8 +50,19 @@ def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> Non
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     if "rule" in metafunc.fixturenames:
-        pairs = [(s.name, rule) for s in manifest().specs for rule in (loads, *(RULES[name] for name in s.rules))]
+        pairs = [(s.name, rule) for s in manifest().specs for rule in _rules(s)]
         metafunc.parametrize(("name", "rule"), pairs, ids=[f"{name}.{rule.__name__}" for name, rule in pairs])
+
+
+def _rules(spec: Spec) -> list[Callable[[Subject], None]]:
+    if spec.predicts:
+        return [predictions_do_not_leak, is_flat]
+    return [has_value] if spec.is_result else [loads, *(RULES[name] for name in spec.rules)]
+
+
+def predictions_do_not_leak(subject: Subject) -> None:
+    for rule in (one_for_each_row, in_row_order, does_not_leak):
+        rule(subject)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -55,6 +73,8 @@ def pytest_pyfunc_call() -> Generator[None, object, object]:
         message = str(mistake) + f"\n\nTo see it, paste this below your code:\n\n{mistake.code}" * (
             0 < len(mistake.code) < _MAX_CODE
         )
+    except CannotJudge as reason:
+        message = f"This cannot be judged, and so would earn nothing: {reason}."
     pytest.fail(message, pytrace=False)
 
 
@@ -78,7 +98,7 @@ def student(own_processes: LocalProcessSet) -> Callable[[str], Subject]:
 
     def subject(name: str) -> Subject:
         found = Subject(next(spec for spec in manifest().specs if spec.name == name), own_processes)
-        loads(found)
+        (has_value if found.spec.is_result else loads)(found)
         imports(found)
         return found
 

@@ -11,6 +11,8 @@ from scipy.sparse import csr_matrix
 
 from .cases import Case
 from .mends import Mends
+from .notebook.results import value_in
+from .notebook.runs import NotebookRuns
 from .rpc import operations
 from .rpc.proxy import Process, Proxy
 from .rpc.server import Handle
@@ -29,14 +31,27 @@ class Method(NamedTuple):
     returns: Literal["number", "label", "numbers", "anything", "whole"] = "whole"
 
 
+class Predicts(NamedTuple):
+    # The data file that has a row for each prediction.
+    file: str
+    are_labels: bool
+    # How many numbers each prediction is, or 0 for a single value.
+    width: int
+
+
 @dataclass(frozen=True, kw_only=True)
 class Spec:
-    """What an assignment asks of one class or function, as data that a release can carry."""
+    """What an assignment asks of one class, function or result, as data that a release can carry."""
 
     name: str
     is_class: bool = False
     args: dict[str, Any] = field(default_factory=dict)
     tolerance: float = 1e-4
+    # A result is what a whole run leaves behind. The others are definitions, which are loaded alone.
+    is_result: bool = False
+    predicts: Predicts | None = None
+    # The results that the same experiments judge, this one included.
+    shares_runs_with: tuple[str, ...] = ()
     # The rest is for estimators. These are the names of the contract rules that apply.
     rules: tuple[str, ...] = ()
     # scikit-learn's word for its kind, and the mixin that declares it.
@@ -85,6 +100,9 @@ class ProcessSet(Protocol):
     @property
     def plan(self) -> LoadPlan: ...
 
+    @property
+    def runs(self) -> NotebookRuns: ...
+
     def fresh(self, *, swapped_data: bool = False, load_seed: int = 0) -> AbstractContextManager[Process]: ...
 
     def shared(self, role: Literal["main", "control"]) -> Process: ...
@@ -113,6 +131,15 @@ class Subject:
 
     def __repr__(self) -> str:
         return self.name
+
+    @property
+    def runs(self) -> NotebookRuns:
+        return self.processes.runs
+
+    @property
+    def value(self) -> Any:
+        """For a result: its value when the whole notebook has run on the released data."""
+        return value_in(self.runs.released, self.name)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         return self.with_global_seed(0, *args, **kwargs)

@@ -1,46 +1,30 @@
 """Give checks the processes that they need for one submission, each with its own scratch copy."""
 
-import hashlib
-import hmac
 import os
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import closing, contextmanager
 from pathlib import Path
 
-from grader.course.config import TRAINING_FILE, Limits
+from grader.course.config import Limits
 from grader.intake.submission import Work
 from grader.runtime.faults import Crash, Stopped
+from grader.runtime.notebook.runs import NotebookRuns
+from grader.runtime.notebook.tables import Tables
 from grader.runtime.rpc.proxy import Process
 from grader.runtime.rpc.server import LOADED_FILE
 from grader.runtime.rpc.submission import LoadedFile, LoadPlan
+from grader.sandbox.data_files import DataFiles
 from grader.sandbox.fork_client import ForkClient
 from grader.sandbox.inside.scratch import remove_tree
 from grader.sandbox.supervisor import SupervisedProcess, TimeBudget
 
 _MAX_STOPPED_STATEMENTS = 10
-_NAMING_KEY = os.urandom(16)
-
-
-@dataclass(frozen=True)
-class TrainingFiles:
-    """The released training file, and a stand-in of the same form with other contents."""
-
-    released: Path
-    swapped: Path
-    released_digest: bytes
-
-    @classmethod
-    def stage(cls, parent: ForkClient, released: bytes, swapped: bytes) -> "TrainingFiles":
-        # In a chroot, a process could open the other file if it could work out its name.
-        paths = [parent.base / "data" / hmac.new(_NAMING_KEY, one, "sha256").hexdigest() for one in (released, swapped)]
-        for path, content in zip(paths, (released, swapped), strict=True):
-            path.write_bytes(content)
-            path.chmod(0o644)
-        return cls(paths[0], paths[1], hashlib.sha256(released).digest())
 
 
 class SandboxProcessSet:
+    """`subjects` are definitions, which are loaded alone. `results` are the names that a whole run is asked for."""
+
     def __init__(
         self,
         parent: ForkClient,
@@ -48,12 +32,25 @@ class SandboxProcessSet:
         subjects: Sequence[str],
         limits: Limits,
         forbidden: Sequence[str] = (),
-        training: TrainingFiles | None = None,
+        data: DataFiles | None = None,
+        results: Sequence[str] = (),
     ) -> None:
-        self._parent, self._work, self._limits, self._training = parent, work, limits, training
-        self._opening = (work.entry, list(subjects), list(forbidden))
-        self._budgets = {name: TimeBudget(limits.seconds, limits.total_seconds) for name in subjects}
-        self._budget = self._budgets[subjects[0]]
+        self._parent, self._work, self._limits, self._data = parent, work, limits, data
+        self._opening = (work.entry, list(subjects), list(forbidden), list(results))
+        self._budgets: dict[str, TimeBudget] = defaultdict(lambda: TimeBudget(limits.seconds, limits.total_seconds))
+        self._budget = self._budgets[subjects[0] if subjects else ""]
+        self._copies = data.copies(work.files) if data else {}
+        released = data.released if data else None
+        self.runs = NotebookRuns(
+            self._unloaded,
+            work.entry,
+            work.files[work.entry],
+            results,
+            released,
+            forbidden,
+            limits.seconds,
+            limits.total_seconds,
+        )
         self._running: list[SupervisedProcess] = []
         self._started: list[SupervisedProcess] = []
         self._shared: dict[str, SupervisedProcess] = {}
@@ -93,13 +90,18 @@ class SandboxProcessSet:
         finally:
             process.close()
 
+    @contextmanager
+    def _unloaded(self, tables: Tables | None) -> Iterator[Process]:
+        with closing(self._start(tables)) as process:
+            yield process
+
     def _load(self, swapped_data: bool, seed: int) -> SupervisedProcess:
         """The first load drops each statement that hangs or kills the process, and starts again without it."""
         is_first = not self._shared
         # Later loads have slack, so that a slow file does not load once and then time out.
         seconds = self._limits.load_seconds * (1 if is_first else 3)
         while True:
-            process = self._start(swapped_data)
+            process = self._start(self._data.swapped if self._data and swapped_data else self.runs.tables)
             process.budget = TimeBudget(seconds, seconds)
             step = None
             try:
@@ -117,20 +119,17 @@ class SandboxProcessSet:
             process.budget = self._budget
             return process
 
-    def _start(self, swapped_data: bool) -> SupervisedProcess:
-        scratch, data = self._parent.new_scratch(), None
-        files = self._work.files
-        copies: list[str] = []
-        if self._training:
-            data = self._training.swapped if swapped_data else self._training.released
-            copies = [TRAINING_FILE, *(name for name in files if self._is_training_copy(name))]
+    def _start(self, tables: Tables | None) -> SupervisedProcess:
+        data = self._data.folder(tables) if self._data and tables else None
+        scratch, files = self._parent.new_scratch(), self._work.files
+        copies = {name: name for name in tables.frames} | self._copies if tables else {}
         try:
             for name in dict.fromkeys([*copies, *files]):
                 path = scratch / name
                 try:
                     path.parent.mkdir(parents=True, exist_ok=True)
                     if data and name in copies:
-                        path.symlink_to(os.path.relpath(data, path.parent))
+                        path.symlink_to(os.path.relpath(data / Path(copies[name]).name, path.parent))
                     else:
                         path.write_bytes(files[name])
                 except (FileExistsError, NotADirectoryError, IsADirectoryError):
@@ -141,12 +140,6 @@ class SandboxProcessSet:
         process = SupervisedProcess(self._parent, scratch, data, self._limits.memory_mb, self._running)
         self._started.append(process)
         return process
-
-    def _is_training_copy(self, name: str) -> bool:
-        """Swapping the released file would show nothing if the submission could read its own copy."""
-        assert self._training
-        content = self._work.files[name]
-        return name.endswith(".csv") and hashlib.sha256(content).digest() == self._training.released_digest
 
     def close(self) -> None:
         for process in list(self._running):

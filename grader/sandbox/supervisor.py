@@ -59,6 +59,11 @@ class SupervisedProcess(Process):
         self._sampled_at = self._searched_at = time.monotonic()
         self._cpu = self._call_started = self._call_spent = 0.0
 
+    def limit_time(self, per_call: float, total: float | None = None) -> None:
+        if total is not None:
+            self.budget = TimeBudget(per_call, total)
+        self.budget.per_call = per_call
+
     def exchange(self, request: bytes) -> tuple[Any, Sequence[memoryview]]:
         if self.ended:
             raise self.ended
@@ -117,7 +122,9 @@ class SupervisedProcess(Process):
         if self._call_spent > budget.per_call or now - self._call_started > _WALL_FACTOR * (budget.per_call + 1):
             raise self._time_out(f"it ran past the time limit of {budget.per_call:g} s")
         if budget.left < 0:
-            raise self._time_out(f"its calls ran past the time limit of {budget.total:g} s in all")
+            stopped = self._time_out(f"its calls ran past the time limit of {budget.total:g} s in all")
+            stopped.ran_out_of_total = True
+            raise stopped
 
     def _time_out(self, reason: str) -> Stopped:
         """Ask which line is running, and end the process whether or not it answers."""

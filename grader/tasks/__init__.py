@@ -2,7 +2,19 @@
 
 from grader.checks.context import CheckContext
 from grader.course.config import config_error
-from grader.tasks import classifier, clusterer, density, estimator, function, outlier, regressor, transformer
+from grader.tasks import (
+    classifier,
+    clusterer,
+    density,
+    estimator,
+    function,
+    notebook_test,
+    outlier,
+    predictions,
+    regressor,
+    transformer,
+    variable,
+)
 from grader.tasks.task import Task
 
 # By the name that `kind` under [subjects.NAME] takes. Without `kind`, the first that recognises the reference is used.
@@ -15,6 +27,10 @@ TASKS: dict[str, type[Task]] = {
     "outlier": outlier.OutlierTask,
     "transformer": transformer.TransformerTask,
     "estimator": estimator.EstimatorTask,
+    "variable": variable.VariableTask,
+    "predictions": predictions.PredictionsTask,
+    "out_of_fold": predictions.OutOfFoldTask,
+    "test_cell": notebook_test.NotebookTestTask,
 }
 
 
@@ -26,7 +42,8 @@ def make_task(context: CheckContext, name: str) -> Task:
     if kind:
         return TASKS[kind](context, name)
     if not callable(getattr(context.reference.module, name, None)):
-        cause = f"{assignment.reference_path} does not define {name}"
-        raise config_error(path, f"subjects.{name}", cause, "Check the spelling.")
+        cause = f"{assignment.reference_path} does not define {name} as a class or function"
+        remedy = 'Check the spelling. A result needs a `kind`, such as "variable".'
+        raise config_error(path, f"subjects.{name}", cause, remedy)
     tasks = (task_class(context, name) for task_class in TASKS.values())
     return next(task for task in tasks if task.recognises_reference())

@@ -17,7 +17,6 @@ from grader.checks import leakage
 from grader.checks.check import Check, is_leakage
 from grader.checks.context import CheckContext
 from grader.checks.metric import Outputs
-from grader.checks.scoring import reaches_reference, reaches_tier
 from grader.checks.sealed_split import SealedSplit
 from grader.checks.shells import estimator_does_something
 from grader.checks.thresholds import REFERENCE, SPLITS, Thresholds, thresholds
@@ -135,7 +134,7 @@ class EstimatorTask(Task):
         if self.config.match:
             yield from self._value_checks()
         yield from (replace(check, fails_on_crash=False, forfeits=is_leakage) for check in self.leak_checks())
-        yield from self._sealed_checks()
+        yield from self.sealed_checks(self.sealed_predictions)
 
     def _value_checks(self) -> Iterator[Check]:
         spec, kind, agreement = self.spec, self.context.data_kind, self.examples.agreement
@@ -224,18 +223,6 @@ class EstimatorTask(Task):
         # The reference is expected to leave its arrays alone. An anchor need not.
         model.fit(*(training if tier == REFERENCE and not self.config.skip_rules else deepcopy(training)))
         return {split: self.model_predictions(model, self.sealed_split(split)) for split in SPLITS}
-
-    def _sealed_checks(self) -> Iterator[Check]:
-        if not (found := self.thresholds):
-            return
-        half = self.sealed_split(self.context.split)
-        for tier in found.tiers:
-            reaches, rival = (
-                (reaches_reference, "the reference") if tier.name == REFERENCE else (reaches_tier, tier.name)
-            )
-            run = partial(reaches, self.sealed_predictions, half, found, tier)
-            title = f"Sealed split: {half.metric.label} as good as {rival}"
-            yield self.check(tier.label, "rmse", run, title, sees_sealed_rows=True, if_reference_fails="ignore")
 
     def unexercised(self) -> list[str]:
         if not self.config.builtin:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import msgspec
@@ -10,12 +10,14 @@ import msgspec
 from grader.checks.calls import CallAgreement
 from grader.checks.check import Check
 from grader.checks.context import CheckContext
+from grader.checks.scoring import Ask, reaches_reference, reaches_tier
 from grader.checks.sealed_split import SealedSplit
-from grader.checks.thresholds import Thresholds
+from grader.checks.thresholds import REFERENCE, Thresholds
 from grader.course.config import Category, SubjectConfig, config_error, convert_table
 from grader.course.folder import Split
 from grader.errors import UsageError
 from grader.runtime.contract.loading import imports, loads
+from grader.runtime.notebook.results import has_value
 from grader.runtime.subject import Spec, Subject
 
 
@@ -30,7 +32,10 @@ class Task(ABC):
         config, path = context.assignment.config, context.assignment.config_path
         keys = msgspec.structs.asdict(config.subjects[name]) | config.own_keys.get(name, {})
         self.config = convert_table(keys, self.Config, path, f"subjects.{name}")
-        self.definition: Any = getattr(context.reference.module, name, None)
+
+    @property
+    def definition(self) -> Any:
+        return getattr(self.context.reference.module, self.name, None)
 
     def recognises_reference(self) -> bool:
         """Whether a subject that states no `kind` is of this kind."""
@@ -78,7 +83,7 @@ class Task(ABC):
 
     def prerequisites(self) -> list[Check]:
         """The checks that all others need, hidden ones included."""
-        load = self.check("load", "load", loads, if_reference_fails="ignore")
+        load = self.check("load", "load", has_value if self.spec.is_result else loads, if_reference_fails="ignore")
         if not self.context.assignment.config.forbidden:
             return [load]
         return [load, self.check("imports", "rules", imports, needs=(load.id,), if_reference_fails="ignore")]
@@ -89,6 +94,19 @@ class Task(ABC):
         """A check of this subject. By default its title is the docstring of `run`."""
         title = title or str(getattr(run, "func", run).__doc__)
         return Check(id=f"{self.name}.{label}", subject=self.name, category=category, title=title, run=run, **fields)
+
+    def sealed_checks(self, ask: Ask) -> Iterator[Check]:
+        """One for each tier, if it is scored on the sealed split."""
+        if not (found := self.thresholds):
+            return
+        half = self.sealed_split(self.context.split)
+        for tier in found.tiers:
+            reaches, rival = (
+                (reaches_reference, "the reference") if tier.name == REFERENCE else (reaches_tier, tier.name)
+            )
+            run = partial(reaches, ask, half, found, tier)
+            title = f"Sealed split: {half.metric.label} as good as {rival}"
+            yield self.check(tier.label, "rmse", run, title, sees_sealed_rows=True, if_reference_fails="ignore")
 
     def error(self, key: str, cause: str, remedy: str) -> UsageError:
         """An authoring mistake under one of this subject's keys."""

@@ -14,7 +14,8 @@ import msgspec
 
 from grader.course.config import read_toml
 from grader.course.folder import Assignment
-from grader.course.starter import cut, reference_source
+from grader.course.markers import cut
+from grader.course.starter import reference_source
 from grader.errors import UsageError
 from grader.grading.batch import CourseCodeGrader
 

@@ -13,11 +13,12 @@ from grader.gradebook.lateness import Schedule
 from grader.gradebook.marks import Mark, attempt_marks, class_marks, mixes_versions
 from grader.gradebook.states import STATE_MEANINGS
 from grader.gradebook.store import read_log
+from grader.intake.answers import answers_in
 from grader.intake.submission import Work
 from grader.platforms import GRADEBOOK_FILES
 from grader.reports.class_report import ClassReport, report_page
 from grader.reports.feedback import page_name
-from grader.runtime.loader.source import code_cells, code_texts
+from grader.runtime.loader.source import code_texts, read_cells
 from grader.web.leaderboard import pseudonyms
 from grader.web.request_context import RequestContext, download
 
@@ -77,12 +78,14 @@ def _named_mark(context: RequestContext) -> tuple[Mark, list[Mark]]:
 def student_page(context: RequestContext) -> Response:
     book, name = context.book, context.assignment.name
     mark, history = _named_mark(context)
-    code, is_cut = listings(book.work(mark.attempt)) if mark.attempt else ([], False)
+    work = book.work(mark.attempt) if mark.attempt else Work()
+    code, is_cut = listings(work)
     return context.tab(
         "student.html",
         mark=mark,
         history=history,
         counting=book.counting(name, mark.student).get(mark.student),
+        answers=answers_in(context.assignment, work),
         code=code,
         is_cut=is_cut,
         pseudonym=pseudonyms(book, name, ()).get(mark.student),
@@ -137,5 +140,5 @@ def listings(work: Work) -> tuple[list[tuple[str, list[str]]], bool]:
 def _texts(name: str, content: bytes) -> list[tuple[str, str]]:
     if name.endswith(".ipynb"):
         with suppress(ValueError):
-            return [(f"{name}, code cell {number}", cell) for number, cell in enumerate(code_cells(content), 1)]
+            return [(f"{name}, cell {cell.number}", cell.text) for cell in read_cells(content) if cell.kind == "code"]
     return [(name, code_texts(content, is_notebook=False)[0])]

@@ -83,7 +83,7 @@ def assignment_page(context: RequestContext) -> Response:
         has_chosen=uploads.has_chosen(book, *whose),
         allowance=uploads.allowance(book, *whose, context.arrived),
         max_bytes=MAX_UPLOAD_BYTES,
-        command=f'curl -H "Authorization: Bearer YOUR_TOKEN" -F "file=@{assignment.module_file}" {address}',
+        command=f'curl -H "Authorization: Bearer YOUR_TOKEN" -F "file=@{assignment.work_file}" {address}',
     )
 
 
@@ -97,7 +97,7 @@ def release(context: RequestContext) -> Response:
 def upload(context: RequestContext) -> Response:
     assignment, file = context.assignment, context.file("file")
     if file is None:
-        raise HTTPException(400, f"No file was sent. Choose one; with curl, write file=@{assignment.module_file}.")
+        raise HTTPException(400, f"No file was sent. Choose one; with curl, write file=@{assignment.work_file}.")
     name, content = file.filename or "", file.file.read()
     work, originals = read_submission(uploaded(name, content), Wanted.of(assignment))
     if work.problem:

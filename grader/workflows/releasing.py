@@ -3,7 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
 from grader.course.folder import Assignment
-from grader.course.starter import starter_source
+from grader.course.starter import finished_methods, starter_source
 from grader.datasets import store
 from grader.errors import UsageError
 from grader.gradebook.environments import pin_environment
@@ -23,10 +23,13 @@ def release(assignment: Assignment, pool: Pool) -> list[str]:
         files = checked_release(assignment)
         if problems := proof.result():
             raise UsageError(f"{assignment.name} was not released. " + "\n".join(problems))
+    whole = finished_methods(assignment)
     with Gradebook(assignment.course) as book:
         set_aside = write_release(assignment, files)
         changed = pin_environment(book, assignment)
     lines = [f"Released {assignment.release_zip}. Its starter earns nothing, and its reference everything."]
+    if whole:
+        lines.append(f"Students are given these whole, as they have no solution markers: {', '.join(whole)}.")
     if set_aside:
         lines.append(f"Files that had been added or changed in the earlier release are now in {set_aside}.")
     if changed:

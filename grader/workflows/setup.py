@@ -12,7 +12,7 @@ from pathlib import Path
 import grader
 from grader.course.files import write_files
 from grader.course.folder import COURSE_FORMAT, Assignment, Course
-from grader.course.starter import reference_source, starter_source
+from grader.course.starter import as_work_file, reference_source, starter_source
 from grader.course.variants import read_variants, variant_source
 from grader.errors import UsageError
 
@@ -48,13 +48,17 @@ __pycache__/
 /release/*/handout.md
 /release/*/*.ipynb
 """
-_SAMPLE_CLASS = {
-    "s01": "with_pandas",
-    "s02": "pandas_no_return",
-    "s03": "pandas_no_fallback",
-    "s04": "pandas_swapped_weights",
-    "s05": "pandas_shared_table",
-    "s06": "pandas_syntax_error",
+# By assignment, the variant that each student of the demo hands in.
+_SAMPLE_CLASSES = {
+    "baselines": {
+        "s01": "with_pandas",
+        "s02": "pandas_no_return",
+        "s03": "pandas_no_fallback",
+        "s04": "pandas_swapped_weights",
+        "s05": "pandas_shared_table",
+        "s06": "pandas_syntax_error",
+    },
+    "first_models": {"s01": "scores_afterwards", "s02": "count_typed_in", "s03": "learns_from_both_files"},
 }
 
 
@@ -102,17 +106,21 @@ def course_for_testing(course: Course) -> Iterator[Course]:
             raise UsageError(str(error).replace(str(view.root), str(course.root))) from None
 
 
-def new_assignment(course: Course, name: str) -> list[Path]:
-    """Write a small working assignment for the instructor to rewrite. Returns its files."""
+def require_free_name(course: Course, name: str) -> None:
     if not re.fullmatch(r"[a-z][a-z0-9_]{0,60}", name) or keyword.iskeyword(name) or name.startswith("test_"):
         raise UsageError(
             f"{name!r} cannot name a Python module. Use lower-case letters, digits and _, as in hw3_trees."
         )
     if name in sys.stdlib_module_names or name in _TAKEN_NAMES:
         raise UsageError(f"A file called {name}.py would hide a module that is needed. Choose another name.")
-    public, hidden = course.root / "assignments" / name, course.root / "solutions" / name
-    if public.exists() or hidden.exists():
+    if any((course.root / folder / name).exists() for folder in ("assignments", "solutions")):
         raise UsageError(f"This course already has an assignment {name}. Choose another name.")
+
+
+def new_assignment(course: Course, name: str) -> list[Path]:
+    """Write a small working assignment for the instructor to rewrite. Returns its files."""
+    require_free_name(course, name)
+    public, hidden = course.root / "assignments" / name, course.root / "solutions" / name
     targets = {
         "assignment.toml": public / "assignment.toml",
         "handout.md": public / "handout.md",
@@ -128,7 +136,8 @@ def new_assignment(course: Course, name: str) -> list[Path]:
 
 def write_sample_class(assignment: Assignment, folder: Path) -> None:
     """Write a small mixed class, made from the bundled variants."""
-    variants = read_variants(assignment).variants
-    sources = {student: variant_source(assignment, name, variants[name]) for student, name in _SAMPLE_CLASS.items()}
+    variants, chosen = read_variants(assignment).variants, _SAMPLE_CLASSES[assignment.name]
+    sources = {student: variant_source(assignment, name, variants[name]) for student, name in chosen.items()}
     sources |= {"s07": starter_source(assignment), "s08": reference_source(assignment)}
-    write_files(folder, {f"{student}/{assignment.module_file}": text.encode() for student, text in sources.items()})
+    for student, source in sources.items():
+        write_files(folder / student, dict([as_work_file(assignment, source)]))

@@ -13,7 +13,8 @@ from grader.course.folder import Course
 
 BUNDLED = Course(Path(__file__).resolve().parents[2])
 baselines, regression, validation, your_rs = (
-    Reference(BUNDLED.assignment(name), bytes).module for name in ("baselines", "regression", "validation", "your_rs")
+    Reference(BUNDLED.assignment(name), lambda: None).module
+    for name in ("baselines", "regression", "validation", "your_rs")
 )
 WEIGHT_SEARCH = {
     (1 / 3, 1 / 3, 1 / 3): [0.4658, 0.4674, 0.4681, 0.4676, 0.4663, 0.4670],
@@ -73,5 +74,5 @@ def test_errors_over_the_whole_test_files(shared):
     assert round(held_out_rmse(shared, "housing", regression.LinearRegressor()), 4) == 0.7328
     models = [baselines.GlobalMeanRS(), baselines.ItemMeanRS(), baselines.UserMeanRS(), baselines.ThreeMeanRS()]
     assert [round(held_out_rmse(shared, "netflix", model), 4) for model in models] == [1.0855, 1.0518, 1.0166, 1.0049]
-    biases = Reference(BUNDLED.assignment("your_rs"), bytes).anchor("YourRS", "RegularisedBiases")
+    biases = Reference(BUNDLED.assignment("your_rs"), lambda: None).anchor("YourRS", "RegularisedBiases")
     assert round(held_out_rmse(shared, "netflix", biases), 3) == 0.949

@@ -9,10 +9,11 @@ import pytest
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.preprocessing import scale
 
-from grader.datasets.store import SealedDataMissing, archive_path, current_digest, load, train_csv
+from grader.datasets.store import SealedDataMissing, archive_path, current_digest, load
 from grader.errors import UsageError
 from grader.gradebook.store import Gradebook
 from tests.datasets.courses import assignment_in, record_a_grade, row_set
+from tests.helpers import train_csv
 
 
 def test_generated_data_is_fixed_by_the_secret_and_the_assignment(tmp_path):

@@ -35,7 +35,7 @@ def test_each_notebook_is_valid_and_holds_just_the_starter(course):
 
     from grader.release.notebook import release_notebook
 
-    for assignment in map(course.assignment, course.assignment_names()):
+    for assignment in (one for one in course.assignments() if not one.notebook):
         content = release_notebook(assignment, "# Handout")
         assert content == release_notebook(assignment, "# Handout")
         document = nbformat.reads(content.decode(), 4)

@@ -15,7 +15,7 @@ from grader.datasets import store
 from grader.errors import UsageError
 from grader.release.contents import is_committed
 from grader.release.scan import leaks
-from tests.helpers import publish
+from tests.helpers import publish, train_csv
 from tests.runtime.notebooks import cluttered, notebook
 
 GOOD = "def f():\n    ### BEGIN SOLUTION\n    return 1\n    ### END SOLUTION\n"
@@ -88,7 +88,7 @@ def test_the_scan_finds_solution_lines_labels_and_the_secret(released):
     for name, (text, cause) in planted.items():
         assert cause in "".join(leaks(released, {name: text.encode()}, dataset)), name
     assert leaks(released, {"data.npz": b"\xff\x00"}, dataset)
-    assert not leaks(released, {"sample.csv": store.train_csv(dataset)[:20_000]}, dataset)
+    assert not leaks(released, {"sample.csv": train_csv(dataset)[:20_000]}, dataset)
 
 
 def test_a_leak_is_refused_and_the_earlier_release_stays(released, tmp_path):

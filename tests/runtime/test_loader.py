@@ -216,9 +216,7 @@ def test_a_library_installed_in_the_folder_is_imported_whole(load, tmp_path, mon
 def test_the_last_definition_counts_and_the_feedback_says_so(load):
     with load(["def answer(): return 1", "def answer(): return 1", ANSWER]) as process:
         assert call(process) == 42
-        assert process.plan.notes == [
-            "answer is defined 3 times. The last one counts (work.ipynb, code cell 3, line 1)."
-        ]
+        assert process.plan.notes == ["answer is defined 3 times. The last one counts (work.ipynb, cell 4, line 1)."]
 
 
 @pytest.mark.parametrize(
@@ -238,7 +236,7 @@ def test_a_global_that_could_not_be_loaded_is_named(load, work, cause):
 @pytest.mark.parametrize(
     ("work", "kind", "text"),
     [
-        (["def answer():\n    raise NotImplementedError", "def answer():\n    return (42"], "broken", "cell 2, line 2"),
+        (["def answer():\n    raise NotImplementedError", "def answer():\n    return (42"], "broken", "cell 3, line 2"),
         (f"{ANSWER}\ndef answer(:\n    pass", "broken", "line 3"),
         (["\x0c# \u2028\ndef answer():\n    ..."], "stub", "line 3"),
         (["def anwser(): return 42"], "misnamed", "anwser"),

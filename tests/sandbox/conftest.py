@@ -1,3 +1,5 @@
 import sys
 
-collect_ignore = [] if sys.platform == "linux" else ["test_confinement.py", "test_keeper.py", "test_misbehaviour.py"]
+collect_ignore = (
+    [] if sys.platform == "linux" else ["test_confinement.py", "test_misbehaviour.py", "test_whole_runs.py"]
+)

@@ -1,6 +1,7 @@
 """No answer is published, and no secret crosses a network unencrypted, unless the user asks for it."""
 
 import pickle
+import re
 from pathlib import Path
 
 import distributed
@@ -21,6 +22,16 @@ def test_a_subject_without_markers_is_not_released(grader):
     edit(grader.tiny.config_path, "[data]", "[subjects.double]\npoints = 2\nexamples = [[3]]\n[data]")
     assert "2 points for double" in grader.refused("release", "tiny")
     assert not Path("release/tiny").exists() and not Path("release/tiny.zip").exists()
+
+
+def test_methods_without_markers_are_named_and_a_whole_model_is_not_released(grader):
+    start, fit, rest = grader.right.partition("    def fit")
+    markers = r" *### (BEGIN|END) SOLUTION\n"
+    grader.write(grader.tiny.reference_path, start + fit + re.sub(markers, "", rest))
+    assert "fit and predict of BestLine whole" in grader.refused("release", "tiny").replace("fit, ", "fit and ")
+    assert not Path("release/tiny.zip").exists()
+    grader.write(grader.tiny.reference_path, start + fit + re.sub(markers, "", rest, count=2))
+    assert "no solution markers: BestLine.fit." in grader("release", "tiny")
 
 
 def test_a_hand_marked_function_without_markers_is_not_released(grader):

@@ -68,7 +68,7 @@ def test_listings_show_cells_and_helpers_and_are_cut_short():
     files = {"a.py": b"x\r\n\x0cy\n", "data.csv": b"1", "m.ipynb": json.dumps({"cells": cells}).encode()}
     parts, is_cut = listings(Work(files=files, entry="m.ipynb"))
     assert parts == [
-        ("m.ipynb, code cell 1", ["a = 1", "b = 2"]),
+        ("m.ipynb, cell 2", ["a = 1", "b = 2"]),
         ("a.py", ["x", "\x0cy"]),
     ]
     assert not is_cut

@@ -29,6 +29,7 @@ class _Check(msgspec.Struct, gc=False):
     hint: str
     code: str
     blocked_by: str
+    cell: int | None
 
 
 class _Group(msgspec.Struct):

@@ -14,7 +14,7 @@ import traceback
 from collections.abc import Collection, Iterable, Sequence
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 from typing import Any
 
 from .name_usage import DEFINITIONS, last_name
@@ -23,8 +23,13 @@ from .slicer import Slicer, Statement
 from .source import DEFINITION, code_cells
 
 _LAZY_ANNOTATIONS = __future__.annotations.compiler_flag
+_SHELL_METHODS = ("run_line_magic", "run_cell_magic", "magic", "system", "getoutput")
 # Stand-ins for IPython's built-ins, so that code written in a notebook runs outside one.
-_DISPLAY = {"display": lambda *shown, **_: print(*shown), "clear_output": lambda *_, **__: None}
+IPYTHON_NAMES = {
+    "display": lambda *shown, **_: print(*shown),
+    "clear_output": lambda *_, **__: None,
+    "get_ipython": lambda: SimpleNamespace(**dict.fromkeys(_SHELL_METHODS, lambda *_, **__: [])),
+}
 _IN_TEXT_CELL = "It is in a Markdown or raw cell, which is never run. Change that cell's type to Code."
 
 
@@ -42,8 +47,8 @@ class Loader:
         self._helpers: list[str] = []
         self._flags: dict[str, int] = {}
 
-    def slicer(self, path: Path, units: list[Unit] | None = None) -> Slicer:
-        self._slicers.append(slicer := Slicer(path, units))
+    def slicer(self, path: Path, units: list[Unit] | None = None, *, runs_whole: bool = False) -> Slicer:
+        self._slicers.append(slicer := Slicer(path, units, runs_whole=runs_whole))
         for unit in slicer.units:
             self.units[unit.filename] = unit
             lines = [f"{line}\n" for line in unit.text.split("\n")]
@@ -51,20 +56,20 @@ class Loader:
         for block in slicer.guarded:
             reason = f"it is set only when the file runs as a script, at {block.unit.quote(block.node.lineno)}"
             self.failures.update({name: reason for name in block.names.binds if not slicer.binders(name)})
-        if units is None and path.suffix.lower() == ".ipynb":
+        if (units is None or runs_whole) and path.suffix.lower() == ".ipynb":
             self.failures.update(dict.fromkeys(_only_in_text_cells(slicer), _IN_TEXT_CELL))
         return slicer
 
-    def run(self, statement: Statement, module: ModuleType) -> None:
+    def run(self, statement: Statement, module: ModuleType) -> str:
+        """Returns why it failed, or nothing."""
         node, unit = statement.node, statement.unit
         if isinstance(node, Broken):
-            self.fail(statement, module, f"{node.reason}, at {unit.quote(node.lineno)}")
-            return
+            return self.fail(statement, module, f"{node.reason}, at {unit.quote(node.lineno)}")
         if isinstance(node, ast.ImportFrom) and node.module == "__future__" and node.names[0].name == "annotations":
             self._flags[module.__name__] = _LAZY_ANNOTATIONS
         if "__builtins__" not in vars(module):
             guard = {} if self.libraries is None else {"__import__": self._import}
-            vars(module)["__builtins__"] = vars(builtins) | _DISPLAY | guard
+            vars(module)["__builtins__"] = vars(builtins) | IPYTHON_NAMES | guard
         flags = self._flags.get(module.__name__, 0)
         if isinstance(node, DEFINITIONS) and statement.names.reads & self.failures.keys():
             flags = _LAZY_ANNOTATIONS  # So that `ax: plt.Axes` is harmless if importing `plt` failed.
@@ -76,13 +81,15 @@ class Loader:
             raise
         except BaseException as error:
             line = error.lineno if isinstance(error, SyntaxError) else None
-            self.fail(statement, module, self.explain(error, unit.quote(line or node.lineno)))
+            return self.fail(statement, module, self.explain(error, unit.quote(line or node.lineno)))
+        return ""
 
-    def fail(self, statement: Statement, module: ModuleType, reason: str) -> None:
+    def fail(self, statement: Statement, module: ModuleType, reason: str) -> str:
         for name in statement.names.binds:
             self.failures[name] = reason
             if isinstance(statement.node, (*DEFINITIONS, Broken)):
                 vars(module).pop(name, None)  # The last definition counts, also when it is broken.
+        return reason
 
     def _import(self, name: str, *args: Any, **kwargs: Any) -> ModuleType:
         package = name.partition(".")[0]

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from .source import DEFINITION, code_cells
+from .source import DEFINITION, read_cells
 
 # Colab allows comments, such as a form's title, above a cell magic.
 _CELL_MAGIC = re.compile(r"(?:[ \t]*+(?:#.*+)?\n)*+[ \t]*%%(\w+)(.*)")
@@ -42,6 +42,8 @@ class Unit:
     filename: str
     label: str
     text: str
+    # Its number among all the cells, or 0 for a module.
+    cell: int = 0
 
     @property
     def writes(self) -> str:
@@ -89,7 +91,7 @@ def read_units(path: Path) -> list[Unit]:
     """A module as one unit, or a notebook as one for each cell. Raises ValueError or SyntaxError if unreadable."""
     content = path.read_bytes()
     if path.suffix.lower() == ".ipynb":
-        return cell_units(path, code_cells(content))
+        return [cell_unit(path, cell.number, cell.text) for cell in read_cells(content) if cell.kind == "code"]
     # A coding line is honoured. `importlib.util.decode_source` would refuse the file for a stray byte in a comment.
     head = io.BytesIO(content[:500].decode("ascii", "replace").encode())
     encoding = "utf-8-sig" if content.startswith(codecs.BOM_UTF8) else tokenize.detect_encoding(head.readline)[0]
@@ -98,11 +100,25 @@ def read_units(path: Path) -> list[Unit]:
     return [Unit(str(path), path.name, text)]
 
 
+def cell_unit(path: Path, number: int, text: str) -> Unit:
+    return Unit(f"{path}, cell {number}", f"{path.name}, cell {number}", _without_margin(text), number)
+
+
 def cell_units(path: Path, cells: list[str]) -> list[Unit]:
-    return [
-        Unit(f"{path}, cell {number}", f"{path.name}, code cell {number}", _without_margin(text))
-        for number, text in enumerate(cells, start=1)
-    ]
+    return [cell_unit(path, number, text) for number, text in enumerate(cells, start=1)]
+
+
+def as_python(text: str) -> str:
+    """A cell with its magics replaced, line for line. It is empty if the cell is in another language."""
+    if _is_other_language(unit := Unit("", "", _without_margin(text))):
+        return ""
+    _parse_lines(lines := unit.text.split("\n"), 0, len(lines), set())
+    return "\n".join(lines)
+
+
+def _is_other_language(unit: Unit) -> bool:
+    magic = _CELL_MAGIC.match(unit.text)
+    return bool(magic and magic[1] not in _RUNS_PYTHON and not unit.writes and not unit.filename.endswith(".py"))
 
 
 def _without_margin(text: str) -> str:
@@ -113,8 +129,7 @@ def _without_margin(text: str) -> str:
 
 def parse(unit: Unit, skipped: list[str]) -> list[ast.stmt | Broken]:
     """The unit's statements. The places of shell and magic lines are added to `skipped`."""
-    magic = _CELL_MAGIC.match(unit.text)
-    if magic and magic[1] not in _RUNS_PYTHON and not unit.writes and not unit.filename.endswith(".py"):
+    if _is_other_language(unit):
         skipped.append(unit.label)
         return []
     # The notebook's progress bar fails without a browser to draw it.

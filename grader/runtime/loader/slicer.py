@@ -47,7 +47,7 @@ class Statement:
 class Slicer:
     """The top-level statements of one file, and which of them each name depends on."""
 
-    def __init__(self, path: Path, units: list[Unit] | None = None) -> None:
+    def __init__(self, path: Path, units: list[Unit] | None = None, *, runs_whole: bool = False) -> None:
         self.path = path
         self.units = read_units(path) if units is None else units
         # The modules that a notebook writes with %%writefile, and then imports.
@@ -61,6 +61,9 @@ class Slicer:
         # Names that were needed and that the file does not bind, so that only a star import can.
         self.unbound: set[str] = set()
         self._is_notebook = path.suffix.lower() == ".ipynb"
+        self._runs_main_block = self._is_notebook or runs_whole
+        # For each statement, the names that it binds or changes.
+        self.touched: list[set[str]] = []
         self._effects = SideEffectTracker(lambda module: self.helper(module) is not None)
         self._touching: dict[str, list[int]] = defaultdict(list)
         self._setup: list[int] = []
@@ -69,7 +72,7 @@ class Slicer:
                 self.skipped_magics.append(unit.place(1))
             else:
                 self._add_unit(unit)
-        self._end = len(self.statements)
+        self.in_file_order, self._end = list(self.statements), len(self.statements)
         # Definitions whose name is later reused, as in `rmse = rmse(y, guess)`. Each is added again at the end.
         self.overwritten: dict[str, int] = {}
         for name in list(self._touching):
@@ -106,7 +109,7 @@ class Slicer:
             for alias in node.names:  # Import each name alone, so that a missing one does not lose the others.
                 yield from self._split(unit, ast.copy_location(type(node)(**{**vars(node), "names": [alias]}), node))
         elif isinstance(node, ast.If) and ast.unparse(node.test) in _MAIN_GUARD:
-            for inner in node.body if self._is_notebook else node.orelse:
+            for inner in node.body if self._runs_main_block else node.orelse:
                 yield from self._split(unit, inner)
             self.guarded.append(Statement(unit, node, scan([node])))
         else:
@@ -116,7 +119,8 @@ class Slicer:
         index, node, names = len(self.statements), statement.node, statement.names
         self.statements.append(statement)
         effect = self._effects.follow(node, names, statement.replaced)
-        for name in names.binds | effect.changes:
+        self.touched.append(names.binds | effect.changes)
+        for name in self.touched[-1]:
             self._touching[name].append(index)
         if effect.is_setup or getattr(node, "module", "") in ("__future__", "sklearn.experimental"):
             self._setup.append(index)

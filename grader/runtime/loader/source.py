@@ -2,9 +2,19 @@
 
 import json
 import re
+from typing import Any, NamedTuple
 
 # The start of a top-level statement that binds a name. Group 1 is a class or function, and group 2 an assigned name.
 DEFINITION = re.compile(r"^(?:(?:class|(?:async\s+)?def)\s+(\w+)|(\w+)\s*=(?!=))", re.MULTILINE)
+
+
+class Cell(NamedTuple):
+    # All cells are counted, from 1.
+    number: int
+    kind: str
+    text: str
+    # What nbgrader's toolbar stores with the cell.
+    nbgrader: dict[str, Any]
 
 
 def code_texts(content: bytes, *, is_notebook: bool) -> list[str]:
@@ -14,6 +24,11 @@ def code_texts(content: bytes, *, is_notebook: bool) -> list[str]:
 
 def code_cells(content: bytes, kinds: tuple[str, ...] = ("code",)) -> list[str]:
     """The source of each cell of these kinds, in order. Raises ValueError for a file that is no notebook."""
+    return [cell.text for cell in read_cells(content) if cell.kind in kinds]
+
+
+def read_cells(content: bytes) -> list[Cell]:
+    """Unlike nbformat, this takes a notebook that breaks the schema, as editors and merges leave them."""
     try:
         document = json.loads(content)
     except ValueError as error:
@@ -23,9 +38,14 @@ def code_cells(content: bytes, kinds: tuple[str, ...] = ("code",)) -> list[str]:
     cells = document.get("cells") if isinstance(document, dict) else None
     if not isinstance(cells, list):
         raise ValueError("it has no list of cells")
-    sources = [cell.get("source") for cell in cells if isinstance(cell, dict) and cell.get("cell_type") in kinds]
-    lines = (source if isinstance(source, list) else [source] for source in sources)
-    return [_normalised("".join(line for line in cell if isinstance(line, str))) for cell in lines]
+    return [_cell(number, cell) for number, cell in enumerate(cells, start=1) if isinstance(cell, dict)]
+
+
+def _cell(number: int, cell: dict[str, Any]) -> Cell:
+    source, metadata = cell.get("source"), cell.get("metadata")
+    text = "".join(line for line in (source if isinstance(source, list) else [source]) if isinstance(line, str))
+    nbgrader = metadata.get("nbgrader") if isinstance(metadata, dict) else None
+    return Cell(number, str(cell.get("cell_type")), _normalised(text), nbgrader if isinstance(nbgrader, dict) else {})
 
 
 def _normalised(text: str) -> str:

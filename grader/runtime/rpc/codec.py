@@ -208,13 +208,13 @@ class Decoder:
             case ["bulk", tag, ["array", *array]]:
                 numbers = self._array(*array).ravel()
                 self._count_unpacked(len(numbers))
-                return _collect(tag, numbers.tolist())
+                return collect(tag, numbers.tolist())
             case ["labels", ["array", *array], *labels]:
                 return _labelled(self._array(*array), [self._node(label, depth + 1) for label in labels])
             case ["objects", shape, *parts]:
                 items = (self._node(part, depth + 1) for part in parts)
                 return np.fromiter(items, dtype=object, count=len(parts)).reshape(self._shape(shape, len(parts)))
-        return _collect(node[0], [self._node(part, depth + 1) for part in node[1:]])
+        return collect(node[0], [self._node(part, depth + 1) for part in node[1:]])
 
     def _array(self, dtype: str, shape: Sequence[int], buffer: int) -> np.ndarray:
         if dtype not in _DTYPES:
@@ -242,7 +242,7 @@ def _labelled(codes: np.ndarray, labels: list[Any]) -> np.ndarray:
     return np.array(labels, dtype=object).take(codes.ravel()).reshape(codes.shape)
 
 
-def _collect(tag: str, items: list[Any]) -> Any:
+def collect(tag: str, items: list[Any]) -> Any:
     keys = items[::2] if tag == "dict" else items if tag in ("set", "frozenset") else []
     # Keys made to share a hash would take quadratic time to store.
     if len(keys) > _MAX_WITH_ONE_HASH and max(Counter(map(hash, keys)).values()) > _MAX_WITH_ONE_HASH:

@@ -1,16 +1,24 @@
 """Run a submission in this very process, unconfined: for a student's self-check, and for the course's own code."""
 
+import io
+import shutil
+import tempfile
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, chdir, contextmanager, redirect_stderr, redirect_stdout
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ..loader.forbidden import used_by
 from ..loader.parsing import cell_units
 from ..loader.slicer import Slicer
+from ..notebook.runs import NotebookRuns
+from ..notebook.tables import Tables
 from .proxy import Process
 from .server import LOADED_FILE, Server
 from .submission import LoadedFile, LoadPlan
+
+_MAX_COPIED_BYTES = 20_000_000
 
 
 class LocalProcess(Process):
@@ -23,6 +31,44 @@ class LocalProcess(Process):
         return self._server.answer(request)
 
 
+def local_runs(
+    path: Path, names: Sequence[str], tables: Tables | None, libraries: Collection[str] | None = None
+) -> NotebookRuns:
+    """Each run is in a temporary folder, with copies of the small files that lie beside `path`."""
+    return NotebookRuns(
+        partial(_in_scratch, path, libraries), path.name, path.read_bytes() if path.is_file() else b"", names, tables
+    )
+
+
+@contextmanager
+def _in_scratch(path: Path, libraries: Collection[str] | None, tables: Tables | None) -> Iterator[LocalProcess]:
+    def left_out(folder: str, names: list[str]) -> list[str]:
+        return [name for name in names if name != path.name and _is_left_out(Path(folder, name))]
+
+    with tempfile.TemporaryDirectory() as name, chdir(name), redirect_stdout(_Silence()), redirect_stderr(_Silence()):
+        scratch = shutil.copytree(path.parent, Path(name).resolve(), ignore=left_out, dirs_exist_ok=True)
+        for file, content in (tables.files() if tables else {}).items():
+            (scratch / file).parent.mkdir(exist_ok=True)
+            (scratch / file).write_bytes(content)
+        process = LocalProcess(LoadedFile(scratch))
+        process.file.loader.libraries = libraries
+        try:
+            yield process
+        finally:
+            process.file.close()
+
+
+def _is_left_out(path: Path) -> bool:
+    if path.is_dir():
+        return path.name.startswith((".", "__", "selfcheck")) or path.is_symlink() or (path / "pyvenv.cfg").exists()
+    return not path.is_file() or path.suffix == ".ipynb" or path.stat().st_size > _MAX_COPIED_BYTES
+
+
+class _Silence(io.StringIO):
+    def write(self, text: str) -> int:
+        return len(text)
+
+
 class LocalProcessSet:
     """Imitates a fresh process by loading the file again. Given a `namespace`, it uses the objects in that instead."""
 
@@ -33,8 +79,9 @@ class LocalProcessSet:
         forbidden: Sequence[str] = (),
         namespace: dict[str, Any] | None = None,
         libraries: Collection[str] | None = None,
+        runs: NotebookRuns | None = None,
     ) -> None:
-        self._libraries = libraries
+        self._libraries, self.runs = libraries, runs or local_runs(path, [], None)
         self._path, self._subjects, self._forbidden, self._namespace = path, subjects, forbidden, namespace
         self._main: LocalProcess | None = None
         self._stack = ExitStack()
@@ -45,7 +92,8 @@ class LocalProcessSet:
         process.file.loader.libraries = self._libraries
         try:
             if self._namespace is None:
-                process.plan = process.file.open(self._path.name, list(self._subjects), list(self._forbidden))
+                names = list(self._subjects), list(self._forbidden), list(self.runs.names)
+                process.plan = process.file.open(self._path.name, *names)
                 for number, step in enumerate(process.plan.steps):
                     process.ask(LoadedFile.run_step, LOADED_FILE, step, seed=None if number else load_seed)
             else:

@@ -47,7 +47,7 @@ def _serialise(request: object) -> bytes:
     try:
         _Pickler(buffer, 5).dump(request)
         return buffer.getvalue()
-    except (pickle.PicklingError, AttributeError):
+    except (pickle.PicklingError, AttributeError, TypeError):
         import cloudpickle  # Classes and functions written in a check can only travel by value.
 
         return bytes(cloudpickle.dumps(request, 4))  # Protocol 5 would keep arrays read-only.
@@ -86,6 +86,9 @@ class Process(ABC):
 
     @abstractmethod
     def exchange(self, request: bytes) -> tuple[Any, Sequence[bytes | memoryview]]: ...
+
+    def limit_time(self, per_call: float, total: float | None = None) -> None:  # noqa: B027
+        """Set the limit on each call, and with `total` a new one on all together. Only the sandbox keeps them."""
 
     def ask(self, operation: Callable[[*_Args], _T], *args: *_Args, seed: int | None = 0) -> _T:
         """Run `operation(*args)` there. The global random generators are first set to `seed`, unless it is None.

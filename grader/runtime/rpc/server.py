@@ -46,8 +46,11 @@ class Server:
 
     def answer(self, request: bytes) -> tuple[list[Any], list[bytes]]:
         """Reply with [status, CPU seconds in the student's code, value] and the value's array buffers."""
-        deferred, call, released = pickle.loads(request)
         encoder, status = Encoder(self._keep), Status.DEFERRED_RAISED
+        try:
+            deferred, call, released = pickle.loads(request)
+        except Exception as error:  # A check has sent something from a module that is not on offer here.
+            return [Status.RAISED.value, 0.0, encoder.encode(tuple(self.file.report(error)))], encoder.buffers
         if not deferred:  # Before the call where possible, so that old models do not count against its memory.
             self._release(released)
         self._seconds = 0.0

@@ -38,8 +38,8 @@ class LoadedFile:
         self._slicer: Slicer | None = None
         self._is_open = False
 
-    def open(self, entry: str, subjects: list[str], banned: list[str]) -> LoadPlan:
-        """Read the file and plan the load. None of the student's code has run when this returns."""
+    def enter(self, entry: str) -> Path:
+        """Make the empty module in which this file will run."""
         path = self.loader.folder / entry
         self.module = ModuleType(
             path.stem if path.stem.isidentifier() and path.stem not in sys.modules else "submission"
@@ -48,6 +48,14 @@ class LoadedFile:
         sys.modules[self.module.__name__] = self.module
         self.loader.install()
         self._is_open = True
+        return path
+
+    def open(self, entry: str, subjects: list[str], banned: list[str], results: list[str]) -> LoadPlan:
+        """Read the file and plan the load. None of the student's code has run when this returns.
+
+        `results` are graded in a whole run, so here they are only searched for forbidden imports.
+        """
+        path = self.enter(entry)
         try:
             slicer = self._slicer = self.loader.slicer(path)
         except (ValueError, SyntaxError, LookupError) as error:
@@ -60,7 +68,7 @@ class LoadedFile:
             uses[""] = next(filter(None, anywhere), "")
             with suppress(ValueError, SyntaxError):  # An unreadable helper fails when it is imported.
                 if uses[""] or set(path.parent.glob("*.py")) - {path}:
-                    uses.update({name: forbidden.used_by(slicer, [name], banned) for name in subjects})
+                    uses.update({name: forbidden.used_by(slicer, [name], banned) for name in (*subjects, *results)})
         return LoadPlan(slicer.needed(subjects), reading_notes(slicer, subjects), uses)
 
     def ban(self, modules: list[str]) -> None:

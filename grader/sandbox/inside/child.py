@@ -10,6 +10,7 @@ from pathlib import Path
 from msgspec.json import encode
 
 from grader.runtime.faults import ErrorReport
+from grader.runtime.notebook import execution, stand_in_operations  # noqa: F401  They cannot be imported later.
 from grader.runtime.rpc.server import Server
 from grader.runtime.rpc.submission import LoadedFile
 

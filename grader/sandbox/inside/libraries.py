@@ -1,12 +1,16 @@
 """Import the scientific stack once, and list the files that a submission may read in order to use it."""
 
 import importlib
+import importlib.util
 import site
 import sys
 import sysconfig
 import warnings
 from collections.abc import Iterable, Iterator
+from importlib.machinery import ModuleSpec
 from pathlib import Path
+
+from grader.runtime.environment import with_dependencies
 
 TIME_ZONES = Path("/usr/share/zoneinfo")
 _ALWAYS = [
@@ -17,11 +21,28 @@ _ALWAYS = [
 ]
 
 
-def preload(extra: Iterable[str]) -> None:
+# Where the packages lie that the assignment's libraries depend on, and may import only when they are used.
+_dependencies: dict[str, ModuleSpec] = {}
+
+
+class _DependencyFinder:
+    @staticmethod
+    def find_spec(name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        return _dependencies.get(name)
+
+
+def preload(extra: list[str]) -> None:
     warnings.simplefilter("ignore")
     for name in (*_ALWAYS, *extra):
         importlib.import_module(name)
+    for name in with_dependencies(extra):
+        if name not in sys.modules and name != "grader" and (spec := importlib.util.find_spec(name)):
+            _dependencies[name] = spec
+    sys.meta_path.append(_DependencyFinder)
     _warm_up()
+    if pyplot := sys.modules.get("matplotlib.pyplot"):
+        pyplot.plot([0, 1])
+        pyplot.close("all")
 
 
 def _warm_up() -> None:
@@ -44,20 +65,23 @@ def _warm_up() -> None:
 
 
 def standard_library() -> list[Path]:
-    """The folders that stay on `sys.path`. Other packages are found only because they are already imported."""
+    """The folders that stay on `sys.path`. Other packages are found only if imported already, or as dependencies."""
     roots = {Path(sysconfig.get_path("stdlib")), Path(sysconfig.get_config_var("DESTSHARED") or "/nowhere")}
     roots.update(Path(entry) for entry in sys.path if entry.endswith("lib-dynload"))
     return sorted(root for root in roots if root.is_dir())
 
 
 def packages() -> list[Path]:
-    """The imported third-party packages. The grader is not among them: a wheel of it holds solutions."""
+    """The third-party packages on offer. The grader is not among them: a wheel of it holds solutions."""
     found: set[Path] = set()
     for name, module in list(sys.modules.items()):
         if "." in name or name in sys.stdlib_module_names or name in ("grader", "__main__"):
             continue
         for folder in map(Path, vars(module).get("__path__", ())):
             found.update(path for path in (folder, *folder.parent.glob(f"{name}*.libs")) if path.is_dir())
+    for name, spec in _dependencies.items():
+        for path in map(Path, spec.submodule_search_locations or filter(None, [spec.origin])):
+            found.update(one for one in (path, *path.parent.glob(f"{name}*.libs")) if one.exists())
     return sorted(found | set(_bundled_libraries(found)))
 
 

@@ -1,0 +1,310 @@
+"""Run a notebook's test cells on the trusted side, each at its own place in a student's run."""
+
+import ast
+import builtins
+import copy
+import io
+import traceback
+import types
+from collections.abc import Iterator
+from contextlib import redirect_stderr, redirect_stdout, suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import joblib
+import pytest
+
+from grader.checks.reference import Reference
+from grader.checks.stand_ins import BUILT_INS, Connection, Replacement
+from grader.course.cell_matching import matching_cells, next_match
+from grader.course.markers import cut
+from grader.course.notebook import ReferenceNotebook, grade_id, role
+from grader.course.starter import starter_source
+from grader.runtime.display import show
+from grader.runtime.faults import Crash, Stopped
+from grader.runtime.loader.loader import IPYTHON_NAMES, describe_error
+from grader.runtime.loader.name_usage import IMPORTS, scan
+from grader.runtime.loader.parsing import as_python, cell_unit
+from grader.runtime.loader.slicer import Slicer, Statement
+from grader.runtime.loader.source import Cell, read_cells
+from grader.runtime.notebook import stand_in_operations as operations
+from grader.runtime.notebook.runs import NotebookRuns, Running, StartAgain
+from grader.runtime.notebook.stand_in_operations import Step
+from grader.runtime.rpc.server import LOADED_FILE, seed_generators
+from grader.sandbox.fork_client import SandboxFailure
+
+_FILE = "<test cell>"
+# A test asks these about the student's figures and source, so it gets the student's own.
+_LOOK_INTO_THE_PROCESS = ("matplotlib.pyplot", "inspect")
+
+
+@dataclass(frozen=True)
+class Failure:
+    # It may quote the test and anything that the student's process said.
+    message: str
+    # The name of a built-in exception, or why the process was stopped. This is safe to show for a hidden test.
+    kind: str
+
+
+class NotebookTests:
+    def __init__(self, notebook: ReferenceNotebook, reference: Reference, names: list[str], seed: int) -> None:
+        self.notebook, self.reference, self.seed = notebook, reference, seed
+        self.cells = [cell for cell in notebook.having("test") if grade_id(cell) in names]
+        code = [cell for cell in notebook.solved if cell.kind == "code" and role(cell) != "test"]
+        self.slicer = Slicer(notebook.path, [cell_unit(notebook.path, cell.number, cell.text) for cell in code])
+        # The globals that the reference's functions read. If a test sets or deletes one, the student's is too.
+        self.shared = {name for statement in self.slicer.statements for name in statement.names.reads_later}
+        self.imported = {
+            name for one in self.slicer.statements if isinstance(one.node, IMPORTS) for name in one.names.binds
+        }
+        self._failures: WeakKeyDictionary[NotebookRuns, dict[bool, dict[str, Failure]]] = WeakKeyDictionary()
+
+    def failures(self, runs: NotebookRuns, *, with_hidden: bool) -> dict[str, Failure]:
+        """By test. Hidden tests run in a process of their own, whose words are never shown."""
+        with_hidden &= any(map(self.notebook.staff_only_lines, self.cells))
+        if with_hidden not in (found := self._failures.setdefault(runs, {})):
+            found[with_hidden] = _Pass(self, runs, with_hidden, self._given).run().failures
+        return found[with_hidden]
+
+    @cached_property
+    def on_reference(self) -> "_Pass":
+        return _Pass(self, self.reference.runs, True, None).run()
+
+    @cached_property
+    def _given(self) -> dict[str, dict[str, list[Step]]]:
+        """By test, the data that is the same in the starter and the reference. A student's copy of it is not asked."""
+        starter = _Pass(self, self.reference.runs_of(starter_source(self.reference.assignment)), True, None).run()
+        return {
+            test: {
+                name: steps
+                for name, steps in found.items()
+                if joblib.hash(steps) == joblib.hash(starter.seen.get(test, {}).get(name))
+            }
+            for test, found in self.on_reference.seen.items()
+        }
+
+    def statements_before(self, test: Cell, after: int) -> Iterator[tuple[Statement, set[str]]]:
+        for statement, touched in zip(self.slicer.in_file_order, self.slicer.touched, strict=True):
+            if after < statement.unit.cell < test.number:
+                yield statement, touched
+
+
+class _Namespace(dict[str, Any]):
+    """A test's globals. A name that the tests and the given code do not set is looked up in the student's process."""
+
+    def __init__(self, connection: Connection, tests: NotebookTests) -> None:
+        super().__init__(
+            __name__="__main__", __left__=Replacement(operations.same, self._note_left), **BUILT_INS, **IPYTHON_NAMES
+        )
+        self._connection, self._tests = connection, tests
+        self.left: list[Any] = []
+        self.missing = ""
+        # What has been looked up since the student's code last ran.
+        self.looked_up: dict[str, tuple[int, Any]] = {}
+
+    def _note_left(self, value: Any) -> Any:
+        self.left = [value]
+        return value
+
+    def __missing__(self, name: str) -> Any:
+        if hasattr(builtins, name) and not self._tests.slicer.binders(name):
+            raise KeyError(name)
+        if self.looked_up.get(name, (-1,))[0] != self._connection.calls:
+            problem, steps = self._connection.ask(operations.read_name, LOADED_FILE, name)
+            if problem:
+                self.missing = f"`{name}` has no value here: {problem}"
+                raise KeyError(name)
+            self.looked_up[name] = self._connection.calls, self._connection.value(steps, name)
+        return self.looked_up[name][1]
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        self.keep(name, value)
+        if name in self._tests.shared:
+            self.send(name, [value])
+
+    def keep(self, name: str, value: Any) -> None:
+        is_code = type(value) in (types.ModuleType, types.FunctionType)
+        if is_code and getattr(value, "__module__", value.__name__) in _LOOK_INTO_THE_PROCESS:
+            value = self._connection.perform(operations.same, [value], {}, name)
+        super().__setitem__(name, value)
+
+    def __delitem__(self, name: str) -> None:
+        _ = self[name]
+        self.pop(name, None)
+        self.looked_up.pop(name, None)
+        if name in self._tests.shared:
+            self.send(name, [])
+
+    def send(self, name: str, value: list[Any]) -> None:
+        with suppress(Exception):  # Not everything can travel.
+            self._connection.ask(operations.set_name, LOADED_FILE, name, value)
+
+
+class _Pass:
+    """All the tests, on one piece of work. `given` is None for the course's own code, which is watched instead."""
+
+    def __init__(
+        self,
+        tests: NotebookTests,
+        runs: NotebookRuns,
+        with_hidden: bool,
+        given: dict[str, dict[str, list[Step]]] | None,
+    ) -> None:
+        self._tests, self._runs, self._with_hidden, self._given = tests, runs, with_hidden, given
+        self.failures: dict[str, Failure] = {}
+        # By test: the operations that sent data to an object, and the plain values of the names that it may read.
+        self.used: dict[str, set[str]] = {}
+        self.seen: dict[str, dict[str, list[Step]]] = {}
+        self._stopped: set[str] = set()
+        self._current = ""
+
+    def run(self) -> "_Pass":
+        try:
+            self._runs.drive(self._run_all)
+        except (Stopped, Crash) as fault:
+            if isinstance(fault, Stopped) and fault.killed:
+                raise
+            reason = fault.reason if isinstance(fault, Stopped) else "the work could not be run"
+            unfinished = [grade_id(cell) for cell in self._tests.cells if grade_id(cell) not in self.used]
+            self.failures |= dict.fromkeys(unfinished, Failure(f"The run was stopped: {reason}.", reason))
+        return self
+
+    def _run_all(self, running: Running) -> None:
+        tests, cells = self._tests, self._runs.plan.cells
+        permitted = None if self._given is None else lambda: tests.on_reference.used.get(self._current, set())
+        connection = Connection(running.process, permitted)
+        namespace, steps, previous = _Namespace(connection, tests), list(reversed(range(len(cells)))), 0
+        copies, matches = self._places()
+        for test in tests.cells:
+            while steps and cells[steps[-1]] < next_match(matches, test.number):
+                if cells[step := steps.pop()] not in copies:
+                    running.step(step)
+            self._current, connection.used = grade_id(test), set()
+            running.process.limit_time(self._runs.seconds)
+            self._prepare(test, previous, namespace, connection)
+            if self._current not in self._stopped:
+                self._run_one(test, namespace, connection)
+            previous = test.number
+
+    def _places(self) -> tuple[set[int], dict[int, int]]:
+        """The student's copies of the test cells, which are not run, and where the released cells lie."""
+        released = self._tests.notebook.starter
+        try:
+            theirs = read_cells(self._runs.content) if self._runs.entry.endswith(".ipynb") else []
+        except ValueError:
+            theirs = []
+        matches, by_number, copies = matching_cells(released, theirs), {cell.number: cell for cell in theirs}, set()
+        for cell in (cell for cell in released if role(cell) == "test" and cell.number in matches):
+            own = by_number[matches[cell.number]]
+            if grade_id(own) != grade_id(cell) and own.text.split() != cell.text.split():
+                del matches[cell.number]  # It may be a cell of the student's own that only looks alike.
+            elif any(cell.number == test.number for test in self._tests.cells):
+                copies.add(own.number)
+        return copies, matches
+
+    def _prepare(self, test: Cell, previous: int, namespace: _Namespace, connection: Connection) -> None:
+        """Bring the names up to this place. Imports and given functions are ours, so a student cannot replace them."""
+        namespace.looked_up.clear()
+        for statement, touched in self._tests.statements_before(test, previous):
+            node = statement.node
+            for name in statement.names.binds | (touched - self._tests.imported):
+                namespace.pop(name, None)
+            if isinstance(node, ast.stmt) and _is_ours(node, statement.unit.text):
+                with suppress(Exception), self._tests.reference.own_folder():
+                    exec(_compiled(node, "<given code>"), namespace, found := dict[str, Any]())
+                    for name, value in found.items():
+                        namespace.keep(name, value)
+        for name, steps in (self._given or {}).get(self._current, {}).items():
+            namespace.setdefault(name, connection.value(steps, name))
+        if self._given is None:
+            read = scan(_parsed(test.text))
+            self.seen[self._current] = seen = {}
+            for name in (read.reads | read.reads_later | self._tests.shared) - namespace.keys():
+                problem, steps = connection.ask(operations.read_name, LOADED_FILE, name)
+                if not problem and all(step[0] not in ("object", "exception class") for step in steps):
+                    seen[name] = steps
+
+    def _run_one(self, test: Cell, namespace: _Namespace, connection: Connection) -> None:
+        hidden, reference = self._tests.notebook.staff_only_lines(test), self._tests.reference
+        # Hidden lines are blanked and not removed, so that both passes number the lines alike.
+        lines = [
+            "" if n in hidden and not self._with_hidden else line for n, line in enumerate(test.text.split("\n"), 1)
+        ]
+        connection.shares_generators = "seed(" in "".join(lines)
+        self.failures.pop(self._current, None)
+        seed_generators(self._tests.seed % 2**32)
+        with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()), reference.own_folder():
+            try:
+                with reference.time_limit():
+                    for node in _parsed("\n".join(lines)):
+                        exec(_compiled(node, _FILE), namespace)
+                        # Later cells may use what the visible part sets.
+                        if hidden.isdisjoint(range(node.lineno, (node.end_lineno or 0) + 1)):
+                            for name in scan([node]).binds & namespace.keys():
+                                namespace.send(name, [namespace[name]])
+            except SandboxFailure:
+                raise
+            except (Exception, Stopped, SystemExit, pytest.fail.Exception) as error:
+                if isinstance(error, TimeoutError):
+                    connection.stopped = Stopped("the test ran past the time limit")
+                self.failures[self._current] = _failure(error, lines, namespace, connection)
+        self.used[self._current] = connection.used
+        if stopped := connection.stopped:
+            if stopped.killed:
+                raise stopped
+            self.failures[self._current] = Failure(f"Your code was stopped: {stopped}.", stopped.reason)
+            self._stopped.add(self._current)
+            raise StartAgain
+
+
+def _is_ours(node: ast.stmt, cell_text: str) -> bool:
+    if not isinstance(node, ast.FunctionDef):
+        return isinstance(node, IMPORTS)
+    solution_lines = cut(cell_text, "", may_lack_markers=True).solution_lines
+    return solution_lines.isdisjoint(range(node.lineno, (node.end_lineno or 0) + 1))
+
+
+def _parsed(text: str) -> list[ast.stmt]:
+    try:
+        return ast.parse(as_python(text)).body
+    except SyntaxError as error:
+        return ast.parse(f"raise SyntaxError({error.msg!r})").body
+
+
+def _compiled(node: ast.stmt, file: str) -> Any:
+    module = ast.Module([_Rewriter().visit(copy.deepcopy(node))], [])
+    return compile(ast.fix_missing_locations(module), file, "exec", dont_inherit=True, optimize=0)
+
+
+class _Rewriter(ast.NodeTransformer):
+    """Lets `type(x)` see through a stand-in, and remembers the left side of an asserted comparison."""
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        self.generic_visit(node)
+        if isinstance(node.func, ast.Name) and node.func.id == "type" and len(node.args) == 1:
+            node.func.id = "__type_of__"
+        return node
+
+    def visit_Assert(self, node: ast.Assert) -> ast.AST:
+        self.generic_visit(node)
+        if isinstance(test := node.test, ast.Compare) and not isinstance(test.left, ast.Constant):
+            test.left = ast.Call(ast.Name("__left__", ast.Load()), [test.left], [])
+        return node
+
+
+def _failure(error: BaseException, lines: list[str], namespace: _Namespace, connection: Connection) -> Failure:
+    kind = next(base.__name__ for base in type(error).__mro__ if base.__module__ == "builtins")
+    numbers = [line for frame, line in traceback.walk_tb(error.__traceback__) if frame.f_code.co_filename == _FILE]
+    line = "".join(lines[numbers[-1] - 1 : numbers[-1]]).strip() if numbers else ""
+    cause = f"Your code raised {vars(error)['explanation']}" if "explanation" in vars(error) else describe_error(error)
+    if isinstance(error, NameError) and namespace.missing:
+        cause = namespace.missing
+    elif type(error) is AssertionError and "explanation" not in vars(error):
+        cause = str(error)[:600]
+        with suppress(Exception, Stopped):
+            is_comparison = isinstance(getattr(ast.parse(line).body[0], "test", None), ast.Compare)
+            if is_comparison and namespace.left and not connection.stopped:
+                cause = f"The left side is {show(namespace.left[0])}. {cause}"
+    return Failure(f"This line of the test failed:\n    {line[:300]}\n{cause}".strip(), kind)

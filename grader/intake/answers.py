@@ -1,0 +1,23 @@
+"""The answers in a piece of work that staff mark by hand."""
+
+from contextlib import suppress
+
+from grader.course.cell_matching import Answer, find_answers
+from grader.course.folder import Assignment
+from grader.errors import listing
+from grader.intake.submission import Work
+from grader.runtime.loader.source import read_cells
+
+
+def answers_in(assignment: Assignment, work: Work) -> list[Answer]:
+    """There are none unless both the reference and the work are notebooks."""
+    with suppress(ValueError):
+        if assignment.notebook and work.entry.endswith(".ipynb"):
+            return find_answers(assignment.notebook, read_cells(work.files[work.entry]))
+    return []
+
+
+def notes_on_answers(assignment: Assignment, work: Work) -> list[str]:
+    if missing := [answer.name for answer in answers_in(assignment, work) if not answer.cells]:
+        return [f"No answer was found for {listing(missing)}. Write each one directly below its question."]
+    return []
