@@ -63,6 +63,8 @@ def import_marks(
         everyone = class_marks(book, name, class_split(book, name))
     if waiting := [mark.student for mark in everyone if mark.state == "part unmarked"]:
         warn(f"No total until every part is marked: {', '.join(waiting)}.")
+    if outdated := [mark.student for mark in everyone if mark.state == "override outdated"]:
+        warn(f"No total until their override is set again under the new maximum: {', '.join(outdated)}.")
 
 
 @marks.command("remove")

@@ -1,7 +1,7 @@
 """Marks that staff give: hand-marked parts, and overrides of a total."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import get_args
 
 from grader.course.folder import Split
@@ -32,6 +32,15 @@ class Part:
 class Override:
     total: float
     reason: str
+    # The maximum that it was set under. None if nothing had been graded by then.
+    out_of: float | None = None
+    extra_credit: bool = False
+
+    def fits(self, maximum: float) -> bool:
+        """A total means something else under another maximum, and only staff can say what it should be."""
+        if self.out_of is None:
+            return self.total <= maximum or self.extra_credit
+        return self.out_of == maximum
 
     def __str__(self) -> str:
         return f"{self.total:g} ({self.reason})"
@@ -128,8 +137,9 @@ def automatic_maximum(book: Gradebook, assignment_name: str, split: Split) -> fl
 
 
 def overrides(book: Gradebook, assignment_name: str) -> dict[str, Override]:
-    rows = book.db.execute("SELECT student, total, reason FROM overrides WHERE assignment = ?", (assignment_name,))
-    return {student: Override(total, reason) for student, total, reason in rows}
+    query = "SELECT student, total, reason, out_of, extra_credit FROM overrides WHERE assignment = ?"
+    rows = book.db.execute(query, (assignment_name,))
+    return {who: Override(total, reason, out_of, bool(extra)) for who, total, reason, out_of, extra in rows}
 
 
 def override(
@@ -143,14 +153,14 @@ def override(
                 raise UsageError("An override needs a reason. Say why the total changes.")
             if not 0 <= total <= _MAX_POINTS:
                 raise UsageError(f"{total:g} cannot be a total. Give a number of points, 0 or more.")
-            new = Override(add_points([total]), reason.strip())
             automatic = automatic_maximum(book, assignment, class_split(book, assignment))
             maximum = add_points([automatic or 0, *part_maxima(book, assignment).values()])
+            new = Override(add_points([total]), reason.strip(), None if automatic is None else maximum, extra_credit)
             if automatic is not None and new.total > maximum and not extra_credit:
                 raise UsageError(
                     f"{total:g} is above the maximum of {maximum:g}. Correct it, or give it with --extra-credit."
                 )
         elif not old:
             raise UsageError(f"{student} has no override for {assignment}, so there is none to remove.")
-        book.put("overrides", (new.total, new.reason) if new else None, assignment=assignment, student=student)
+        book.put("overrides", astuple(new) if new else None, assignment=assignment, student=student)
         log_change(book, assignment, "override", old, new, student)

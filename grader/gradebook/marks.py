@@ -14,7 +14,15 @@ from grader.grading.result import Result, add_points
 
 # Only a mark in one of the first two states has a total.
 State = Literal[
-    "graded", "overridden", "not submitted", "ungradable", "not graded", "grader error", "time needed", "part unmarked"
+    "graded",
+    "overridden",
+    "not submitted",
+    "ungradable",
+    "not graded",
+    "grader error",
+    "time needed",
+    "part unmarked",
+    "override outdated",
 ]
 
 
@@ -79,13 +87,14 @@ class Mark:
     def total(self) -> float | None:
         """None if there is no mark yet, in which case `status` gives the reason. Do not treat None as zero."""
         if self.override:
-            return self.override.total
+            return self.override.total if self.state == "overridden" else None
         return add_points([self.earned, -self.penalty]) if self.state == "graded" else None
 
     @property
     def state(self) -> State:
         if self.override:
-            return "overridden"
+            is_maximum_known = bool(self.max_score or self.record)
+            return "override outdated" if is_maximum_known and not self.override.fits(self.max_total) else "overridden"
         if self.attempt is None:
             return "not submitted"
         if self.attempt.problem:
@@ -102,6 +111,12 @@ class Mark:
     def status(self) -> str:
         """The state in words, with its cause."""
         state = self.state
+        if self.override and state == "override outdated":
+            out_of = "" if self.override.out_of is None else f" of {self.override.out_of:g}"
+            return (
+                f"override outdated: it gave {self.override.total:g}{out_of}, and the maximum is now"
+                f" {self.max_total:g}; staff must set it again or remove it"
+            )
         if self.override:
             return f"overridden: {self.override.reason}"
         if self.attempt and self.attempt.problem:
