@@ -28,3 +28,19 @@ def test_an_override_from_before_any_grading_cannot_exceed_the_maximum_unasked(g
     grader("override", "tiny", "cat", 9, "--reason", "On paper")
     grader("grade", "tiny", grader.folder("inbox", bob=grader.right))
     assert grader.totals() == {"ann": None, "bob": 10, "cat": 9}
+
+
+@pytest.mark.parametrize(
+    ("platform", "header", "row"),
+    [
+        ("canvas", "Student,ID,SIS Login ID,Section,tiny (7)\nPoints Possible,,,,10", "{0},4{2},{0},A,{1}"),
+        ("moodle", "Identifier,Username,Grade,Maximum grade", "Participant {2},{0},{1},10.00"),
+        ("blackboard", "Username,tiny [Total Pts: 10 Score] |7", "{0},{1}"),
+    ],
+)
+def test_each_grade_that_an_export_replaces_is_listed(grader, platform, header, row):
+    cells = {"ann": "10", "bob": "4.00", "cat": "", "dan": "0"}
+    grader("grade", "tiny", grader.folder("inbox", **dict.fromkeys(cells, grader.right)), "--final")
+    rows = [row.format(*one, number) for number, one in enumerate(cells.items(), 1)]
+    said = grader("export", "tiny", "--format", platform, "--into", grader.write("in.csv", "\n".join([header, *rows])))
+    assert "replaced (2):\n  bob 4.00 -> 10.00\n  dan 0 -> 10.00\n" in said

@@ -16,6 +16,7 @@ from grader.tabular.cell_writing import points_cell
 from grader.tabular.tables import Table, read_table
 
 _EXCUSED = ("ex", "excused", "exempt")
+_AWAITING_A_GRADE = ("needs grading", "needs marking", "in progress")
 
 
 def fill_gradebook(
@@ -38,6 +39,7 @@ def fill_gradebook(
     unplaced = [mark for mark in marks if mark.student not in placed and mark.state != "not submitted"]
     listed = Directory(book).listed
     totals = Totals(summary, zero_missing, [m.student for m in unplaced if m.attempt and m.student not in listed])
+    replaced = []
     for row, (student, who) in enumerate(rows):
         if is_about_nobody(table, row, who):
             continue
@@ -58,8 +60,13 @@ def fill_gradebook(
         elif obstacle := platform.obstacle(table, row, target, points):
             summary.leave_out(mark, obstacle)
         else:
-            table.rows[row][target.position] = points_cell(points, table.decimal)
+            cell = points_cell(points, table.decimal)
+            if _is_grade(old) and table.number_if_any(row, target.position) != points:
+                replaced.append(f"  {mark.student} {old} -> {cell}")
+            table.rows[row][target.position] = cell
             summary.written += 1
+    if replaced:
+        summary.notes += [f"Grades in the file that were replaced ({len(replaced)}):", *replaced]
     if unplaced and not any(mark.attempt for mark in marks if mark.student in placed):
         raise UsageError(
             f"No row of {path} matches a student with work, such as {unplaced[0].student}. Check that it is this"
@@ -73,6 +80,10 @@ def fill_gradebook(
         summary.notes.append(f"Save the workbook as CSV before uploading it to {platform.name}.")
     summary.notes += filter(None, [platform.upload_advice])
     return table.to_bytes(), summary
+
+
+def _is_grade(cell: str) -> bool:
+    return cell.casefold() not in (*NO_VALUE, *_AWAITING_A_GRADE)
 
 
 def _on_their_scale(
