@@ -44,3 +44,14 @@ def test_each_grade_that_an_export_replaces_is_listed(grader, platform, header, 
     rows = [row.format(*one, number) for number, one in enumerate(cells.items(), 1)]
     said = grader("export", "tiny", "--format", platform, "--into", grader.write("in.csv", "\n".join([header, *rows])))
     assert "replaced (2):\n  bob 4.00 -> 10.00\n  dan 0 -> 10.00\n" in said
+
+
+def test_a_feedback_page_that_staff_wrote_or_edited_is_moved_aside(grader, caplog):
+    grader("grade", "tiny", grader.folder("inbox", ann=grader.right, bob=grader.right))
+    ann = Path("feedback/tiny/quiz/ann.html")
+    own = {"ann.html": ann.read_text() + "<p>See me.</p>", "dan.html": "<p>By hand.</p>"}
+    for name, text in own.items():
+        ann.with_name(name).write_text(text)
+    grader("grade", "tiny", grader.folder("inbox", ann=grader.nearly, bob=grader.nearly, dan=grader.nearly))
+    assert {path.name: path.read_text() for path in Path("exports").glob("tiny-from-feedback-*/*")} == own
+    assert all(name in caplog.text for name in own) and "7.3" in ann.read_text()
