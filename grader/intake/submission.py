@@ -24,7 +24,7 @@ class Originals(msgspec.Struct, frozen=True, kw_only=True):
     """What was handed in, byte for byte. A `Work` is only the part of it that the checks need."""
 
     files: dict[str, bytes] = {}
-    # A digest that is the same however the files were packed, and whatever the file to grade was called.
+    # A digest that is the same whatever the files' packing and line endings, and the name of the file to grade.
     contents: str = ""
     # The files that the checks do not get, each with the reason.
     left_out: list[str] = []

@@ -1,5 +1,6 @@
 """Reduce one student's files to the work to grade: one module or notebook, and the small files beside it."""
 
+import codecs
 import hashlib
 import io
 import sys
@@ -86,7 +87,8 @@ def read_submission(source: Node, wanted: Wanted) -> tuple[Work, Originals]:
 
 
 def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
+    """Mail, git and editors change a text's line endings on the way, and it is still the same work."""
+    return hashlib.sha256(content if b"\0" in content else content.replace(b"\r\n", b"\n")).hexdigest()
 
 
 def defines_subjects(source: Node, wanted: Wanted) -> bool:
@@ -168,7 +170,7 @@ class _Search:
         if file.name in self.source_digests:
             raise Refusal(f"Two files are named {file.name}. Hand in only one.")
         original = self._read(file, MAX_NOTEBOOK_BYTES)
-        self.source_digests[file.name] = _digest(original)
+        self.source_digests[file.name] = _digest(original.removeprefix(codecs.BOM_UTF8))
         try:
             suffix, content = read_code(file.name, code_suffix(file.name), original)
         except Refusal as refusal:

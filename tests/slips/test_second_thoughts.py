@@ -55,3 +55,15 @@ def test_a_feedback_page_that_staff_wrote_or_edited_is_moved_aside(grader, caplo
     grader("grade", "tiny", grader.folder("inbox", ann=grader.nearly, bob=grader.nearly, dan=grader.nearly))
     assert {path.name: path.read_text() for path in Path("exports").glob("tiny-from-feedback-*/*")} == own
     assert all(name in caplog.text for name in own) and "7.3" in ann.read_text()
+
+
+@pytest.mark.parametrize("start", ["", "\ufeff"])
+def test_an_earlier_upload_with_other_line_endings_is_that_attempt(grader, start):
+    with grader.site("ann") as site:
+        for source in (grader.nearly, grader.right):
+            site.hand_in("ann", source, "tiny")
+        grader("grade", "tiny", grader.folder("inbox", ann=(windows := start + grader.nearly.replace("\n", "\r\n"))))
+        assert len(site.attempts("tiny")) == 2 and grader.totals() == {"ann": 10}
+    grader("grade", "tiny", grader.folder("inbox", bob=windows))
+    grader("export", "tiny", "--format", "submissions", "--output", "all.zip")
+    assert zipfile.Path("all.zip", "bob/tiny.py").read_bytes() == windows.encode()
