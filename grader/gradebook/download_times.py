@@ -52,8 +52,8 @@ class Timing:
                 directory.set_group(student, row.group)
             if until := self.zoned(row.extension):
                 extension = Extension(until.astimezone(self._zone), f"granted in {self._platform}")
-                if import_extension(directory.book, directory.assignment, student, self._schedule, extension):
-                    self._remarks.append(f"{student}: has an extension {extension}.")
+                if remark := import_extension(directory.book, directory.assignment, student, self._schedule, extension):
+                    self._remarks.append(f"{student}: {remark}")
 
     def account_for(self, directory: Directory, in_download: set[str]) -> dict[str, str]:
         """Name odd submissions. Returns a problem for each student whom the platform lists, and whose work we lack."""

@@ -181,17 +181,25 @@ def set_extension(book: Gradebook, assignment: str, student: str, new: Extension
         log_change(book, assignment, "extension", old, new, student)
 
 
-def import_extension(book: Gradebook, assignment: str, student: str, schedule: Schedule, new: Extension) -> bool:
-    """Take over a platform's extension, unless staff here have granted as much. Returns whether it was taken."""
+def import_extension(book: Gradebook, assignment: str, student: str, schedule: Schedule, new: Extension) -> str:
+    """Take over a platform's extension, unless staff here have granted as much, or have since cut it or removed it.
+
+    Returns what to tell staff, if anything.
+    """
     old = schedule.extensions.get(student)
     assert new.due
-    if old == new or (schedule.due and new.due <= schedule.due):
-        return False
-    if old and old.reason != new.reason and (old.due is None or old.due >= new.due):
-        return False
+    if schedule.due and new.due <= schedule.due:
+        return ""
+    row = (assignment, student, new.due.replace(tzinfo=None).isoformat())
+    is_news = book.db.execute("INSERT OR IGNORE INTO platform_extensions VALUES (?, ?, ?)", row).rowcount
+    by_staff = old is None or old.reason != new.reason
+    if old == new or (old and by_staff and (old.due is None or old.due >= new.due)):
+        return ""
+    if by_staff and not is_news:
+        return f"the extension {new} was {'shortened' if old else 'removed'} here, and stays so."
     book.put("extensions", (new.due.isoformat(), new.reason), assignment=assignment, student=student)
     log_change(book, assignment, "extension", old, new, student)
-    return True
+    return f"has an extension {new}."
 
 
 def state_submission_time(book: Gradebook, assignment_name: str, student: str, when: datetime | str) -> None:

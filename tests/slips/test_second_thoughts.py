@@ -67,3 +67,14 @@ def test_an_earlier_upload_with_other_line_endings_is_that_attempt(grader, start
     grader("grade", "tiny", grader.folder("inbox", bob=windows))
     grader("export", "tiny", "--format", "submissions", "--output", "all.zip")
     assert zipfile.Path("all.zip", "bob/tiny.py").read_bytes() == windows.encode()
+
+
+@pytest.mark.parametrize("decision", [["--remove"], ["--hours", 1]])
+def test_moodles_extension_does_not_come_back_once_staff_have_cut_it(grader, decision):
+    grader(*DUE)
+    grade_moodle(grader, "plain")
+    grader("extend", "tiny", "0042104", *decision)
+    assert "here, and stays so" in grade_moodle(grader, "plain") and grader.exported()["0042104"]["penalty"]
+    later = (grader.inputs / "moodle43/plain.csv").read_text().replace("Sunday, 6 Dec", "Monday, 7 Dec")
+    grade_moodle(grader, "plain", grader.write("later.csv", later))
+    assert not grader.exported()["0042104"]["penalty"]
