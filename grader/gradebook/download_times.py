@@ -6,7 +6,8 @@ from datetime import UTC, datetime
 from grader.errors import UsageError
 from grader.gradebook.directory import Directory
 from grader.gradebook.enrolment import Enrolment
-from grader.gradebook.lateness import Extension, Schedule, import_extension
+from grader.gradebook.lateness import Extension, Schedule, import_extension, set_extension
+from grader.gradebook.receiving import set_withdrawn
 from grader.gradebook.roster import ImportedRoster
 from grader.platforms.base import Download, Handin, WorksheetRow
 from grader.tabular.cell_parsing import read_zone
@@ -20,6 +21,9 @@ class Timing:
     ) -> None:
         self._schedule, self._download, self._remarks = schedule, download, download.remarks
         self._platform = download.platform.capitalize()
+        self._granted = f"granted in {self._platform}"
+        self._no_files = f"{self._platform} lists a submission, but the download has no files for it."
+        self._renumbered = imported.renumbered if imported else set()
         self._has_due = bool(schedule.due or any(extension.due for extension in schedule.extensions.values()))
         self._zone = read_zone(zone) if zone else None
         self._rows: dict[str, WorksheetRow] = {}
@@ -48,23 +52,37 @@ class Timing:
     def apply_worksheet(self, directory: Enrolment) -> None:
         """Store the groups and extensions that the platform has."""
         for student, row in self._rows.items():
+            if student in self._renumbered:
+                self._undo_earlier_worksheet(directory, student, row)
             if row.group:
                 directory.set_group(student, row.group)
             if until := self.zoned(row.extension):
-                extension = Extension(until.astimezone(self._zone), f"granted in {self._platform}")
+                extension = Extension(until.astimezone(self._zone), self._granted)
                 if remark := import_extension(directory.book, directory.assignment, student, self._schedule, extension):
                     self._remarks.append(f"{student}: {remark}")
+
+    def _undo_earlier_worksheet(self, directory: Directory, student: str, row: WorksheetRow) -> None:
+        """Take back what another assignment's worksheet said of a student, where this one does not say it too."""
+        book, name, why = directory.book, directory.assignment, "it came from another assignment's worksheet"
+        extension = self._schedule.extensions.get(student)
+        if extension and extension.reason == self._granted and not row.extension:
+            set_extension(book, name, student, None)
+            book.put("platform_extensions", None, assignment=name, student=student)
+            self._remarks.append(f"{student}: the extension {extension} was removed, because {why}.")
+        listed = [attempt for attempt in book.attempts(name, student) if attempt.problem == self._no_files]
+        if listed and not row.is_submitted:
+            set_withdrawn(book, listed, True, why)
+            self._remarks.append(f"{student}: the submission without files was withdrawn, because {why}.")
 
     def account_for(self, directory: Directory, in_download: set[str]) -> dict[str, str]:
         """Name odd submissions. Returns a problem for each student whom the platform lists, and whose work we lack."""
         self._remarks += [
             f"{who}: {row.remark}" for who, row in self._rows.items() if row.remark and who in in_download
         ]
-        problem = f"{self._platform} lists a submission, but the download has no files for it."
         having = in_download | {attempt.student for attempt in directory.book.attempts(directory.assignment)}
         absent = [student for student, row in self._rows.items() if row.is_submitted and student not in having]
-        self._remarks += [f"{student}: {problem}" for student in absent]
-        return dict.fromkeys(absent, problem)
+        self._remarks += [f"{student}: {self._no_files}" for student in absent]
+        return dict.fromkeys(absent, self._no_files)
 
     def complete(self, handin: Handin, students: list[str]) -> Handin:
         if self._download.read_worksheet:

@@ -12,6 +12,7 @@ from grader.gradebook.directory import Directory
 from grader.gradebook.enrolment import Enrolment
 from grader.gradebook.reassigning import hand_over
 from grader.gradebook.store import Gradebook
+from grader.gradebook.worksheets import forget_other_numbers
 from grader.platforms import PLATFORMS
 from grader.platforms.base import ID_HEADERS, ID_KINDS, Identity, names_agree
 from grader.tabular.cell_parsing import name_key
@@ -26,6 +27,9 @@ class ImportedRoster:
     table: Table
     # The student id of each row; None for a row that is about nobody.
     students: list[str | None] = field(default_factory=list)
+    people: list[Identity] = field(default_factory=list)
+    # Those whom an earlier worksheet, which must have been another assignment's, gave other participant numbers.
+    renumbered: set[str] = field(default_factory=set)
     added: int = 0
     has_groups: bool = False
     remarks: list[str] = field(default_factory=list)
@@ -39,11 +43,14 @@ def find_rows(book: Gradebook, assignment_name: str, table: Table) -> list[tuple
     return [(directory.settle(who, matches) if who else None, who) for who, matches in matched]
 
 
-def import_roster(book: Gradebook, path: Path, assignment_name: str = "", *, replace: bool = False) -> ImportedRoster:
+def import_roster(
+    book: Gradebook, path: Path, assignment_name: str = "", *, replace: bool = False, renumber: bool = False
+) -> ImportedRoster:
     """Add a file's people to the roster, and link them to stored work. On any error, nothing is imported.
 
     Groups and Moodle's participant numbers hold for `assignment_name` alone, if it is given.
     `replace` takes everyone else off the roster; their work stays.
+    `renumber` lets the file's participant numbers take the place of those from an earlier worksheet.
     """
     table = read_class_list(path)
     imported = ImportedRoster(table)
@@ -56,9 +63,12 @@ def import_roster(book: Gradebook, path: Path, assignment_name: str = "", *, rep
     if not any(rows):
         raise UsageError(f"{path} lists nobody. Give a file with one row for each student.")
     _check_distinct(table, rows)
+    imported.people = list(filter(None, rows))
     with book.transaction():
+        if renumber and any(who.moodle for who in imported.people):
+            imported.renumbered = forget_other_numbers(book, assignment_name, imported.people)
         directory = Enrolment(book, assignment_name)
-        before, groups = len(directory.listed), directory.set_groups_aside(list(filter(None, rows)))
+        before, groups = len(directory.listed), directory.set_groups_aside(imported.people)
         for line, who, matches in zip(table.lines, rows, directory.match_all(rows), strict=True):
             if who:
                 _check_one_person(who, matches, directory, f"{path}, line {line}")

@@ -16,6 +16,7 @@ from grader.platforms.base import (
     Identity,
     Platform,
     WorksheetRow,
+    names_agree,
 )
 from grader.tabular.cell_parsing import NO_VALUE, is_number, name_key, parse_time
 from grader.tabular.tables import Table
@@ -52,6 +53,12 @@ def read(entries: list[Node]) -> Download:
         download.handins.append(Handin((author,), source, parts[0][0].name))
     download.read_worksheet = lambda table: _read_worksheet(table, {name_key(name) for name in names} - {""})
     return download
+
+
+def is_entry_of(origin: str, number: str, name: str) -> bool:
+    """Whether a download's entry bears this participant's number. The name tells it from a team's equal number."""
+    owner, marker, _ = origin.partition(f"_{number}_assignsubmission_")
+    return bool(marker) and (not name or names_agree(_ESCAPE.sub("", owner), name))
 
 
 def _read_worksheet(table: Table, entry_names: set[str]) -> list[WorksheetRow]:

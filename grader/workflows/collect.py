@@ -18,6 +18,7 @@ from grader.gradebook.lateness import Schedule
 from grader.gradebook.receiving import copy_attempt, has_changed, mark_untimed, receive
 from grader.gradebook.roster import import_roster
 from grader.gradebook.store import Attempt, Gradebook
+from grader.gradebook.worksheets import require_worksheet_of_download
 from grader.intake.entry import MisplacedWork, Wanted
 from grader.intake.files import Refusal
 from grader.intake.submission import Originals, Submission, Work
@@ -60,9 +61,11 @@ def collect(
     with ExitStack() as stack:
         # If the download is refused, its roster is rolled back too, since it may be another assignment's.
         with book.transaction() if roster else nullcontext():
-            imported = import_roster(book, roster, name) if roster else None
+            imported = import_roster(book, roster, name, renumber=True) if roster else None
             download = stack.enter_context(open_download(path, wanted, Directory(book, name)))
             _refuse_if_misplaced(path, download.handins, wanted)
+            if roster and imported:
+                require_worksheet_of_download(roster, imported.people, download)
         remarks = download.remarks
         remarks += imported.remarks if imported else []
         remarks += [f"{node.name}: not a submission, so it was left out." for node in download.strays]

@@ -9,10 +9,12 @@ from typing import IO
 from grader.course.files import zipped
 from grader.course.folder import Assignment, Split
 from grader.errors import UsageError
+from grader.gradebook.directory import Directory
 from grader.gradebook.marks import Mark, class_marks, mixes_versions
 from grader.gradebook.roster import find_rows, read_class_list
 from grader.gradebook.states import class_split
 from grader.gradebook.store import Gradebook
+from grader.gradebook.worksheets import require_worksheet_of_assignment
 from grader.platforms import PLATFORMS
 from grader.platforms.base import ExportSummary
 from grader.reports.exports.plain import results_csv, results_json
@@ -76,6 +78,7 @@ def _platform_names(
     """Each student's file name for a bulk upload, and the platform's advice on uploading."""
     table = read_class_list(path)
     rows = find_rows(book, assignment.name, table)
+    require_worksheet_of_assignment(Directory(book, assignment.name), path, rows)
     people = [
         (student, platform, their_id)
         for student, who in rows

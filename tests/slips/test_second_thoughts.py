@@ -78,3 +78,40 @@ def test_moodles_extension_does_not_come_back_once_staff_have_cut_it(grader, dec
     later = (grader.inputs / "moodle43/plain.csv").read_text().replace("Sunday, 6 Dec", "Monday, 7 Dec")
     grade_moodle(grader, "plain", grader.write("later.csv", later))
     assert not grader.exported()["0042104"]["penalty"]
+
+
+@pytest.mark.parametrize(("download", "worksheet"), [("plain", "team"), ("plain", "blindteam"), ("team", "plain")])
+def test_another_assignments_worksheet_is_refused(grader, download, worksheet):
+    folder = grader.inputs / "moodle43"
+    said = grader.refused("grade", "tiny", folder / f"{download}.zip", "--roster", folder / f"{worksheet}.csv")
+    assert "another assignment's worksheet" in said and "no marks yet" in grader("marks", "show", "tiny")
+
+
+def test_the_right_worksheet_undoes_a_wrong_one(grader):
+    folder = grader.inputs / "moodle43"
+    # A team's number is not a participant's, so this worksheet cannot be told from the right one.
+    wrong = (folder / "team.csv").read_text()
+    right = wrong.replace("Participant ", "Participant 7").replace("Extension granted until: Sunday, 6 December", "")
+    row = '"Participant {}","Id Ler",s6@example.edu,0042106,{},Idlers,,20.00,Yes,{},,-,\n'
+    wrong += row.format(7, "Submitted for grading", '"Tuesday, 1 December 2026, 10:59 PM"')
+    right += row.format(77, "No submission", "-")
+    grader(*DUE)
+    grade_moodle(grader, "team", grader.write("wrong.csv", wrong))
+    assert grader.exported()["0042106"]["state"] == "ungradable"
+    grade_moodle(grader, "team", grader.write("right.csv", right))
+    marks = grader.exported()
+    assert marks["0042106"]["state"] == "not submitted" and marks["0042104"]["penalty"]
+    for name, cause in (("blindteam", "No row"), ("plain", "another assignment's"), ("team", "another assignment's")):
+        assert cause in grader.refused("export", "tiny", "--format", "moodle", "--into", folder / f"{name}.csv")
+
+
+def test_a_resits_worksheet_leaves_the_first_ones_extensions(grader):
+    grader(*DUE)
+    grade_moodle(grader, "plain")
+    before = moodle_grades(grader, "plain")[0]
+    resit = "Identifier,Full name,ID number,Status,Grade,Last modified (submission)\n"
+    resit += 'Participant 91,No Work,0042105,Submitted for grading,,"Tuesday, 1 December 2026, 10:59 PM"\n'
+    resit += "Participant 92,Ex Tended,0042104,No submission,,-\n"
+    grader.write("resit/No Work_91_assignsubmission_file/tiny.py", grader.right)
+    grader("grade", "tiny", "resit", "--roster", grader.write("resit.csv", resit), "--zone", "UTC", "--final")
+    assert moodle_grades(grader, "plain")[0] == [*before[:-1], "10.00"]

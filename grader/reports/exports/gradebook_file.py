@@ -10,6 +10,7 @@ from grader.gradebook.directory import Directory
 from grader.gradebook.marks import Mark
 from grader.gradebook.roster import find_rows, is_about_nobody
 from grader.gradebook.store import Gradebook
+from grader.gradebook.worksheets import require_worksheet_of_assignment
 from grader.platforms.base import ExportSummary, GradebookFile, GradeColumn, Totals
 from grader.tabular.cell_parsing import NO_VALUE, is_number, name_key
 from grader.tabular.cell_writing import points_cell
@@ -35,9 +36,11 @@ def fill_gradebook(
     summary = ExportSummary(notes=[f"Filled in the column {table.header[target.position]!r}."])
     by_student = {mark.student: mark for mark in marks}
     rows = find_rows(book, assignment.name, table)
+    directory = Directory(book, assignment.name)
+    require_worksheet_of_assignment(directory, path, rows)
     placed = {student for student, _ in rows}
     unplaced = [mark for mark in marks if mark.student not in placed and mark.state != "not submitted"]
-    listed = Directory(book).listed
+    listed = directory.listed
     totals = Totals(summary, zero_missing, [m.student for m in unplaced if m.attempt and m.student not in listed])
     replaced = []
     for row, (student, who) in enumerate(rows):
