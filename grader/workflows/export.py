@@ -3,6 +3,7 @@
 import zipfile
 from collections import Counter
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import IO
 
@@ -62,6 +63,10 @@ def feedback_bundle(
     for mark in marks:
         if mark.state in ("not submitted", "not graded", "grader error"):
             summary.leave_out(mark)
+        elif split == "test" and mark.has_extension_at(datetime.now(UTC)):
+            summary.leave_out(
+                mark, "their extension has not ended, so they may not see the test half; --quiz has their page"
+            )
         elif mark.student not in names:
             summary.leave_out(
                 mark, "the platform has no code or zip of their own to attach it to; export without --into"

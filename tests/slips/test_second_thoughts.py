@@ -115,3 +115,12 @@ def test_a_resits_worksheet_leaves_the_first_ones_extensions(grader):
     grader.write("resit/No Work_91_assignsubmission_file/tiny.py", grader.right)
     grader("grade", "tiny", "resit", "--roster", grader.write("resit.csv", resit), "--zone", "UTC", "--final")
     assert moodle_grades(grader, "plain")[0] == [*before[:-1], "10.00"]
+
+
+def test_no_final_page_is_exported_while_its_students_extension_runs(grader):
+    grader(*DUE)
+    grader("grade", "tiny", grader.folder("inbox", ann=grader.right, bob=grader.right), "--final")
+    grader("extend", "tiny", "bob", "2099-01-01 00:00 UTC")
+    said = grader("export", "tiny", "--format", "feedback", "--output", "pages.zip")
+    assert [page.name for page in zipfile.Path("pages.zip").iterdir()] == ["ann.html"]
+    assert "bob: their extension has not ended" in said
