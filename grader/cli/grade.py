@@ -64,7 +64,9 @@ def grade(
         with showing_moves(book, [assignment]):
             download = collect(chosen, path, book, roster=roster, zone=zone)
             lost = _grade_attempts(book, marker, download.attempts)
-            if final and (state := state_after_final_grading(book, assignment)) != state_of(book, assignment):
+            if final and (state := state_after_final_grading(book, assignment, download.size)) != state_of(
+                book, assignment
+            ):
                 _change_state(book, marker, state, "graded with --final", without_final_marks(book, assignment))
             marks = attempt_marks(book, assignment, split, download.attempts)
             write_pages(chosen, split, marks)

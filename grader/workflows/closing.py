@@ -5,14 +5,14 @@ from grader.gradebook.states import AssignmentState, state_of
 from grader.gradebook.store import Attempt, Gradebook
 
 
-def state_after_final_grading(book: Gradebook, assignment_name: str) -> AssignmentState:
+def state_after_final_grading(book: Gradebook, assignment_name: str, download_size: int) -> AssignmentState:
     """Grading most of a class with --final ends the assignment. Grading a few leaves it as it is."""
     state, counting = state_of(book, assignment_name), book.counting(assignment_name)
     has_site = bool(token_holders(book, "student"))
     graded = book.standing_records(assignment_name, "test")
     done = sum(attempt.id in graded and graded[attempt.id].score is not None for attempt in counting.values())
-    # A single file, tried out before anyone has uploaded, must not shut the class out of the site.
-    if state != "open" or 2 * done <= len(counting) or (has_site and done == 1):
+    # A single file, tried out before the rest of the work is in, is not the class.
+    if state != "open" or 2 * done <= len(counting) or min(done, download_size) <= 1:
         return state
     return "closed" if has_site else "final"
 

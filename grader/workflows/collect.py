@@ -41,6 +41,8 @@ class Collected:
     # People on the roster with no attempt at this assignment.
     missing: list[Person]
     remarks: list[str]
+    # How many pieces of work it held. A group's counts once.
+    size: int
 
 
 @dataclass(frozen=True)
@@ -104,7 +106,7 @@ def collect(
     remarks += _unlisted(directory, [attempt.student for attempt in attempts], download.id_source)
     expected = directory.listed.intersection(imported.students) if imported else set()
     missing = [directory.person(student) for student in sorted((expected or directory.listed) - counting.keys())]
-    return Collected(attempts, download.platform, missing, remarks)
+    return Collected(attempts, download.platform, missing, remarks, len(handins))
 
 
 def _refuse_if_misplaced(path: Path, handins: list[Handin], wanted: Wanted) -> None:

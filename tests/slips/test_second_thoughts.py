@@ -124,3 +124,11 @@ def test_no_final_page_is_exported_while_its_students_extension_runs(grader):
     said = grader("export", "tiny", "--format", "feedback", "--output", "pages.zip")
     assert [page.name for page in zipfile.Path("pages.zip").iterdir()] == ["ann.html"]
     assert "bob: their extension has not ended" in said
+
+
+@pytest.mark.parametrize("roster", ["", "id\nann\nbob\ncat\ndan\n"])
+def test_trying_single_files_never_ends_the_assignment(grader, roster):
+    if roster:
+        grader("roster", grader.write("roster.csv", roster))
+    for name in ("ann.py", "bob.py"):
+        assert "tiny stays open" in grader("grade", "tiny", grader.write(name, grader.right), "--final")
