@@ -13,6 +13,13 @@ _SMALL_NOTEBOOK_BYTES = 100_000
 _MAX_CELLS = 50_000
 _NOTEBOOK_START = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*"(?:cells|metadata|nbformat\w*)"\s*:')
 _PYTHON_START = re.compile(rb"^(?:import \w|from [\w.]+ import |class \w|def \w)", re.MULTILINE)
+# Any trace of a statement. It is searched for, and not parsed, so that code with a syntax error is still code.
+_TRACE_OF_CODE = re.compile(
+    r"""^[ \t]*+(?:\"\"\"|'''|(?:import|from|def|class|return|raise|pass|assert)\b|(?:if|for|while|with|try)\b.*:"""
+    r"|\w[\w.,:\[\] ]*+=)|\w\(",
+    re.MULTILINE,
+)
+_NOT_A_COMMENT = re.compile(r"^[ \t]*+[^#\s]", re.MULTILINE)
 _CONFLICT_MARKER = re.compile(rb"^(?:(<{7}|>{7}|\|{7})(?: .*)?|(={7}))\r?$\n?", re.MULTILINE)
 _OTHER_FORMATS = {
     rb"%PDF": "a PDF file",
@@ -48,6 +55,9 @@ def read_code(name: str, suffix: str, content: bytes) -> tuple[str, bytes]:
         raise Refusal(f"{name} has a git merge conflict in its code, marked by <<<<<<<. Resolve it, and save the file.")
     if not "".join(code_cells(sides[0], ("code", "markdown", "raw")) if suffix == ".ipynb" else texts[0]).strip():
         raise Refusal(f"{name} is empty. Save it again, and check that your work is in it.")
+    if suffix == ".py" and _NOT_A_COMMENT.search(text := texts[0][0]) and not _TRACE_OF_CODE.search(text):
+        start = " ".join(text.strip()[:60].split())
+        raise Refusal(f"{name} holds no Python code, and may be a failed download: it starts with {start!r}. {again}")
     return suffix, sides[0]
 
 

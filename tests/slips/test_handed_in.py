@@ -47,6 +47,9 @@ def test_what_cannot_be_read_is_ungradable_with_its_cause(grader):
         "short/tiny.ipynb": (notebook(grader.right)[:-40], "cut short"),
         "blank/tiny.ipynb": (notebook(""), "is empty"),
         "newline/tiny.py": ("\n", "is empty"),
+        "failed/tiny.py": ("404: Not Found", "no Python code"),
+        "api/tiny.py": ('{"message": "Not Found", "status": "404"}', "no Python code"),
+        "link/tiny.py": ("https://colab.example/drive/1a?usp=sharing\n", "no Python code"),
         "pdf/tiny.py": (b"%PDF-1.7\n", "a PDF file"),
         "page/tiny.ipynb": (f"\n<!DOCTYPE html>\n<pre>\n{grader.right}", "a web page"),
         "wide/tiny.py": (grader.right.encode("utf-16"), "UTF-16"),
@@ -59,6 +62,11 @@ def test_what_cannot_be_read_is_ungradable_with_its_cause(grader):
     for name, (_, cause) in cases.items():
         mark = marks[name.partition("/")[0]]
         assert (mark["total"], mark["state"]) == (None, "ungradable") and cause in mark["status"]
+
+
+@pytest.mark.parametrize("source", ["class UserMeanRS(\n", "  def fit(self:\n", "x = = 1", "print('a'", "# To do\n"])
+def test_broken_code_is_still_code(source):
+    assert not read_upload("baselines.py", source.encode(), WANTED).problem
 
 
 def test_files_loose_among_folders_are_students_too(grader):
