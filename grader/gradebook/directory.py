@@ -69,6 +69,10 @@ class Directory:
     def __contains__(self, value: object) -> bool:
         return bool(self.holders.get(str(value).casefold()))
 
+    def is_on_roster(self, name: str) -> bool:
+        """Whether this is an id of someone on the roster, or the name of a group."""
+        return not self.listed.isdisjoint(self.holders.get(name.casefold(), ())) or bool(self.members(name))
+
     def person(self, student: str) -> Person:
         ids = dict(list(self.ids.get(student, {})))
         return Person(

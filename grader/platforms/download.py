@@ -3,7 +3,7 @@
 import re
 import tempfile
 from collections import Counter, defaultdict
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from itertools import islice
@@ -36,7 +36,9 @@ _USUAL_CLUTTER = ("._", ".DS_Store", "__MACOSX", "__pycache__", ".ipynb_checkpoi
 
 
 @contextmanager
-def open_download(path: Path, wanted: Wanted, known_ids: Container[str]) -> Iterator[Download]:
+def open_download(
+    path: Path, wanted: Wanted, known_ids: Container[str], on_roster: Callable[[str], bool]
+) -> Iterator[Download]:
     """The attempts in a folder, a file or a zip. Their files can be read until the context ends."""
     if not path.exists():
         raise UsageError(f"{path} does not exist. Give a folder of submissions, one file, or a platform's zip.")
@@ -47,7 +49,7 @@ def open_download(path: Path, wanted: Wanted, known_ids: Container[str]) -> Iter
                 root = _open_archive(root.name, stack.enter_context(path.open("rb")), stack).named(_owner(root))
             elif root.read and wanted.is_named(root.name):
                 root = folder([root], path.resolve().parent.name)
-            download = sort_entries(root, wanted, known_ids, zipped=zipped)
+            download = sort_entries(root, wanted, known_ids, zipped=zipped, on_roster=on_roster)
         except Refusal as refusal:
             raise UsageError(f"{path}: {refusal}") from None
         if not download.handins:
@@ -65,17 +67,31 @@ def _open_archive(name: str, file: IO[bytes], stack: ExitStack) -> Node:
     return open_tar(name, file, stack.enter_context(tempfile.TemporaryFile()), _MAX_TAR_BYTES)
 
 
-def sort_entries(root: Node, wanted: Wanted, known_ids: Container[str], *, zipped: bool) -> Download:
+def sort_entries(
+    root: Node,
+    wanted: Wanted,
+    known_ids: Container[str],
+    *,
+    zipped: bool,
+    on_roster: Callable[[str], bool] = lambda _: False,
+) -> Download:
     everything = root.inside()
     entries = [node for node in everything if not is_clutter(node.name) and node.name != ".."]
     download = _from_platform(DownloadFolder(root.name, entries, wanted, known_ids))
+    if not (download or on_roster(root.name)):
+        download = _from_sections(entries, wanted, known_ids, on_roster)
     download = download or _from_plain(root, entries, wanted, known_ids, zipped)
-    download.strays += [
+    download.strays += _hidden(everything)
+    return download
+
+
+def _hidden(entries: list[Node]) -> list[Node]:
+    """The entries that are passed over, and that someone might miss."""
+    return [
         node
-        for node in everything
+        for node in entries
         if node.name == ".." or (is_clutter(node.name) and not node.name.startswith(_USUAL_CLUTTER))
     ]
-    return download
 
 
 def _from_platform(top: DownloadFolder, depth: int = 0) -> Download | None:
@@ -89,6 +105,35 @@ def _from_platform(top: DownloadFolder, depth: int = 0) -> Download | None:
             wrapped.strays += [node for node in top.entries if node is not inner[0]]
             return wrapped
     return next(filter(None, (platform.guess_download(top) for platform in platforms)), None)
+
+
+def _from_sections(
+    entries: list[Node], wanted: Wanted, known_ids: Container[str], on_roster: Callable[[str], bool], depth: int = 0
+) -> Download | None:
+    """A class in section folders: those that match nobody on the roster, while their entries do. None without any."""
+    owners, sections, rest = set(map(_owner, entries)), {}, []
+    for node in entries:
+        below = [] if depth == _MAX_WRAPPERS or on_roster(node.name) else peek(node)
+        below = [one for one in below if one.name != ".."]
+        # A stranger's folder may have a helper that is named like a classmate, as ann.py is.
+        is_work = any(one.read and wanted.is_named(one.name) for one in below)
+        names = [_owner(one) for one in below if wanted.may_lie_in(one)]
+        listed = set(filter(on_roster, names))
+        has_students = bool(listed - owners) and 2 * len(listed) >= len(names) + is_work
+        inner = _from_sections(below, wanted, known_ids, on_roster, depth + 1) if below and not is_work else None
+        if inner or has_students:
+            sections[node.name] = section = inner or _by_entry_name(below, wanted, known_ids)
+            section.strays += _hidden(node.inside())
+        else:
+            rest.append(node)
+    if not sections:
+        return None
+    download = _by_entry_name(rest, wanted, known_ids)
+    for name, section in sections.items():
+        download.remarks += [f"{name} matches nobody on the roster, so it was read as a folder of students."]
+        download.handins += [replace(handin, origin=f"{name}/{handin.origin}") for handin in section.handins]
+        download.strays += [node.named(f"{name}/{node.name}") for node in section.strays]
+    return download
 
 
 def _from_plain(root: Node, entries: list[Node], wanted: Wanted, known_ids: Container[str], zipped: bool) -> Download:

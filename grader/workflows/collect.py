@@ -64,7 +64,8 @@ def collect(
         # If the download is refused, its roster is rolled back too, since it may be another assignment's.
         with book.transaction() if roster else nullcontext():
             imported = import_roster(book, roster, name, renumber=True) if roster else None
-            download = stack.enter_context(open_download(path, wanted, Directory(book, name)))
+            known = Directory(book, name)
+            download = stack.enter_context(open_download(path, wanted, known, known.is_on_roster))
             _refuse_if_misplaced(path, download.handins, wanted)
             if roster and imported:
                 require_worksheet_of_download(roster, imported.people, download)

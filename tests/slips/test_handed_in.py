@@ -69,6 +69,15 @@ def test_broken_code_is_still_code(source):
     assert not read_upload("baselines.py", source.encode(), WANTED).problem
 
 
+@pytest.mark.parametrize("top", ["inbox", "inbox/all"])
+def test_folders_of_students_on_the_roster_are_sections(grader, top):
+    for name in ("secA/bob.py", "secA/cat.py", "secA/new.py", "secB/dan/tiny.py", "eve.py", "guest/tiny.py"):
+        grader.write(f"{top}/{name}", grader.right)
+    grader.write(f"{top}/guest/ann.py", "LAYERS = 2\n")
+    grader("grade", "tiny", "inbox", "--roster", grader.write("roster.csv", "id\nann\nbob\ncat\ndan\neve\n"))
+    assert grader.totals() == {"ann": None} | dict.fromkeys(["bob", "cat", "dan", "eve", "new", "guest"], 10)
+
+
 def test_files_loose_among_folders_are_students_too(grader):
     shutil.copytree(grader.inputs / "mixed_folder", "inbox")
     grader.write("inbox/s04.pdf", "%PDF")
