@@ -21,7 +21,14 @@ from grader.platforms.base import ExportSummary
 from grader.reports.class_report import report_page
 from grader.reports.exports.gradebook_file import fill_gradebook
 from grader.reports.pages import environment
-from grader.workflows.export import PLAIN_FORMATS, SPLIT_NAMES, feedback_bundle, handed_in_bundle, marks_to_export
+from grader.workflows.export import (
+    PLAIN_FORMATS,
+    SPLIT_NAMES,
+    changes_since_grading,
+    feedback_bundle,
+    handed_in_bundle,
+    marks_to_export,
+)
 from grader.workflows.outputs import STDOUT, OutputFile, require_outside_course_files
 
 commands = typer.Typer()
@@ -83,6 +90,8 @@ def export(
         return
     with Gradebook(course) as book:
         split, marks = marks_to_export(book, name, form, quiz=quiz, force=force or form == "submissions")
+        if form != "submissions" and (changed := changes_since_grading(book, assignment, split)):
+            warn(changed)
         what, where = f"{SPLIT_NAMES[split]} marks", None
         if database := DATABASES.get(form):
             require_outside_course_files(course, where := database.locate(assignment, into, output))

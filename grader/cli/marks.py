@@ -21,6 +21,7 @@ from grader.gradebook.states import class_split
 from grader.gradebook.store import Attempt, Gradebook, read_log
 from grader.gradebook.times import show_time
 from grader.reports.feedback import refresh_pages
+from grader.workflows.export import changes_since_grading
 
 commands = typer.Typer()
 marks = typer.Typer(help="Show the totals, and import parts that are marked by hand.", no_args_is_help=True)
@@ -124,6 +125,8 @@ def show_marks(
     with open_gradebook(name) as book:
         split = "quiz" if quiz else class_split(book, name)
         everyone = class_marks(book, name, split, student and find_student(book, name, student))
+        if changed := changes_since_grading(book, book.course.assignment(name), split):
+            warn(changed)
     if not everyone:
         return say(f"{name} has no marks yet.")
     if mixes_versions(everyone):

@@ -91,6 +91,10 @@ def _digest(content: bytes) -> str:
     return hashlib.sha256(content if b"\0" in content else content.replace(b"\r\n", b"\n")).hexdigest()
 
 
+def _is_hidden_code(node: Node) -> bool:
+    return node.name.startswith(".") and not node.name.startswith("._") and bool(code_suffix(node.name))
+
+
 def defines_subjects(source: Node, wanted: Wanted) -> bool:
     """Whether a folder or file looks like somebody's work on this assignment."""
     work = read_work(source, wanted)
@@ -133,6 +137,8 @@ class _Search:
             files = [file for file in files if not is_archive(file)] + fresh
             if len(files) > MAX_FILES:
                 raise Refusal(f"There are over {MAX_FILES:,} files. Hand in your own code alone.")
+        if not candidates and (hidden := [node.name for node in source.inside() if _is_hidden_code(node)]):
+            raise Refusal(f"Hidden files are not graded: found {listing(hidden)}. Take the dot off the name's start.")
         if not candidates:
             found = f"only {listing([file.name for file in files])}" if files else "no files"
             raise Refusal(f"No module or notebook was handed in: found {found}. Hand in {self.wanted.module_file}.")

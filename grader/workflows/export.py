@@ -1,12 +1,15 @@
 """Export an assignment's marks or feedback pages, for the command line and the site."""
 
+import json
 import zipfile
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import IO
 
+from grader.checks.versions import changes, versions
 from grader.course.files import zipped
 from grader.course.folder import Assignment, Split
 from grader.errors import UsageError
@@ -51,6 +54,19 @@ def require_one_version(name: str, split: Split, marks: Sequence[Mark]) -> None:
             f" same work may have different marks. Run `grader regrade {name}{' --final' * (split == 'test')}`, or"
             " take them as they are with `grader export --force`."
         )
+
+
+def changes_since_grading(book: Gradebook, assignment: Assignment, split: Split) -> str:
+    """A sentence for marks that were made with other checks, data or libraries than today's, or ""."""
+    standing = book.standing_versions(assignment.name, split)
+    # The marks can still be read when today's data is gone or unusable.
+    with suppress(UsageError, OSError):
+        if standing and (causes := changes(json.loads(standing), versions(assignment))):
+            return (
+                f"Since these marks were made, {' and '.join(causes)}."
+                f" `grader regrade {assignment.name}{' --final' * (split == 'test')}` shows what would move."
+            )
+    return ""
 
 
 def feedback_bundle(
@@ -111,10 +127,10 @@ def handed_in_bundle(book: Gradebook, marks: Sequence[Mark], output: IO[bytes]) 
     summary = ExportSummary()
     with zipfile.ZipFile(output, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for mark in marks:
-            if not mark.attempt:
-                summary.leave_out(mark)
+            if not (files := book.originals(mark.attempt) if mark.attempt else {}):
+                summary.leave_out(mark, f"there are no files ({mark.status})" if mark.attempt else "")
                 continue
-            for name, content in book.originals(mark.attempt).items():
+            for name, content in files.items():
                 archive.writestr(f"{page_name(mark.student).removesuffix('.html')}/{name}", content)
             summary.written += 1
     return summary

@@ -132,3 +132,18 @@ def test_trying_single_files_never_ends_the_assignment(grader, roster):
         grader("roster", grader.write("roster.csv", roster))
     for name in ("ann.py", "bob.py"):
         assert "tiny stays open" in grader("grade", "tiny", grader.write(name, grader.right), "--final")
+
+
+def test_messages_say_what_is_there(grader):
+    grader.write("inbox/bob/.tiny.py", grader.right)
+    assert "found .tiny.py" in grader("grade", "tiny", grader.folder("inbox", ann=grader.right))
+    said = grader("export", "tiny", "--format", "submissions")
+    assert "for 1 student " in said and "bob: there are no files" in said
+
+
+@pytest.mark.parametrize("command", [["marks", "show"], ["export"]])
+def test_marks_from_earlier_checks_are_said_to_be(grader, command):
+    grader("grade", "tiny", grader.folder("inbox", ann=grader.right))
+    assert "Since these marks" not in grader(*command, "tiny")
+    edit(grader.tiny.config_path, "points = 10", "points = 20")
+    assert "Since these marks were made, the checks changed" in grader(*command, "tiny")
