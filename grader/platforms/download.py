@@ -111,15 +111,15 @@ def _from_sections(
     entries: list[Node], wanted: Wanted, known_ids: Container[str], on_roster: Callable[[str], bool], depth: int = 0
 ) -> Download | None:
     """A class in section folders: those that match nobody on the roster, while their entries do. None without any."""
-    owners, sections, rest = set(map(_owner, entries)), {}, []
+    sections, rest = {}, []
     for node in entries:
         below = [] if depth == _MAX_WRAPPERS or on_roster(node.name) else peek(node)
         below = [one for one in below if one.name != ".."]
-        # A stranger's folder may have a helper that is named like a classmate, as ann.py is.
         is_work = any(one.read and wanted.is_named(one.name) for one in below)
-        names = [_owner(one) for one in below if wanted.may_lie_in(one)]
-        listed = set(filter(on_roster, names))
-        has_students = bool(listed - owners) and 2 * len(listed) >= len(names) + is_work
+        inside = [one for one in below if wanted.may_lie_in(one)]
+        listed = [one for one in inside if on_roster(_owner(one))]
+        # A stranger's folder may have a helper that is named like a classmate, as ann.py is.
+        has_students = 2 * len(listed) >= len(inside) + is_work and _hold_work(listed, wanted, 1)
         inner = _from_sections(below, wanted, known_ids, on_roster, depth + 1) if below and not is_work else None
         if inner or has_students:
             sections[node.name] = section = inner or _by_entry_name(below, wanted, known_ids)
@@ -129,8 +129,14 @@ def _from_sections(
     if not sections:
         return None
     download = _by_entry_name(rest, wanted, known_ids)
+    if len(sections) == 1 and not download.handins:
+        # A wrapping folder is no part of an origin, whether or not there is a roster yet.
+        (section,) = sections.values()
+        section.strays += download.strays
+        return section
     for name, section in sections.items():
         download.remarks += [f"{name} matches nobody on the roster, so it was read as a folder of students."]
+        download.remarks += section.remarks
         download.handins += [replace(handin, origin=f"{name}/{handin.origin}") for handin in section.handins]
         download.strays += [node.named(f"{name}/{node.name}") for node in section.strays]
     return download

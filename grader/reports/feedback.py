@@ -40,7 +40,7 @@ def feedback_page(assignment: Assignment, split: Split, mark: Mark) -> str:
 
 
 def _seal(page: bytes) -> bytes:
-    """A page's last line. Unlike a record kept elsewhere, it survives a run that is cut short or runs beside another."""
+    """A page's last line. Unlike a record kept elsewhere, it stays true when runs overlap or are cut short."""
     return f"\n<!-- {hashlib.sha256(page).hexdigest()[:16]} -->\n".encode()
 
 

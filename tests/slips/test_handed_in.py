@@ -74,8 +74,10 @@ def test_folders_of_students_on_the_roster_are_sections(grader, top):
     for name in ("secA/bob.py", "secA/cat.py", "secA/new.py", "secB/dan/tiny.py", "eve.py", "guest/tiny.py"):
         grader.write(f"{top}/{name}", grader.right)
     grader.write(f"{top}/guest/ann.py", "LAYERS = 2\n")
+    grader.write(f"{top}/visitor/ann.py", "LAYERS = 2\n")
+    grader.write(f"{top}/visitor/main.py", grader.right)
     grader("grade", "tiny", "inbox", "--roster", grader.write("roster.csv", "id\nann\nbob\ncat\ndan\neve\n"))
-    assert grader.totals() == {"ann": None} | dict.fromkeys(["bob", "cat", "dan", "eve", "new", "guest"], 10)
+    assert grader.totals() == {"ann": None} | dict.fromkeys(["bob", "cat", "dan", "eve", "new", "guest", "visitor"], 10)
 
 
 def test_files_loose_among_folders_are_students_too(grader):
