@@ -7,14 +7,14 @@ from pathlib import Path
 from grader.errors import UsageError
 from grader.gradebook.directory import Directory
 from grader.gradebook.store import Gradebook
-from grader.platforms.base import Download, Identity, names_agree
+from grader.platforms.base import Download, Identity
 from grader.platforms.moodle import is_entry_of
 from grader.tabular.cell_parsing import name_key
 
 
 def require_worksheet_of_download(path: Path, rows: Sequence[Identity], download: Download) -> None:
     """Refuse a worksheet that has none of the download's participants or teams."""
-    participants = {who.moodle: who for who in rows if who.moodle}
+    participants = {who.moodle for who in rows if who.moodle}
     authors = [author for handin in download.handins for author in handin.authors if author.moodle]
     teams = {name_key(who.group) for who in rows} - {""}
     if not (participants and authors):
@@ -22,9 +22,7 @@ def require_worksheet_of_download(path: Path, rows: Sequence[Identity], download
     entry_names = {name_key(author.name or author.student) for one in download.handins for author in one.authors}
     # Under blind marking, a lone team's name is not read from its entry.
     is_for_teams = bool(teams & entry_names) or bool(teams and entry_names == {""})
-    # A team's own number can equal a participant's, so the names must agree as well.
-    names = ((author.name, participants[author.moodle].name) for author in authors if author.moodle in participants)
-    if not is_for_teams and not any(not all(pair) or names_agree(*pair) for pair in names):
+    if not is_for_teams and not any(author.moodle in participants for author in authors):
         raise UsageError(
             f"{path} has none of the download's participants, such as number {authors[0].moodle}, so it seems to be"
             " another assignment's worksheet, and nothing was stored. Give this assignment's with --roster."
