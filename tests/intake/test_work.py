@@ -116,7 +116,7 @@ def test_helpers_and_small_files_stay_and_the_rest_goes(read):
 
 def test_a_lone_file_is_taken_without_the_starter():
     wanted = Wanted("baselines.py", ("A",), lambda: pytest.fail("read the starter"))
-    assert read_upload("C:\\work\\baselines.py", b"x", wanted).files == {"baselines.py": b"x"}
+    assert read_upload("C:\\work\\baselines.py", b"x = 1", wanted).files == {"baselines.py": b"x = 1"}
 
 
 def test_large_outputs_are_not_sent_to_the_checks():

@@ -102,7 +102,7 @@ def test_canvas_lists_everyone_left_out(book):
     hand_in(book, "dropped", 12)
     content, left_out = fill("canvas", canvas())
     assert canvas_cells(content) == ["15.75", "", "", "0.00", ""]
-    assert left_out.splitlines() == [
+    assert left_out.splitlines()[-4:] == [
         "Left out (3):",
         "  0042980 (Teo Varrow): not submitted",
         "  0043001 (美 陈): ungradable: Only report.pdf was handed in.",

@@ -14,7 +14,7 @@ def test_an_override_waits_once_the_maximum_has_changed(grader, points):
     inbox = grader.folder("inbox", ann=grader.right, bob=grader.right)
     grader("grade", "tiny", inbox)
     grader("override", "tiny", "ann", 9, "--reason", "An appeal")
-    edit(grader.tiny.config_path, "points = 10", f"points = {points}")
+    edit(grader.tiny.config_path, "points = 9", f"points = {points - 1}")
     assert "ann: 9 / 10 -> no total (override outdated: it gave 9 of 10" in grader("grade", "tiny", inbox)
     assert grader.totals() == {"ann": None, "bob": points}
     assert "to be settled" in Path("feedback/tiny/quiz/ann.html").read_text()
@@ -145,5 +145,5 @@ def test_messages_say_what_is_there(grader):
 def test_marks_from_earlier_checks_are_said_to_be(grader, command):
     grader("grade", "tiny", grader.folder("inbox", ann=grader.right))
     assert "Since these marks" not in grader(*command, "tiny")
-    edit(grader.tiny.config_path, "points = 10", "points = 20")
+    edit(grader.tiny.config_path, "points = 9", "points = 19")
     assert "Since these marks were made, the checks changed" in grader(*command, "tiny")

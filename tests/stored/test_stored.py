@@ -120,7 +120,8 @@ def test_it_can_be_regraded(line, book, pool, split):
     graded = {attempt.student: result for attempt, result in marker.mark(book, graded_attempts(book, marker))}
     assert list(lost(graded["s2"])) == ["BestLine.fit_returns_self"]
     totals = {mark.student: mark.total for mark in class_marks(book, "line", split)}
-    assert totals == TOTALS | {"s1": 15.5, "s2": 10.96, "s3": 9.9}
+    # The override of s4 was set under the earlier maximum.
+    assert totals == TOTALS | {"s1": 15.5, "s2": 10.96, "s3": 9.9, "s4": None}
 
 
 def test_the_pinned_case_keeps_its_marks(line, pool):
