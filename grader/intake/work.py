@@ -1,5 +1,6 @@
 """Reduce one student's files to the work to grade: one module or notebook, and the small files beside it."""
 
+import codecs
 import hashlib
 import io
 import sys
@@ -86,7 +87,12 @@ def read_submission(source: Node, wanted: Wanted) -> tuple[Work, Originals]:
 
 
 def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
+    """Mail, git and editors change a text's line endings on the way, and it is still the same work."""
+    return hashlib.sha256(content if b"\0" in content else content.replace(b"\r\n", b"\n")).hexdigest()
+
+
+def _is_hidden_code(node: Node) -> bool:
+    return node.name.startswith(".") and not node.name.startswith("._") and bool(code_suffix(node.name))
 
 
 def defines_subjects(source: Node, wanted: Wanted) -> bool:
@@ -131,6 +137,8 @@ class _Search:
             files = [file for file in files if not is_archive(file)] + fresh
             if len(files) > MAX_FILES:
                 raise Refusal(f"There are over {MAX_FILES:,} files. Hand in your own code alone.")
+        if not candidates and (hidden := [node.name for node in source.inside() if _is_hidden_code(node)]):
+            raise Refusal(f"Hidden files are not graded: found {listing(hidden)}. Take the dot off the name's start.")
         if not candidates:
             found = f"only {listing([file.name for file in files])}" if files else "no files"
             raise Refusal(f"No module or notebook was handed in: found {found}. Hand in {self.wanted.work_file}.")
@@ -168,7 +176,7 @@ class _Search:
         if file.name in self.source_digests:
             raise Refusal(f"Two files are named {file.name}. Hand in only one.")
         original = self._read(file, MAX_NOTEBOOK_BYTES)
-        self.source_digests[file.name] = _digest(original)
+        self.source_digests[file.name] = _digest(original.removeprefix(codecs.BOM_UTF8))
         try:
             suffix, content = read_code(file.name, code_suffix(file.name), original)
         except Refusal as refusal:

@@ -18,6 +18,7 @@ from grader.gradebook.lateness import Schedule
 from grader.gradebook.receiving import copy_attempt, has_changed, mark_untimed, receive
 from grader.gradebook.roster import import_roster
 from grader.gradebook.store import Attempt, Gradebook
+from grader.gradebook.worksheets import require_worksheet_of_download
 from grader.intake.entry import MisplacedWork, Wanted
 from grader.intake.files import Refusal
 from grader.intake.submission import Originals, Submission, Work
@@ -40,6 +41,8 @@ class Collected:
     # People on the roster with no attempt at this assignment.
     missing: list[Person]
     remarks: list[str]
+    # How many pieces of work it held. A group's counts once.
+    size: int
 
 
 @dataclass(frozen=True)
@@ -60,9 +63,12 @@ def collect(
     with ExitStack() as stack:
         # If the download is refused, its roster is rolled back too, since it may be another assignment's.
         with book.transaction() if roster else nullcontext():
-            imported = import_roster(book, roster, name) if roster else None
-            download = stack.enter_context(open_download(path, wanted, Directory(book, name)))
+            imported = import_roster(book, roster, name, renumber=True) if roster else None
+            known = Directory(book, name)
+            download = stack.enter_context(open_download(path, wanted, known, known.is_on_roster))
             _refuse_if_misplaced(path, download.handins, wanted)
+            if roster and imported:
+                require_worksheet_of_download(roster, imported.people, download)
         remarks = download.remarks
         remarks += imported.remarks if imported else []
         remarks += [f"{node.name}: not a submission, so it was left out." for node in download.strays]
@@ -101,7 +107,7 @@ def collect(
     remarks += _unlisted(directory, [attempt.student for attempt in attempts], download.id_source)
     expected = directory.listed.intersection(imported.students) if imported else set()
     missing = [directory.person(student) for student in sorted((expected or directory.listed) - counting.keys())]
-    return Collected(attempts, download.platform, missing, remarks)
+    return Collected(attempts, download.platform, missing, remarks, len(handins))
 
 
 def _refuse_if_misplaced(path: Path, handins: list[Handin], wanted: Wanted) -> None:

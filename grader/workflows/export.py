@@ -1,18 +1,24 @@
 """Export an assignment's marks or feedback pages, for the command line and the site."""
 
+import json
 import zipfile
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import IO
 
+from grader.checks.versions import changes, versions
 from grader.course.files import zipped
 from grader.course.folder import Assignment, Split
 from grader.errors import UsageError
+from grader.gradebook.directory import Directory
 from grader.gradebook.marks import Mark, class_marks, mixes_versions
 from grader.gradebook.roster import find_rows, read_class_list
 from grader.gradebook.states import class_split
 from grader.gradebook.store import Gradebook
+from grader.gradebook.worksheets import require_worksheet_of_assignment
 from grader.platforms import PLATFORMS
 from grader.platforms.base import ExportSummary
 from grader.reports.exports.plain import results_csv, results_json
@@ -50,6 +56,19 @@ def require_one_version(name: str, split: Split, marks: Sequence[Mark]) -> None:
         )
 
 
+def changes_since_grading(book: Gradebook, assignment: Assignment, split: Split) -> str:
+    """A sentence for marks that were made with other checks, data or libraries than today's, or ""."""
+    standing = book.standing_versions(assignment.name, split)
+    # The marks can still be read when today's data is gone or unusable.
+    with suppress(UsageError, OSError):
+        if standing and (causes := changes(json.loads(standing), versions(assignment))):
+            return (
+                f"Since these marks were made, {' and '.join(causes)}."
+                f" `grader regrade {assignment.name}{' --final' * (split == 'test')}` shows what would move."
+            )
+    return ""
+
+
 def feedback_bundle(
     book: Gradebook, assignment: Assignment, split: Split, marks: Sequence[Mark], into: Path | None = None
 ) -> tuple[bytes, ExportSummary]:
@@ -60,6 +79,10 @@ def feedback_bundle(
     for mark in marks:
         if mark.state in ("not submitted", "not graded", "grader error"):
             summary.leave_out(mark)
+        elif split == "test" and mark.has_extension_at(datetime.now(UTC)):
+            summary.leave_out(
+                mark, "their extension has not ended, so they may not see the test half; --quiz has their page"
+            )
         elif mark.student not in names:
             summary.leave_out(
                 mark, "the platform has no code or zip of their own to attach it to; export without --into"
@@ -76,6 +99,7 @@ def _platform_names(
     """Each student's file name for a bulk upload, and the platform's advice on uploading."""
     table = read_class_list(path)
     rows = find_rows(book, assignment.name, table)
+    require_worksheet_of_assignment(Directory(book, assignment.name), path, rows)
     people = [
         (student, platform, their_id)
         for student, who in rows
@@ -103,10 +127,10 @@ def handed_in_bundle(book: Gradebook, marks: Sequence[Mark], output: IO[bytes]) 
     summary = ExportSummary()
     with zipfile.ZipFile(output, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for mark in marks:
-            if not mark.attempt:
-                summary.leave_out(mark)
+            if not (files := book.originals(mark.attempt) if mark.attempt else {}):
+                summary.leave_out(mark, f"there are no files ({mark.status})" if mark.attempt else "")
                 continue
-            for name, content in book.originals(mark.attempt).items():
+            for name, content in files.items():
                 archive.writestr(f"{page_name(mark.student).removesuffix('.html')}/{name}", content)
             summary.written += 1
     return summary
