@@ -44,9 +44,8 @@ class PredictionsTask(ResultTask):
     @cached_property
     def spec(self) -> Spec:
         """The reference shows whether classes are predicted as labels, or as probabilities."""
-        classes = set(self.tables.train[self.tables.columns.target].unique().tolist())
-        array = as_array(flattened(self.expected))
-        are_labels = self.tables.columns.has_classes and array.ndim == 1 and set(array.tolist()) <= classes
+        tables, array = self.tables, as_array(flattened(self.expected))
+        are_labels = tables.columns.has_classes and array.ndim == 1 and set(array.tolist()) <= tables.classes.keys()
         subjects = self.context.assignment.config.subjects
         return Spec(
             name=self.name,
@@ -134,9 +133,9 @@ class PredictionsTask(ResultTask):
         """Its predictions are learned from the data"""
         got, frame = self._predictions(subject), self.tables.frames[self.file]
         wanted = self._predictions(self.context.reference.subject(self.spec))
-        other = as_array(flattened(subject.runs.on(self._other_rows.tables).values.get(self.name)))
+        other = subject.runs.on(self._other_rows.tables).values.get(self.name)
         folds = frame[FOLD].to_numpy() if self.file == TRAIN else np.zeros(len(frame))
-        if np.array_equal(got, other):
+        if np.array_equal(as_array(subject.value), as_array(other)):
             message = f"`{self.name}` stayed the same when we ran your work on {describe_rows(self._other_rows)}."
         elif _is_constant(got, folds) and not _is_constant(wanted, folds):
             message = f"`{self.name}` has the same value for every row{' of a fold' * (self.file == TRAIN)}."

@@ -5,7 +5,7 @@ import pytest
 from grader.errors import UsageError
 from grader.grading.suite import Suite
 from grader.workflows.setup import init_course
-from tests.helpers import failed, lost
+from tests.helpers import failed, lost, written
 from tests.notebooks.homework import grade, homework, patients, solution
 
 CONFIG = """
@@ -160,3 +160,24 @@ def test_a_mistake_of_the_author_is_named(course, config, cell, words):
             homework(course, "hw", config, START.replace(', pd.read_csv("data/holdout.csv")', ", 0"), solution(cell)),
             "quiz",
         ).checks
+
+
+def test_classes_are_taken_as_pandas_reads_them(course, pool):
+    config = CONFIG.partition("[subjects.ranking]")[0].replace("regression", "classification")
+    table, right = patients(classes=True), "pred = holdout['dose'] > train['dose'].median()"
+    assignment = homework(
+        course, "hw", config, START, solution(right), table=table.assign(target=table["target"] == "ill")
+    )
+    result = grade(assignment, pool, START, right)
+    assert lost(result) == {} and result.sealed[0].overall.exact > 0.5
+    assert (
+        "should be one of"
+        in failed(grade(assignment, pool, START, "pred = holdout['ward']"))["pred.one_for_each_row"].message
+    )
+
+
+def test_the_reference_may_be_a_script(course, pool):
+    config = '[data]\nkind = "regression"\nholdout = 0.3\n[subjects.n]\nkind = "variable"\npoints = 1'
+    assignment = written(course, "hw", config, f"{START}### BEGIN SOLUTION\nn = len(holdout)\n### END SOLUTION\n")
+    assert grade(assignment, pool, START, "what is this?? (", "n = holdout.shape[0]").score == 1
+    assert grade(assignment, pool, script=f"{START}n = 900").score == 0

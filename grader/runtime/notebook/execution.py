@@ -20,7 +20,7 @@ from .fingerprints import Part, fingerprint
 from .randomness import RestartedRandomness, with_restarts
 
 # What the cells that a release adds call. They are for the student's own machine.
-_RELEASE_TOOLS = {"open_release", "check_notebook"}
+_RELEASE_TOOLS = {"open_release", "check_notebook", "check_in_memory"}
 _MAX_VALUES = 20_000_000
 # After the name of a watched model, this says that only its settings matter.
 _SETTINGS = ".settings"
@@ -142,9 +142,10 @@ def _is_broken(unit: Unit) -> bool:
 
 def _transformed(unit: Unit) -> Unit:
     """Whatever IPython accepts must run. The loader takes the usual magics itself, because it keeps line numbers."""
-    from IPython.core.inputtransformer2 import TransformerManager
+    with suppress(ImportError, SyntaxError, ValueError, RuntimeError, MemoryError):
+        # It is on offer only where the reference is a notebook, since it takes long to import.
+        from IPython.core.inputtransformer2 import TransformerManager
 
-    with suppress(SyntaxError, ValueError, RuntimeError, MemoryError):
         parse_text(text := TransformerManager().transform_cell(unit.text))  # type: ignore[no-untyped-call, unused-ignore]
         return replace(unit, text=text)
     return unit

@@ -59,9 +59,9 @@ def predictions_in(run: Run, spec: "Spec", tables: Tables, rows: Any = slice(Non
         raise Mistake(message.replace("It is shape", "It has shape"), hint, confirmed=True)
     array = array[rows]
     if are_labels:
-        classes = tables.train[tables.columns.target].unique().tolist()
+        classes = tables.classes
         is_valid = np.array([np.isscalar(label) and label in classes for label in array.tolist()], dtype=bool)
-        wanted, hint = f"one of {show(sorted(classes))}", "Give the classes as the file spells them."
+        wanted, hint = f"one of {show(sorted(set(classes.values())))}", "Give the classes as the file spells them."
     else:
         is_number = np.vectorize(lambda item: isinstance(item, (int, float)) and abs(item) < 1e300, otypes=[bool])
         is_valid = (is_number(array) if array.dtype.hasobject else np.isfinite(array)).reshape(len(array), -1).all(1)
@@ -70,4 +70,4 @@ def predictions_in(run: Run, spec: "Spec", tables: Tables, rows: Any = slice(Non
         row = int(is_valid.argmin())
         message = f"The prediction for row {np.arange(count)[rows][row]} should be {wanted}. It is {show(array[row])}."
         raise Mistake(message, hint, confirmed=True)
-    return np.asarray(array, None if are_labels else float)
+    return np.array([classes[label] for label in array.tolist()], object) if are_labels else np.asarray(array, float)

@@ -1,6 +1,8 @@
 """The data files that lie beside a piece of work while it runs."""
 
+import io
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -43,6 +45,13 @@ class Tables:
         """Without the ids."""
         others = {self.columns.target, *self.columns.ids, *([FOLD] if self.columns.has_folds else [])}
         return [name for name in self.train if name not in others]
+
+    @cached_property
+    def classes(self) -> dict[Any, Any]:
+        """Each class, by itself and by what pandas makes of its text, as it makes True of "True"."""
+        own = self.train[self.columns.target].drop_duplicates()
+        read = pd.read_csv(io.StringIO(own.to_csv(index=False)), skip_blank_lines=False).iloc[:, 0]
+        return dict(zip(read.tolist() + own.tolist(), own.tolist() * 2, strict=True))
 
     def with_frame(self, file: str, frame: Any) -> "Tables":
         frame = frame.reset_index(drop=True)
