@@ -7,6 +7,7 @@ from grader.course.markers import cut
 from grader.course.notebook import as_text
 from grader.errors import UsageError, listing
 from grader.runtime.loader.name_usage import scan
+from grader.runtime.loader.parsing import Unit, parse
 
 
 def reference_source(assignment: Assignment) -> str:
@@ -42,7 +43,7 @@ def finished_methods(assignment: Assignment) -> list[str]:
     def has_gap(node: ast.stmt) -> bool:
         return not hidden.isdisjoint(range(node.lineno, (node.end_lineno or 0) + 1))
 
-    body = ast.parse(source).body
+    body = [node for node in parse(Unit("", "", source), []) if isinstance(node, ast.stmt)]
     helpers = {name for node in body if has_gap(node) for name in scan([node]).binds}
     for node in (node for node in body if isinstance(node, ast.ClassDef) and node.name in subjects):
         methods = [one for one in node.body if isinstance(one, ast.FunctionDef) and not one.name.startswith("__")]
