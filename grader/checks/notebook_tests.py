@@ -6,26 +6,31 @@ import copy
 import io
 import traceback
 import types
+import unittest
 from collections.abc import Iterator
 from contextlib import redirect_stderr, redirect_stdout, suppress
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from numbers import Real
 from typing import Any
+from unittest import mock
 from weakref import WeakKeyDictionary
 
 import joblib
+import numpy as np
 import pytest
 
 from grader.checks.reference import Reference
-from grader.checks.stand_ins import BUILT_INS, Connection, Replacement
+from grader.checks.stand_ins import BUILT_INS, Connection, Replacement, StandIn
 from grader.course.cell_matching import matching_cells, next_match
 from grader.course.markers import cut
 from grader.course.notebook import ReferenceNotebook, grade_id, role
 from grader.course.starter import starter_source
+from grader.errors import listing
 from grader.runtime.display import show
 from grader.runtime.faults import Crash, Stopped
 from grader.runtime.loader.loader import IPYTHON_NAMES, describe_error
-from grader.runtime.loader.name_usage import IMPORTS, scan
+from grader.runtime.loader.name_usage import IMPORTS, last_name, scan
 from grader.runtime.loader.parsing import as_python, cell_unit
 from grader.runtime.loader.slicer import Slicer, Statement
 from grader.runtime.loader.source import Cell, read_cells
@@ -46,6 +51,8 @@ class Failure:
     message: str
     # The name of a built-in exception, or why the process was stopped. This is safe to show for a hidden test.
     kind: str
+    # The points that the test gave itself, if it raised nothing and ended with a number.
+    points: float | None = None
 
 
 class NotebookTests:
@@ -65,7 +72,15 @@ class NotebookTests:
         """By test. Hidden tests run in a process of their own, whose words are never shown."""
         with_hidden &= any(map(self.notebook.staff_only_lines, self.cells))
         if with_hidden not in (found := self._failures.setdefault(runs, {})):
-            found[with_hidden] = _Pass(self, runs, with_hidden, self._given).run().failures
+            first = _Pass(self, runs, with_hidden, self._given).run()
+            # A test may be there to see that the given data is unchanged, so it must pass on the student's too.
+            theirs = _Pass(self, runs, with_hidden, {}).run().failures if any(first.changed.values()) else {}
+            for test, failure in first.failures.items():
+                if (changed := first.changed.get(test)) and test not in theirs:
+                    note = f"The test uses {listing(changed)} as given. Store your changed version under a new name."
+                    failure = replace(failure, message=f"{failure.message}\n{note}")
+                theirs[test] = failure
+            found[with_hidden] = theirs
         return found[with_hidden]
 
     @cached_property
@@ -74,16 +89,23 @@ class NotebookTests:
 
     @cached_property
     def _given(self) -> dict[str, dict[str, list[Step]]]:
-        """By test, the data that is the same in the starter and the reference. A student's copy of it is not asked."""
+        """By test, the data that is the same in the starter and the reference."""
         starter = _Pass(self, self.reference.runs_of(starter_source(self.reference.assignment)), True, None).run()
         return {
             test: {
                 name: steps
                 for name, steps in found.items()
                 if joblib.hash(steps) == joblib.hash(starter.seen.get(test, {}).get(name))
+                and not self._is_setting(name, steps)
             }
             for test, found in self.on_reference.seen.items()
         }
+
+    def _is_setting(self, name: str, steps: list[Step]) -> bool:
+        """Whether it is a single number or text in a cell that students fill in, which they may therefore change."""
+        cells = (one.unit.text for one in self.slicer.statements if name in one.names.binds)
+        is_single = len(steps) == 1 and steps[0][0] == "plain" and np.isscalar(steps[0][1])
+        return is_single and any(cut(text, "", may_lack_markers=True).solution_lines for text in cells)
 
     def statements_before(self, test: Cell, after: int) -> Iterator[tuple[Statement, set[str]]]:
         for statement, touched in zip(self.slicer.in_file_order, self.slicer.touched, strict=True):
@@ -119,6 +141,14 @@ class _Namespace(dict[str, Any]):
             self.looked_up[name] = self._connection.calls, self._connection.value(steps, name)
         return self.looked_up[name][1]
 
+    def __contains__(self, name: Any) -> bool:
+        return self.get(name, self) is not self
+
+    def get(self, name: str, default: Any = None) -> Any:
+        with suppress(KeyError):
+            return self[name]
+        return default
+
     def __setitem__(self, name: str, value: Any) -> None:
         self.keep(name, value)
         if name in self._tests.shared:
@@ -138,6 +168,8 @@ class _Namespace(dict[str, Any]):
             self.send(name, [])
 
     def send(self, name: str, value: list[Any]) -> None:
+        if value and type(value[0]) is type and issubclass(value[0], unittest.TestCase):
+            return  # Unpickling it where the reference runs would tie its methods to the reference's names.
         with suppress(Exception):  # Not everything can travel.
             self._connection.ask(operations.set_name, LOADED_FILE, name, value)
 
@@ -157,6 +189,8 @@ class _Pass:
         # By test: the operations that sent data to an object, and the plain values of the names that it may read.
         self.used: dict[str, set[str]] = {}
         self.seen: dict[str, dict[str, list[Step]]] = {}
+        # By test: the given data that this work has changed.
+        self.changed: dict[str, list[str]] = {}
         self._stopped: set[str] = set()
         self._current = ""
 
@@ -216,8 +250,12 @@ class _Pass:
                     exec(_compiled(node, "<given code>"), namespace, found := dict[str, Any]())
                     for name, value in found.items():
                         namespace.keep(name, value)
-        for name, steps in (self._given or {}).get(self._current, {}).items():
+        connection.ask(operations.close_figures)
+        self.changed[self._current] = changed = []
+        for name, steps in sorted((self._given or {}).get(self._current, {}).items()):
             namespace.setdefault(name, connection.value(steps, name))
+            if joblib.hash(connection.ask(operations.read_name, LOADED_FILE, name)[1]) != joblib.hash(steps):
+                changed.append(name)
         if self._given is None:
             read = scan(_parsed(test.text))
             self.seen[self._current] = seen = {}
@@ -237,13 +275,19 @@ class _Pass:
         seed_generators(self._tests.seed % 2**32)
         with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()), reference.own_folder():
             try:
-                with reference.time_limit():
+                with reference.time_limit(), mock.patch("unittest.main", partial(_unittest_main, namespace)):
+                    last = None
                     for node in _parsed("\n".join(lines)):
-                        exec(_compiled(node, _FILE), namespace)
+                        last = eval(_compiled(node, _FILE), namespace)
                         # Later cells may use what the visible part sets.
                         if hidden.isdisjoint(range(node.lineno, (node.end_lineno or 0) + 1)):
                             for name in scan([node]).binds & namespace.keys():
                                 namespace.send(name, [namespace[name]])
+                is_shown = type(last) not in (bool, StandIn) and not _is_silenced(lines)
+                most = self._tests.notebook.points[self._current]
+                if is_shown and isinstance(last, Real) and 0 <= (points := float(last)) < most - 1e-9:
+                    message = f"The test gives {points:.3g} of its {most:g} points."
+                    self.failures[self._current] = Failure(message, "too few points", points)
             except SandboxFailure:
                 raise
             except (Exception, Stopped, SystemExit, pytest.fail.Exception) as error:
@@ -259,7 +303,24 @@ class _Pass:
             raise StartAgain
 
 
+def _is_silenced(lines: list[str]) -> bool:
+    """Whether a semicolon keeps the last value from being shown, and so from counting as points."""
+    code = [kept for line in lines if (kept := line.partition("#")[0].strip())]
+    return bool(code) and code[-1].endswith(";")
+
+
+def _unittest_main(namespace: _Namespace, module: object = None, *args: Any, **options: Any) -> None:
+    """The real one would look for tests in the grader's own script, and would not raise if one failed."""
+    classes: Any = types.SimpleNamespace(**{name: one for name, one in namespace.items() if type(one) is type})
+    result = unittest.TestProgram(classes, *args, **{"argv": [""], **options, "exit": False}).result
+    for case, text in result.failures + result.errors:
+        raise AssertionError(f"{case.id().rpartition('.')[2]}: {text.strip().splitlines()[-1]}")
+
+
 def _is_ours(node: ast.stmt, cell_text: str) -> bool:
+    match node:
+        case ast.Assign(value=ast.Call(callee, [])) if last_name(callee) == "TestCase":
+            return True
     if not isinstance(node, ast.FunctionDef):
         return isinstance(node, IMPORTS)
     solution_lines = cut(cell_text, "", may_lack_markers=True).solution_lines
@@ -274,8 +335,10 @@ def _parsed(text: str) -> list[ast.stmt]:
 
 
 def _compiled(node: ast.stmt, file: str) -> Any:
-    module = ast.Module([_Rewriter().visit(copy.deepcopy(node))], [])
-    return compile(ast.fix_missing_locations(module), file, "exec", dont_inherit=True, optimize=0)
+    node = ast.fix_missing_locations(_Rewriter().visit(copy.deepcopy(node)))
+    if isinstance(node, ast.Expr):
+        return compile(ast.Expression(node.value), file, "eval", dont_inherit=True, optimize=0)
+    return compile(ast.Module([node], []), file, "exec", dont_inherit=True, optimize=0)
 
 
 class _Rewriter(ast.NodeTransformer):
@@ -304,7 +367,9 @@ def _failure(error: BaseException, lines: list[str], namespace: _Namespace, conn
     elif type(error) is AssertionError and "explanation" not in vars(error):
         cause = str(error)[:600]
         with suppress(Exception, Stopped):
-            is_comparison = isinstance(getattr(ast.parse(line).body[0], "test", None), ast.Compare)
+            test = getattr(ast.parse(line).body[0], "test", None)
+            is_comparison = isinstance(test, ast.Compare) and not isinstance(test.left, ast.Constant)
             if is_comparison and namespace.left and not connection.stopped:
                 cause = f"The left side is {show(namespace.left[0])}. {cause}"
+    cause = cause.replace("'StandIn'", "your")
     return Failure(f"This line of the test failed:\n    {line[:300]}\n{cause}".strip(), kind)

@@ -152,6 +152,15 @@ class StandIn:
     def __setattr__(self, name: str, value: Any) -> None:
         self._connection.perform(setattr, [self, name, value], {}, "")
 
+    def __delattr__(self, name: str) -> None:
+        self._connection.perform(delattr, [self, name], {}, "")
+
+    def __enter__(self) -> Any:
+        return self.__getattr__("__enter__")()
+
+    def __exit__(self, kind: Any, error: Any, traceback: Any) -> Any:
+        return self.__getattr__("__exit__")(kind, error, None)
+
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         label = f"{self._label}()"
         if not self._connection.may_send(label, [*args, *kwargs.values()]):

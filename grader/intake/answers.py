@@ -4,6 +4,7 @@ from contextlib import suppress
 
 from grader.course.cell_matching import Answer, find_answers
 from grader.course.folder import Assignment
+from grader.course.notebook import grade_id
 from grader.errors import listing
 from grader.intake.submission import Work
 from grader.runtime.loader.source import read_cells
@@ -18,6 +19,8 @@ def answers_in(assignment: Assignment, work: Work) -> list[Answer]:
 
 
 def notes_on_answers(assignment: Assignment, work: Work) -> list[str]:
-    if missing := [answer.name for answer in answers_in(assignment, work) if not answer.cells]:
+    # A task has no cell of its own for an answer.
+    tasks = set(map(grade_id, assignment.notebook.having("task"))) if assignment.notebook else set()
+    if missing := [one.name for one in answers_in(assignment, work) if not one.cells and one.name not in tasks]:
         return [f"No answer was found for {listing(missing)}. Write each one directly below its question."]
     return []

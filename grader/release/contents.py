@@ -40,6 +40,15 @@ _CONTRACT_TEST = '''"""Each definition loads, and each class keeps the estimator
 def test_contract(student, name, rule):
     rule(student(name))
 '''
+_CELLS_TEST = '''"""Run afresh from the top, no statement of the notebook fails, and so no visible test does."""
+
+import pytest
+
+
+def test_cells(own_processes):
+    if failures := own_processes.runs.released.failures:
+        pytest.fail("\\n\\n".join(failures.values()), pytrace=False)
+'''
 # What the sandbox offers every submission. The self-check refuses the rest, so that the two agree.
 ALWAYS_IMPORTABLE = (
     "numpy",
@@ -80,7 +89,8 @@ def release_files(assignment: Assignment, handout: str, specs: list[Spec], colum
         **({} if assignment.notebook else {assignment.work_file: starter_source(assignment)}),
         "handout.md": handout,
         "conftest.py": _CONFTEST,
-        "test_contract.py": _CONTRACT_TEST,
+        **({"test_contract.py": _CONTRACT_TEST} if specs else {}),
+        **({"test_cells.py": _CELLS_TEST} if assignment.notebook and assignment.notebook.having("test") else {}),
         "pytest.ini": _PYTEST_INI,
         "selfcheck/assignment.json": json.dumps(to_json([*manifest])),
         "selfcheck/requirements.txt": "".join(f"{line}\n" for line in [*requirements(environment), *unpinned]),

@@ -1,4 +1,4 @@
-"""A test cell of a notebook in nbgrader's format. It earns its points if it raises nothing."""
+"""A test cell in nbgrader's format. It earns its points if it raises nothing, or the number that it ends with."""
 
 import re
 from collections.abc import Iterator
@@ -36,7 +36,11 @@ class NotebookTestTask(Task):
         tests = self.context.notebook_tests
         if not (failure := tests.failures(subject.runs, with_hidden=True).get(self.name)):
             return
-        if visible := tests.failures(subject.runs, with_hidden=False).get(self.name):
+        if failure.points is not None:
+            message, credit = failure.message.partition("\n")[0], failure.points / tests.notebook.points[self.name]
+            hint = "This test gives points for each case that is right. Read the task again for a case that you missed."
+            raise Mistake(message, hint, credit=credit + 1e-9, confirmed=True, detail=failure.message)
+        if (visible := tests.failures(subject.runs, with_hidden=False).get(self.name)) and visible.points is None:
             hint = "Restart, run every cell down to this test, and start from its error."
             raise Mistake(visible.message, hint, confirmed=True, detail=failure.message)
         raise Mistake(

@@ -186,6 +186,12 @@ class PredictionsTask(ResultTask):
         assert self.spec.predicts
         _, are_labels, width = self.spec.predicts
         each = "one of the class labels" if are_labels else f"{width} finite numbers" if width else "one finite number"
+        if self.tables.columns.has_classes and not are_labels:
+            classes = sorted(set(self.tables.classes.values()))
+            if width == len(classes):
+                each += f", for the classes {show(classes)} in that order,"
+            elif len(classes) == 2 and not width:
+                each += f", which is higher the likelier the class {show(classes[1])} is,"
         source = "that row's fold" if self.file == TRAIN else f"`{HOLDOUT}`"
         return (
             f"`{self.name}` has {each} for each row of `{self.file}`, in the file's order. A row's prediction must"

@@ -62,6 +62,13 @@ LEAKS = {
         "scaler = MinMaxScaler().fit(pd.concat([X, Xh]))",
         "pred = Neighbours().fit(scaler.transform(X), y).predict(scaler.transform(Xh))",
     ),
+    "the smallest value alone": (
+        ("regression",),
+        "pred",
+        3,
+        "least = min(X['dose'].min(), Xh['dose'].min())",
+        "pred = Ridge().fit(np.log1p(X - [0, least, 0]), y).predict(np.log1p(Xh - [0, least, 0]))",
+    ),
     "gaps filled from the holdout itself": (
         BOTH_KINDS,
         "pred",
@@ -137,6 +144,11 @@ NO_LEAKS = {
         BOTH_KINDS,
         "X['ward'] = pd.factorize(train['ward'])[0]",
         "oof = cross_val_predict(Forest(5, random_state=0), X, y, cv=folds)",
+    ),
+    "dropping duplicates where there are none": (
+        ("regression",),
+        "rows = train.drop_duplicates(['age', 'dose', 'ward', 'level'])",
+        "oof = cross_val_predict(Ridge(), table(rows), rows['target'], cv=PredefinedSplit(rows['fold']))",
     ),
     "a merge on the id": (
         BOTH_KINDS,
@@ -257,3 +269,17 @@ def test_a_column_is_a_slip(homeworks, pool):
     result = grade(homeworks["regression"], pool, START, RIGHT, "pred = pred[:, None]")
     assert list(lost(result)) == ["pred.flat"]
     assert result.score > 9.5
+
+
+@pytest.mark.parametrize(("start", "cell"), [("days.min()", None), ("both.min()", 3), ("both.max()", 3)])
+def test_a_first_or_last_date_must_come_from_the_training_rows(course, pool, start, cell):
+    table = patients(classes=False).assign(day=[f"2020-03-{10 + row % 19}" for row in range(700)])
+    dated = homework(course, "dated", CONFIG.format(kind="regression"), START, solution(RIGHT), table=table)
+    cells = (
+        f"days, later = pd.to_datetime(train['day']), pd.to_datetime(holdout['day'])\n"
+        f"both = pd.concat([days, later])\nstart = {start}",
+        "X['t'], Xh['t'] = (np.sqrt(abs((one - start).dt.days)) for one in (days, later))",
+        "pred = Ridge().fit(X, y).predict(Xh)",
+    )
+    result = grade(dated, pool, START, RIGHT, *cells)
+    assert {name: check.cell for name, check in lost(result).items()} == ({"pred.no_leak": cell} if cell else {})

@@ -18,7 +18,10 @@ from tests.notebooks.homework import code, grade, graded_test, homework, noteboo
 GIVEN = """
 import numpy as np, pandas as pd
 from numpy.testing import assert_allclose
+import unittest
+case = unittest.TestCase()
 truth = np.array([1.0, 2.0, 3.0])
+queue = [2, 1]
 noise = np.random.default_rng().normal(size=3)
 def close(a, b):
     return abs(a - b) < 1e-6
@@ -116,6 +119,39 @@ CASES = {
         "import inspect\nassert 'for ' not in inspect.getsource(total_of) and inspect.isfunction(total_of)",
         "def total_of(items):\n    return sum(item for item in items)",
     ),
+    "shown_plot": (
+        "def redraw():\n    plt.plot([0]); plt.show(); plt.plot([1])",
+        "assert not plt.get_fignums()\nredraw()\nassert len(plt.gca().lines) == 1",
+        "def redraw():\n    plt.plot([0]); plt.plot([1])",
+    ),
+    "by_unittest": (
+        "def half(x):\n    return x / 2",
+        "import unittest\nclass Half(unittest.TestCase):\n    def test_odd(self):\n"
+        "        self.assertEqual(half(3), 1.5)\nunittest.main(argv=[''], exit=False)",
+        "def half(x):\n    return x // 2",
+    ),
+    "by_given_case": (
+        "def refuse():\n    raise KeyError",
+        "with case.assertRaises(KeyError):\n    refuse()",
+        "def refuse():\n    pass",
+    ),
+    "in_pipeline": (
+        "from sklearn.preprocessing import StandardScaler\nclass Scale(StandardScaler): pass",
+        "from sklearn.pipeline import make_pipeline\n"
+        "assert make_pipeline(Scale(), Ridge()).fit(truth[:, None], truth)[0].mean_ == 2",
+        "from sklearn.preprocessing import MinMaxScaler as Scale",
+    ),
+    "context": (
+        "import contextlib\ndef quiet():\n    return contextlib.suppress(KeyError)",
+        "with quiet():\n    {}[0]",
+        "import contextlib\nquiet = contextlib.nullcontext",
+    ),
+    "defined": ("present = 1", "assert 'present' in globals() and 'absent' not in globals()", "absent = 1"),
+    "untouched": (
+        "ordered = sorted(queue)",
+        "assert ordered == [1, 2] and queue == [2, 1]",
+        "queue.sort(); ordered = queue",
+    ),
     "first_answer": ("answer = 1", "assert answer == 1", "answer = 0"),
     "second_answer": ("answer = 2", "assert answer == 2", "answer = 0"),
 }
@@ -195,6 +231,26 @@ def test_a_student_cannot_fake_a_test(fakeable, pool):
     assert {check.subject for check in failed(attempt(fakeable, pool, **fakes)).values()} == set(fakes)
 
 
+def test_a_failure_that_comes_from_changing_given_data_says_so(fakeable, pool):
+    result = attempt(fakeable, pool, given="e = truth = truth * 2")
+    assert "The test uses truth as given." in failed(result)["given.passes"].message
+
+
+def test_a_given_setting_in_a_cell_that_students_fill_in_is_theirs_to_change(course, pool):
+    cell = "k = 2\n### BEGIN SOLUTION\nitems = [0] * k\n### END SOLUTION"
+    assignment = homework(course, "setting", "", cell, graded_test("size", "assert len(items) == k"))
+    assert grade(assignment, pool, "k = 3\nitems = [0] * k").score == 1
+
+
+def test_a_test_that_ends_with_a_number_gives_that_many_points(course, pool):
+    tests = {"part": "sum(sign(x) == x for x in (-1, 0, 1))", "silent": "assert sign(1)\nsign(0);", "no": "sign(1) < 0"}
+    cases = [graded_test(name, text, 3) for name, text in tests.items()]
+    assignment = homework(course, "partial", "", solution("def sign(x):\n    return x"), *cases)
+    result = grade(assignment, pool, "sign = abs")
+    assert {check.subject: check.points for check in result.checks} == {"part": 2, "silent": 3, "no": 3}
+    assert failed(result)["part.passes"].message == "The test gives 2 of its 3 points."
+
+
 def test_a_student_cannot_read_a_hidden_test(fakeable, pool):
     spy = "seen = []\ndef double(x):\n    seen.append(x)\n    if x > 1: raise ValueError(seen)\n    return 2"
     result = attempt(fakeable, pool, hidden=spy, later="f = [*seen, *globals().values()]")
@@ -215,6 +271,21 @@ def test_the_release_has_the_visible_tests_and_no_hidden_one(fakeable):
     released = (fakeable.release_dir / "fakeable.ipynb").read_text()
     assert "assert double(1) == 2" in released
     assert "987654321" not in released and "2 * x" not in released
+
+
+def test_the_self_check_runs_the_visible_tests(fakeable):
+    publish(fakeable)
+
+    def check(**answers):
+        theirs = cells(FAKEABLE, lambda name, case: code(answers.get(name, case[0])))
+        (fakeable.release_dir / "mine.ipynb").write_bytes(notebook(*theirs))
+        command = [sys.executable, "-B", "-m", "pytest", "-pno:cacheprovider", "--file=mine.ipynb"]
+        done = subprocess.run(command, cwd=fakeable.release_dir, capture_output=True, text=True, check=False)
+        (fakeable.release_dir / "mine.ipynb").unlink()
+        return done
+
+    assert check().returncode == 0
+    assert "assert a == 5" in (done := check(equal="a = 4")).stdout and done.returncode == 1
 
 
 def test_what_cannot_be_carried_over_is_named_and_left_to_staff(course, pool, tmp_path):

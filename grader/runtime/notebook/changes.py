@@ -4,6 +4,7 @@ Ids, the number of rows and their order stay. So do the names of the classes and
 they first appear, because a notebook may use all of those.
 """
 
+import re
 from typing import Any, Literal
 
 import numpy as np
@@ -17,9 +18,15 @@ Reach = Literal[0, 1, 2]
 # A column of no more different numbers than this may be a category, so it gets no new value.
 MAX_CATEGORIES = 12
 # For the columns in turn: how many times its range a value lies above the largest, or 0 for the smallest.
-_PUSHES = (1.0, 0.0, 3.0, 0.5, 0.0, 2.0, 6.0)
+# None equals a reach, or two extreme rows would share a category in only one run of a pair.
+_PUSHES = (1.4, 0.0, 3.0, 0.6, 0.0, 2.5, 6.0)
 # By variation. It takes a large change to move a class label.
 _STRENGTHS = (1, 4, 30)
+# One row with a mixture of extremes, one with the largest values and one with the smallest.
+EXTREME_ROWS = 3
+_DATE = re.compile(r"[12]\d{3}-\d\d-\d\d")
+# Weekdays and leap days repeat after this many years.
+_CALENDAR_YEARS = 28
 
 
 def other_labels(tables: Tables, labels: np.ndarray, variation: int) -> np.ndarray:
@@ -55,23 +62,42 @@ def rows_to_change(features: Any, variation: int) -> np.ndarray:
 
 
 def other_features(tables: Tables, features: Any, rows: np.ndarray, variation: int, reach: Reach, *, many: bool) -> Any:
-    """The first two of `rows` become extreme. The rest repeat the first if `many`, and else an ordinary earlier row.
+    """The first few of `rows` become extreme. The rest repeat the first if `many`, and else an ordinary earlier row.
 
     The different rows are the same ones either way, so any category that a notebook derives from them is too.
     """
-    positions = np.arange(len(features))
-    source = np.where(np.isin(positions, rows[2:]), rows[0] if many else -1, positions)
+    positions, extreme, others = np.arange(len(features)), rows[:EXTREME_ROWS], rows[EXTREME_ROWS:]
+    source = np.where(np.isin(positions, others), rows[0] if many else -1, positions)
     if not many:
-        source = np.maximum.accumulate(np.where(np.isin(positions, rows[:2]), -1, source))
+        source = np.maximum.accumulate(np.where(np.isin(positions, extreme), -1, source))
         source = np.where(source < 0, rows[0], source)
-        source[rows[:2]] = rows[:2]
+        source[extreme] = extreme
     changed = features.copy()
     for place, name in enumerate(features):
-        pushes = (_PUSHES[(place + variation) % len(_PUSHES)] * _STRENGTHS[variation % 3], float(reach))
-        for row, push in zip(rows[:2], pushes, strict=False):
-            if (value := _extreme(tables.train[name], push, variation, bool(reach))) is not None:
+        mixed, column = _PUSHES[(place + variation) % len(_PUSHES)] * _STRENGTHS[variation % 3], tables.train[name]
+        values = [_extreme(column, push, variation, bool(reach)) for push in (mixed, reach, -reach)]
+        for row, value in zip(extreme, [values[0], *(_extreme_dates(column, reach) or values[1:])], strict=False):
+            if value is not None:
                 changed.iloc[row, place] = value
     return changed.iloc[source].set_axis(features.index)
+
+
+def made_distinct(tables: Tables, features: Any, rows: np.ndarray) -> Any:
+    """Move each of `rows` by a rounding error of its own, so that dropping duplicates drops none of them."""
+    distinct = features.copy()
+    for place, name in enumerate(features):
+        if tables.train[name].dtype.kind == "f" and tables.train[name].nunique() > MAX_CATEGORIES:
+            distinct.iloc[rows, place] += 1e-13 * tables.train[name].abs().max() * np.arange(1, len(rows) + 1)
+    return distinct
+
+
+def _extreme_dates(column: Any, reach: Reach) -> list[str]:
+    """A later and an earlier date than any, if the column holds dates as text."""
+    dates = column.dropna().unique() if reach and column.dtype.kind == "O" else []
+    if len(dates) <= MAX_CATEGORIES or not all(_DATE.match(str(date)) for date in dates):
+        return []
+    years = _CALENDAR_YEARS * reach
+    return [f"{int(date[:4]) + step}{date[4:]}" for date, step in ((max(dates), years), (min(dates), -years))]
 
 
 def _extreme(column: Any, push: float, variation: int, may_leave_range: bool) -> Any:
@@ -84,6 +110,9 @@ def _extreme(column: Any, push: float, variation: int, may_leave_range: bool) ->
         return usual.idxmax() if variation % 2 else usual.idxmin()
     low, high = counts.index[0], counts.index[-1]
     if not push or not may_leave_range or len(counts) <= MAX_CATEGORIES:
-        return high if push else low
-    beyond = float(high) + push * (float(high) - float(low))
-    return int(min(np.ceil(beyond), 2**62)) if (counts.index % 1 == 0).all() else beyond
+        return high if push > 0 else low
+    if push < 0 <= low:
+        beyond = float(low) / (1 - push)  # It keeps its sign, since the notebook may take its logarithm.
+    else:
+        beyond = float(high if push > 0 else low) + push * (float(high) - float(low))
+    return int(np.clip(np.ceil(beyond), -(2**62), 2**62)) if (counts.index % 1 == 0).all() else beyond

@@ -18,6 +18,7 @@ from ..loader.slicer import Slicer, Statement
 from ..rpc.submission import LoadedFile
 from .fingerprints import Part, fingerprint
 from .randomness import RestartedRandomness, with_restarts
+from .stand_in_operations import close_figures
 
 # What the cells that a release adds call. They are for the student's own machine.
 _RELEASE_TOOLS = {"open_release", "check_notebook", "check_in_memory"}
@@ -69,8 +70,10 @@ class Execution:
     def run(self, step: int, skip_reason: str, watched: list[str]) -> tuple[str, dict[str, list[Part]]]:
         """Run one statement, unless there is a reason to skip it. Returns why it failed, and the watched values."""
         statement, loader, module = self._slicer.statements[step], self._file.loader, self._file.module
-        if statement.unit is not self._unit and (pyplot := sys.modules.get("matplotlib.pyplot")):
-            pyplot.close("all")  # As Jupyter does after each cell.
+        if statement.unit is not self._unit:
+            close_figures()
+        if pyplot := sys.modules.get("matplotlib.pyplot"):
+            vars(pyplot)["show"] = close_figures
         self._unit, failure = statement.unit, skip_reason
         if skip_reason:
             loader.fail(statement, module, skip_reason)

@@ -10,7 +10,7 @@ from . import changes
 from .changes import Reach
 from .tables import FOLD, HOLDOUT, TRAIN, Tables
 
-_MIN_ROWS_TO_CHANGE = 3
+_MIN_ROWS_TO_CHANGE = changes.EXTREME_ROWS + 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,29 +59,37 @@ class HeldOut:
         if not self._has_features:
             return found
         kept, others = self._kept(variation), f"the features of other rows of {self.name}"
-        reaches: tuple[Reach, ...] = (1, 0)
-        ordinary = {reach: self._with(variation, reach=reach) for reach in reaches}
+        # Each has a reach, and whether repeated rows are made distinct.
+        attempts: tuple[tuple[Reach, bool], ...] = ((1, False), (0, False), (1, True))
+        ordinary = [self._with(variation, reach=reach, distinct=distinct) for reach, distinct in attempts]
 
         def with_many(labels: bool, change: str) -> list[Experiment]:
-            return [
-                Experiment(self, before, self._with(variation, labels=labels, reach=reach, many=True), kept, change)
-                for reach, before in ordinary.items()
-            ]
+            changed = (self._with(variation, labels=labels, reach=r, many=True, distinct=d) for r, d in attempts)
+            return [Experiment(self, *pair, kept, change) for pair in zip(ordinary, changed, strict=True)]
 
-        further = Experiment(self, ordinary[1], self._with(variation, reach=2), kept, f"only the largest of {others}")
+        further = Experiment(self, ordinary[0], self._with(variation, reach=2), kept, f"only the extremes of {others}")
         features = with_many(False, f"only {others}")
-        return [*found, features, [further, features[1]], with_many(True, f"{self._labels}, and {others}")]
+        return [*found, features, [further, *features[1:]], with_many(True, f"{self._labels}, and {others}")]
 
     def _kept(self, variation: int) -> np.ndarray:
         if not self._has_features:
             return self.rows
         return np.delete(self.rows, changes.rows_to_change(self._features, variation))
 
-    def _with(self, variation: int, *, labels: bool = False, reach: Reach | None = None, many: bool = False) -> Tables:
+    def _with(
+        self,
+        variation: int,
+        *,
+        labels: bool = False,
+        reach: Reach | None = None,
+        many: bool = False,
+        distinct: bool = False,
+    ) -> Tables:
         columns: dict[str, Any] = {}
         if reach is not None:
             rows = changes.rows_to_change(self._features, variation)
-            columns |= changes.other_features(self.tables, self._features, rows, variation, reach, many=many).items()
+            features = changes.other_features(self.tables, self._features, rows, variation, reach, many=many)
+            columns |= (changes.made_distinct(self.tables, features, rows) if distinct else features).items()
         if labels:
             target = self.tables.columns.target
             columns[target] = changes.other_labels(self.tables, self._frame[target].to_numpy()[self.rows], variation)

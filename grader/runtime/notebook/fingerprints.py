@@ -3,6 +3,7 @@
 import inspect
 import math
 from collections.abc import Iterator, Mapping
+from datetime import date, timedelta
 from itertools import islice
 from typing import Any
 
@@ -16,7 +17,7 @@ Part = tuple[int, np.ndarray]
 _MAX_PARTS, _MAX_DEPTH, _MAX_ROWS, _MAX_CELLS = 300, 20, 300_000, 10_000_000
 # A longer container is taken as rows of data, and not as separate values.
 _MAX_ITEMS = 50
-_SCALARS = (type(None), bool, int, float, str, np.generic)
+_SCALARS = (type(None), bool, int, float, str, np.generic, date, timedelta)
 _HOLDS_NOTHING_LEARNED = ("matplotlib.", "seaborn.", "pandas.", "numpy.random", "random", "tqdm.")
 
 

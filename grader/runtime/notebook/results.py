@@ -56,6 +56,8 @@ def predictions_in(run: Run, spec: "Spec", tables: Tables, rows: Any = slice(Non
         each = f"{width} numbers" if width else "one value"
         message = f"`{name}` should have {each} for each of the {count:,} rows of {file}. It is {show_form(value)}."
         hint = "Predict for every row, also those with gaps or new ids. Dropping or merging rows changes their number."
+        if not width and array.ndim == 2 and len(array) == count:
+            hint = "Keep only the column that is asked for, as in `model.predict_proba(X)[:, 1]`."
         raise Mistake(message.replace("It is shape", "It has shape"), hint, confirmed=True)
     array = array[rows]
     if are_labels:

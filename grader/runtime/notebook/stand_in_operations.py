@@ -9,6 +9,7 @@ import io
 import pickle
 import random
 import re
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import redirect_stdout, suppress
 from typing import Any
@@ -41,6 +42,12 @@ def same(value: Any) -> Any:
 
 def forget_all() -> None:
     _kept.clear()
+
+
+def close_figures(*_: Any, **__: Any) -> None:
+    """Jupyter does this after each cell, and on `plt.show()`."""
+    if pyplot := sys.modules.get("matplotlib.pyplot"):
+        pyplot.close("all")
 
 
 def steps(value: Any, within: tuple[int, ...] = ()) -> Iterator[Step]:
@@ -108,7 +115,7 @@ def read_name(file: LoadedFile, name: str) -> tuple[str, list[Step]]:
     """Why it has no value, or else its value."""
     if name in vars(file.module):
         return "", list(steps(vars(file.module)[name]))
-    return file.loader.failures.get(name) or "nothing sets it", []
+    return file.loader.failures.get(name) or "no cell above this test has set it", []
 
 
 def set_name(file: LoadedFile, name: str, value: list[Any]) -> None:

@@ -29,10 +29,7 @@ class Tables:
 
     @classmethod
     def read(cls, folder: Path, columns: Columns) -> "Tables":
-        train, holdout = (
-            pd.read_csv(path, float_precision="round_trip") if (path := folder / name).exists() else None
-            for name in (TRAIN, HOLDOUT)
-        )
+        train, holdout = (pd.read_csv(path) if (path := folder / name).exists() else None for name in (TRAIN, HOLDOUT))
         return cls(train, holdout, columns)
 
     @property
