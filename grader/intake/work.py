@@ -225,6 +225,8 @@ class _Search:
         if file.name in self.unreadable:
             reason = "it cannot be read"
         elif code_suffix(file.name) == ".ipynb":
+            if code_stem(file.name) in self.wanted.other_assignments:
+                return
             reason = "only one file is graded"
             source = self.sources.get(file.name)
             if source and self.wanted.is_exactly(file.name) and Candidate.of(*source, self.wanted).is_starter:

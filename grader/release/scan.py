@@ -18,7 +18,7 @@ _COMMONPLACE = re.compile(r"(import|from) .*|self\.(\w+) = \2|check_is_fitted\(.
 _SHORTEST_LINE = 24
 _SHORTEST_CHECK_LINE = 60
 _PICTURES = (".png", ".jpg", ".jpeg", ".gif", ".pdf")
-# These hold no code, and are searched as far as they are text.
+# These hold no code, so they need not be text unless there are sealed rows that they could hide.
 _DATA = (".csv", ".tsv", ".txt", ".npy", ".npz", ".parquet", ".mat", ".h5", ".xls", ".xlsx", ".db", ".sqlite", ".wav")
 _TOKEN = re.compile(r"[^\s,;|\[\]()\"']+")
 _LABEL_RUN = 40
@@ -40,7 +40,7 @@ def leaks(assignment: Assignment, files: Files, dataset: Dataset | None) -> list
             if name.lower().endswith(".ipynb"):
                 text = "\n".join(_strings(json.loads(content)))
             else:
-                text = content.decode(errors="replace" if name.lower().endswith(_DATA) else "strict")
+                text = content.decode(errors="replace" if not dataset and name.lower().endswith(_DATA) else "strict")
         except ValueError:
             found.append(f"{name} is not text, a picture or a data file, so it cannot be searched for secrets")
             continue

@@ -368,4 +368,5 @@ def test_the_sample_students_of_nbgrader_get_the_marks_that_it_gives_them(course
         (row, _) = csv.DictReader(run("export", name, "--format", "csv", "--output", "-").lstrip("\ufeff").splitlines())
         assert float(row["max_total"]) == maximum
     results = json.loads((tmp_path / "problem1.json").read_text())["submissions"]
+    assert "problem2.ipynb" not in str(results)
     assert {one["student"]: {check["subject"]: check["points"] for check in one["checks"]} for one in results} == wanted

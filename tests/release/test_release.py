@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from grader.course.starter import cut, starter_source
+from grader.course.starter import cut, reference_source, starter_source
 from grader.datasets import store
 from grader.errors import UsageError
 from grader.release.contents import is_committed
@@ -64,8 +64,10 @@ def test_starters_keep_signatures_and_docstrings(course):
         return [(node.name, ast.get_docstring(node), ast.unparse(node).partition("\n")[0]) for node in public]
 
     for assignment in map(course.assignment, course.assignment_names()):
-        starter, reference = interface(starter_source(assignment)), interface(assignment.reference_path.read_text())
-        assert set(assignment.config.subjects) <= {name for name, *_ in starter}
+        starter, reference = interface(starter_source(assignment)), interface(reference_source(assignment))
+        results = ("variable", "predictions", "test_cell")
+        definitions = {name for name, subject in assignment.config.subjects.items() if subject.kind not in results}
+        assert definitions <= {name for name, *_ in starter}
         assert set(starter) <= set(reference)
         assert not any(isinstance(node, ast.Return) for node in ast.walk(ast.parse(starter_source(assignment))))
 
@@ -88,6 +90,7 @@ def test_the_scan_finds_solution_lines_labels_and_the_secret(released):
     for name, (text, cause) in planted.items():
         assert cause in "".join(leaks(released, {name: text.encode()}, dataset)), name
     assert leaks(released, {"data.npz": b"\xff\x00"}, dataset)
+    assert not leaks(released, {"data.npz": b"\xff\x00"}, None)
     assert not leaks(released, {"sample.csv": train_csv(dataset)[:20_000]}, dataset)
 
 
