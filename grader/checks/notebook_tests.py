@@ -1,12 +1,8 @@
 """Run a notebook's test cells on the trusted side, each at its own place in a student's run."""
 
 import ast
-import builtins
-import copy
 import io
 import traceback
-import types
-import unittest
 from collections.abc import Iterator
 from contextlib import redirect_stderr, redirect_stdout, suppress
 from dataclasses import dataclass, replace
@@ -20,18 +16,20 @@ import joblib
 import numpy as np
 import pytest
 
+from grader.checks.notebook_test_code import compiled, is_silenced, parsed, runs_on_trusted_side
+from grader.checks.notebook_test_names import CellGlobals, unittest_main
 from grader.checks.reference import Reference
-from grader.checks.stand_ins import BUILT_INS, Connection, Replacement, StandIn
+from grader.checks.stand_ins import Connection, StandIn
 from grader.course.cell_matching import matching_cells, next_match
-from grader.course.markers import cut
+from grader.course.markers import cut, lies_on
 from grader.course.notebook import ReferenceNotebook, grade_id, role
 from grader.course.starter import starter_source
 from grader.errors import listing
 from grader.runtime.display import show
 from grader.runtime.faults import Crash, Stopped
-from grader.runtime.loader.loader import IPYTHON_NAMES, describe_error
-from grader.runtime.loader.name_usage import IMPORTS, last_name, scan
-from grader.runtime.loader.parsing import as_python, cell_unit
+from grader.runtime.loader.loader import describe_error
+from grader.runtime.loader.name_usage import IMPORTS, scan
+from grader.runtime.loader.parsing import cell_unit
 from grader.runtime.loader.slicer import Slicer, Statement
 from grader.runtime.loader.source import Cell, read_cells
 from grader.runtime.notebook import stand_in_operations as operations
@@ -41,8 +39,6 @@ from grader.runtime.rpc.server import LOADED_FILE, seed_generators
 from grader.sandbox.fork_client import SandboxFailure
 
 _FILE = "<test cell>"
-# A test asks these about the student's figures and source, so it gets the student's own.
-_LOOK_INTO_THE_PROCESS = ("matplotlib.pyplot", "inspect")
 
 
 @dataclass(frozen=True)
@@ -113,67 +109,6 @@ class NotebookTests:
                 yield statement, touched
 
 
-class _Namespace(dict[str, Any]):
-    """A test's globals. A name that the tests and the given code do not set is looked up in the student's process."""
-
-    def __init__(self, connection: Connection, tests: NotebookTests) -> None:
-        super().__init__(
-            __name__="__main__", __left__=Replacement(operations.same, self._note_left), **BUILT_INS, **IPYTHON_NAMES
-        )
-        self._connection, self._tests = connection, tests
-        self.left: list[Any] = []
-        self.missing = ""
-        # What has been looked up since the student's code last ran.
-        self.looked_up: dict[str, tuple[int, Any]] = {}
-
-    def _note_left(self, value: Any) -> Any:
-        self.left = [value]
-        return value
-
-    def __missing__(self, name: str) -> Any:
-        if hasattr(builtins, name) and not self._tests.slicer.binders(name):
-            raise KeyError(name)
-        if self.looked_up.get(name, (-1,))[0] != self._connection.calls:
-            problem, steps = self._connection.ask(operations.read_name, LOADED_FILE, name)
-            if problem:
-                self.missing = f"`{name}` has no value here: {problem}"
-                raise KeyError(name)
-            self.looked_up[name] = self._connection.calls, self._connection.value(steps, name)
-        return self.looked_up[name][1]
-
-    def __contains__(self, name: Any) -> bool:
-        return self.get(name, self) is not self
-
-    def get(self, name: str, default: Any = None) -> Any:
-        with suppress(KeyError):
-            return self[name]
-        return default
-
-    def __setitem__(self, name: str, value: Any) -> None:
-        self.keep(name, value)
-        if name in self._tests.shared:
-            self.send(name, [value])
-
-    def keep(self, name: str, value: Any) -> None:
-        is_code = type(value) in (types.ModuleType, types.FunctionType)
-        if is_code and getattr(value, "__module__", value.__name__) in _LOOK_INTO_THE_PROCESS:
-            value = self._connection.perform(operations.same, [value], {}, name)
-        super().__setitem__(name, value)
-
-    def __delitem__(self, name: str) -> None:
-        _ = self[name]
-        self.pop(name, None)
-        self.looked_up.pop(name, None)
-        if name in self._tests.shared:
-            self.send(name, [])
-
-    def send(self, name: str, value: list[Any]) -> None:
-        if value and type(value[0]) is type and issubclass(value[0], unittest.TestCase):
-            return  # Unpickling it where the reference runs would tie its methods to the reference's names.
-        with suppress(Exception):  # Not everything can travel.
-            self._connection.ask(operations.set_name, LOADED_FILE, name, value)
-
-
 class _Pass:
     """All the tests, on one piece of work. `given` is None for the course's own code, which is watched instead."""
 
@@ -209,7 +144,8 @@ class _Pass:
         tests, cells = self._tests, self._runs.plan.cells
         permitted = None if self._given is None else lambda: tests.on_reference.used.get(self._current, set())
         connection = Connection(running.process, permitted)
-        namespace, steps, previous = _Namespace(connection, tests), list(reversed(range(len(cells)))), 0
+        namespace = CellGlobals(connection, tests.slicer, tests.shared)
+        steps, previous = list(reversed(range(len(cells)))), 0
         copies, matches = self._places()
         for test in tests.cells:
             while steps and cells[steps[-1]] < next_match(matches, test.number):
@@ -238,16 +174,16 @@ class _Pass:
                 copies.add(own.number)
         return copies, matches
 
-    def _prepare(self, test: Cell, previous: int, namespace: _Namespace, connection: Connection) -> None:
+    def _prepare(self, test: Cell, previous: int, namespace: CellGlobals, connection: Connection) -> None:
         """Bring the names up to this place. Imports and given functions are ours, so a student cannot replace them."""
         namespace.looked_up.clear()
         for statement, touched in self._tests.statements_before(test, previous):
             node = statement.node
             for name in statement.names.binds | (touched - self._tests.imported):
                 namespace.pop(name, None)
-            if isinstance(node, ast.stmt) and _is_ours(node, statement.unit.text):
+            if isinstance(node, ast.stmt) and runs_on_trusted_side(node, statement.unit.text):
                 with suppress(Exception), self._tests.reference.own_folder():
-                    exec(_compiled(node, "<given code>"), namespace, found := dict[str, Any]())
+                    exec(compiled(node, "<given code>"), namespace, found := dict[str, Any]())
                     for name, value in found.items():
                         namespace.keep(name, value)
         connection.ask(operations.close_figures)
@@ -257,14 +193,14 @@ class _Pass:
             if joblib.hash(connection.ask(operations.read_name, LOADED_FILE, name)[1]) != joblib.hash(steps):
                 changed.append(name)
         if self._given is None:
-            read = scan(_parsed(test.text))
+            read = scan(parsed(test.text))
             self.seen[self._current] = seen = {}
             for name in (read.reads | read.reads_later | self._tests.shared) - namespace.keys():
                 problem, steps = connection.ask(operations.read_name, LOADED_FILE, name)
                 if not problem and all(step[0] not in ("object", "exception class") for step in steps):
                     seen[name] = steps
 
-    def _run_one(self, test: Cell, namespace: _Namespace, connection: Connection) -> None:
+    def _run_one(self, test: Cell, namespace: CellGlobals, connection: Connection) -> None:
         hidden, reference = self._tests.notebook.staff_only_lines(test), self._tests.reference
         # Hidden lines are blanked and not removed, so that both passes number the lines alike.
         lines = [
@@ -275,15 +211,15 @@ class _Pass:
         seed_generators(self._tests.seed % 2**32)
         with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()), reference.own_folder():
             try:
-                with reference.time_limit(), mock.patch("unittest.main", partial(_unittest_main, namespace)):
+                with reference.time_limit(), mock.patch("unittest.main", partial(unittest_main, namespace)):
                     last = None
-                    for node in _parsed("\n".join(lines)):
-                        last = eval(_compiled(node, _FILE), namespace)
+                    for node in parsed("\n".join(lines)):
+                        last = eval(compiled(node, _FILE), namespace)
                         # Later cells may use what the visible part sets.
-                        if hidden.isdisjoint(range(node.lineno, (node.end_lineno or 0) + 1)):
+                        if not lies_on(node, hidden):
                             for name in scan([node]).binds & namespace.keys():
                                 namespace.send(name, [namespace[name]])
-                is_shown = type(last) not in (bool, StandIn) and not _is_silenced(lines)
+                is_shown = type(last) not in (bool, StandIn) and not is_silenced(lines)
                 most = self._tests.notebook.points[self._current]
                 if is_shown and isinstance(last, Real) and 0 <= (points := float(last)) < most - 1e-9:
                     message = f"The test gives {points:.3g} of its {most:g} points."
@@ -303,61 +239,7 @@ class _Pass:
             raise StartAgain
 
 
-def _is_silenced(lines: list[str]) -> bool:
-    """Whether a semicolon keeps the last value from being shown, and so from counting as points."""
-    code = [kept for line in lines if (kept := line.partition("#")[0].strip())]
-    return bool(code) and code[-1].endswith(";")
-
-
-def _unittest_main(namespace: _Namespace, module: object = None, *args: Any, **options: Any) -> None:
-    """The real one would look for tests in the grader's own script, and would not raise if one failed."""
-    classes: Any = types.SimpleNamespace(**{name: one for name, one in namespace.items() if type(one) is type})
-    result = unittest.TestProgram(classes, *args, **{"argv": [""], **options, "exit": False}).result
-    for case, text in result.failures + result.errors:
-        raise AssertionError(f"{case.id().rpartition('.')[2]}: {text.strip().splitlines()[-1]}")
-
-
-def _is_ours(node: ast.stmt, cell_text: str) -> bool:
-    match node:
-        case ast.Assign(value=ast.Call(callee, [])) if last_name(callee) == "TestCase":
-            return True
-    if not isinstance(node, ast.FunctionDef):
-        return isinstance(node, IMPORTS)
-    solution_lines = cut(cell_text, "", may_lack_markers=True).solution_lines
-    return solution_lines.isdisjoint(range(node.lineno, (node.end_lineno or 0) + 1))
-
-
-def _parsed(text: str) -> list[ast.stmt]:
-    try:
-        return ast.parse(as_python(text)).body
-    except SyntaxError as error:
-        return ast.parse(f"raise SyntaxError({error.msg!r})").body
-
-
-def _compiled(node: ast.stmt, file: str) -> Any:
-    node = ast.fix_missing_locations(_Rewriter().visit(copy.deepcopy(node)))
-    if isinstance(node, ast.Expr):
-        return compile(ast.Expression(node.value), file, "eval", dont_inherit=True, optimize=0)
-    return compile(ast.Module([node], []), file, "exec", dont_inherit=True, optimize=0)
-
-
-class _Rewriter(ast.NodeTransformer):
-    """Lets `type(x)` see through a stand-in, and remembers the left side of an asserted comparison."""
-
-    def visit_Call(self, node: ast.Call) -> ast.AST:
-        self.generic_visit(node)
-        if isinstance(node.func, ast.Name) and node.func.id == "type" and len(node.args) == 1:
-            node.func.id = "__type_of__"
-        return node
-
-    def visit_Assert(self, node: ast.Assert) -> ast.AST:
-        self.generic_visit(node)
-        if isinstance(test := node.test, ast.Compare) and not isinstance(test.left, ast.Constant):
-            test.left = ast.Call(ast.Name("__left__", ast.Load()), [test.left], [])
-        return node
-
-
-def _failure(error: BaseException, lines: list[str], namespace: _Namespace, connection: Connection) -> Failure:
+def _failure(error: BaseException, lines: list[str], namespace: CellGlobals, connection: Connection) -> Failure:
     kind = next(base.__name__ for base in type(error).__mro__ if base.__module__ == "builtins")
     numbers = [line for frame, line in traceback.walk_tb(error.__traceback__) if frame.f_code.co_filename == _FILE]
     line = "".join(lines[numbers[-1] - 1 : numbers[-1]]).strip() if numbers else ""

@@ -81,15 +81,19 @@ class Connection:
         self.used.add(operation)
         return self._permitted is None or operation in self._permitted()
 
+    def _unsent_generators(self) -> tuple[Any, Any] | None:
+        """The states of our global generators, if they are shared and have moved since they were last sent."""
+        if not self.shares_generators:
+            return None
+        generators = np.random.get_state(), random.getstate()
+        sent, self._sent_generators = self._sent_generators, repr(generators)
+        return None if sent == self._sent_generators else generators
+
     def perform(self, function: Any, args: list[Any], kwargs: dict[str, Any], label: str) -> Any:
         """Call it there, and repeat here what it printed, raised or did to its arguments."""
         self.calls += 1
-        generators = (np.random.get_state(), random.getstate()) if self.shares_generators else None
-        if generators and self._sent_generators == (state := repr(generators)):
-            generators = None
-        self._sent_generators = state if generators else self._sent_generators
         steps, same, changed, printed, raised = self.ask(
-            operations.perform, LOADED_FILE, function, args, kwargs, generators
+            operations.perform, LOADED_FILE, function, args, kwargs, self._unsent_generators()
         )
         given = [*args, *kwargs.values()]
         sys.stdout.write(printed)

@@ -1,6 +1,8 @@
 """Find the solution markers in a text, and cut out what lies between them."""
 
+import ast
 import re
+from collections.abc import Set
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -50,6 +52,11 @@ def cut(source: str, path: Path | str, top_level_stub: str = TOP_LEVEL_STUB, *, 
     if not hidden and not may_lack_markers:
         raise _marker_error(path, 1, "nothing is marked as solution, so the starter would be the whole reference")
     return Cut("\n".join(kept), frozenset(hidden))
+
+
+def lies_on(node: ast.stmt, lines: Set[int]) -> bool:
+    """Whether any line of the statement is among these, which are counted from 1."""
+    return not lines.isdisjoint(range(node.lineno, (node.end_lineno or 0) + 1))
 
 
 def _marker_error(path: Path | str, line: int, cause: str) -> UsageError:

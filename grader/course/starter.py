@@ -3,7 +3,7 @@
 import ast
 
 from grader.course.folder import Assignment
-from grader.course.markers import cut
+from grader.course.markers import cut, lies_on
 from grader.course.notebook import as_text
 from grader.errors import UsageError, listing
 from grader.runtime.loader.name_usage import scan
@@ -40,14 +40,11 @@ def finished_methods(assignment: Assignment) -> list[str]:
     source, subjects, found = reference_source(assignment), assignment.config.subjects, list[str]()
     hidden = cut(source, assignment.reference_path, may_lack_markers=True).solution_lines
 
-    def has_gap(node: ast.stmt) -> bool:
-        return not hidden.isdisjoint(range(node.lineno, (node.end_lineno or 0) + 1))
-
     body = [node for node in parse(Unit("", "", source), []) if isinstance(node, ast.stmt)]
-    helpers = {name for node in body if has_gap(node) for name in scan([node]).binds}
+    helpers = {name for node in body if lies_on(node, hidden) for name in scan([node]).binds}
     for node in (node for node in body if isinstance(node, ast.ClassDef) and node.name in subjects):
         methods = [one for one in node.body if isinstance(one, ast.FunctionDef) and not one.name.startswith("__")]
-        whole, names = [one.name for one in methods if not has_gap(one)], scan([node])
+        whole, names = [one.name for one in methods if not lies_on(one, hidden)], scan([node])
         if (
             "fit" in whole
             and len(whole) == len(methods)

@@ -54,6 +54,10 @@ class Attempt:
     contents: str = ""
     left_out: tuple[str, ...] = ()
 
+    def is_same_upload(self, other: "Attempt") -> bool:
+        """Whether both are one upload, as the copies that a team's members get are."""
+        return (self.digest, self.submitted_at) == (other.digest, other.submitted_at)
+
     def holds(self, submission: Submission) -> bool:
         """Whether the same files were handed in."""
         if self.contents and submission.originals.contents:

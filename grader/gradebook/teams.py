@@ -32,5 +32,5 @@ def declare_teams(book: Gradebook, assignment: Assignment) -> None:
             for attempt in book.attempts(assignment.name):
                 for member in teammates(book, assignment, attempt.student) if attempt.receipt else ():
                     theirs = book.attempts(assignment.name, member)
-                    if all((one.digest, one.submitted_at) != (attempt.digest, attempt.submitted_at) for one in theirs):
+                    if not any(map(attempt.is_same_upload, theirs)):
                         copy_attempt(book, attempt, member)

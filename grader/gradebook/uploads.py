@@ -124,7 +124,7 @@ def choose_attempt(book: Gradebook, assignment: Assignment, attempt: Attempt, no
             one
             for member in _open_teammates(book, assignment, attempt.student, now)
             for one in book.attempts(assignment.name, member)
-            if (one.digest, one.submitted_at) == (attempt.digest, attempt.submitted_at) and not one.withdrawn
+            if one.is_same_upload(attempt) and not one.withdrawn
         ]
         for one in chosen:
             book.choose(one)

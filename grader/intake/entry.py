@@ -101,9 +101,8 @@ def bare_code(path: str, content: bytes) -> str:
     return _NOISE.sub("", "\n".join(code_texts(content, is_notebook=code_suffix(path) == ".ipynb")))
 
 
-def imported_names(path: str, content: bytes) -> frozenset[str]:
-    """The top-level modules that a file seems to import."""
-    text = bare_code(path, content)
+def imported_names(text: str) -> frozenset[str]:
+    """The top-level modules that a result of `bare_code` seems to import."""
     names = {name for line in _IMPORT.findall(text) for name in re.findall(r"(?<![\w.])\w+", " ".join(line))}
     if "import_module" in text or "__import__" in text:
         names.update(re.findall(r"""['"](\w+)[\w.]*+['"]""", text))
@@ -128,7 +127,7 @@ class Candidate:
         text = bare_code(path, content)
         definitions = _definitions(text, wanted.subjects)
         attempted = {name for name, body in definitions.items() if body != wanted.starter.get(name)}
-        return cls(path, "".join(text.split()), definitions, frozenset(attempted), imported_names(path, content))
+        return cls(path, "".join(text.split()), definitions, frozenset(attempted), imported_names(text))
 
     @property
     def is_starter(self) -> bool:

@@ -17,6 +17,8 @@ from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
+from grader.course.config import HOLDOUT_FILE, TRAINING_FILE
+
 MB = 1_000_000
 MAX_FILES = 5_000
 MAX_ARCHIVE_ENTRIES = 100_000
@@ -25,7 +27,7 @@ _MAX_NAME_BYTES = 255
 
 _CLUTTER = {"__macosx", "__pycache__", "node_modules", "site-packages", "thumbs.db", "desktop.ini"}
 # The parts of a release that the grader has its own copy of.
-_SUPPLIED = ("/selfcheck", "/data/train.csv", "/data/holdout.csv")
+_SUPPLIED = ("/selfcheck", f"/{TRAINING_FILE}", f"/{HOLDOUT_FILE}")
 _TAR_OPENERS: dict[str, Callable[[IO[bytes]], Any]] = {
     ".tar": nullcontext,
     ".tar.gz": gzip.open,

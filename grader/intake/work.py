@@ -12,6 +12,7 @@ from grader.intake.code_file import read_code
 from grader.intake.entry import (
     Candidate,
     Wanted,
+    bare_code,
     choose_entry,
     code_stem,
     code_suffix,
@@ -249,7 +250,7 @@ class _Search:
         found: dict[str, Node] = {}
         importers = [path, *(file.name for name, file in beside.items() if name.endswith(".py"))] if offered else []
         for importer in importers:
-            for name in sorted(imported_names(*self.sources.get(importer, ("", b""))) - taken):
+            for name in sorted(imported_names(bare_code(*self.sources.get(importer, ("", b"")))) - taken):
                 # With two files of that name, nothing shows which is meant.
                 if len(places := list(offered.get(name, {}).values())) == 1:
                     taken.add(name)

@@ -9,8 +9,7 @@ def state_after_final_grading(book: Gradebook, assignment_name: str, download_si
     """Grading most of a class with --final ends the assignment. Grading a few leaves it as it is."""
     state, counting = state_of(book, assignment_name), book.counting(assignment_name)
     has_site = bool(token_holders(book, "student"))
-    graded = book.standing_records(assignment_name, "test")
-    done = sum(attempt.id in graded and graded[attempt.id].score is not None for attempt in counting.values())
+    done = len(counting) - len(without_final_marks(book, assignment_name))
     # A single file, tried out before the rest of the work is in, is not the class.
     if state != "open" or 2 * done <= len(counting) or min(done, download_size) <= 1:
         return state

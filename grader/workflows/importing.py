@@ -17,7 +17,7 @@ from grader.course.starter import reference_source, starter_source
 from grader.errors import UsageError, listing
 from grader.grading.batch import CourseCodeGrader
 from grader.grading.pool import Pool
-from grader.intake.entry import imported_names
+from grader.intake.entry import bare_code, imported_names
 from grader.release.contents import ALWAYS_IMPORTABLE
 from grader.tasks.notebook_test import uses_autotest
 from grader.workflows.setup import require_free_name
@@ -61,9 +61,8 @@ def import_notebook(course: Course, name: str, path: Path, pool: Pool) -> list[s
         raise UsageError(f"{path} is a notebook in {language}. Only Python can be graded.")
     files, remarks = _files_beside(notebook)
     libraries, missing = _libraries(notebook, files)
-    remarks += [
-        f"It imports {listing(missing)}. Install that beside the grader, and list it under `libraries`."
-    ] * bool(missing)
+    if missing:
+        remarks.append(f"It imports {listing(missing)}. Install that beside the grader, and list it under `libraries`.")
     by_hand = {grade_id(cell): "it uses AUTOTEST" for cell in notebook.having("test") if uses_autotest(cell.text)}
     public, hidden = course.root / "assignments" / name, course.root / "solutions" / name
 
@@ -82,9 +81,8 @@ def import_notebook(course: Course, name: str, path: Path, pool: Pool) -> list[s
         f"The test {test} is left to be marked by hand, because {why}" + "." * (why[-1] != ".")
         for test, why in by_hand.items()
     ]
-    remarks += [f"The empty starter passes {listing(free)}. Strengthen that, or `grader release` will refuse."] * bool(
-        free
-    )
+    if free:
+        remarks.append(f"The empty starter passes {listing(free)}. Strengthen that, or `grader release` will refuse.")
     if worthless := [test for test, points in notebook.points.items() if not points]:
         remarks.append(f"These cells are worth no points, and are not graded: {listing(worthless)}.")
     automatic, manual = sum(one.points for one in config.subjects.values()), sum(config.by_hand.values())
@@ -104,7 +102,7 @@ def _removed_on_failure(*folders: Path) -> Iterator[None]:
 def _files_beside(notebook: ReferenceNotebook) -> tuple[Files, list[str]]:
     """Only those that the starter names are released, since any other could hold an answer."""
     folder, text = notebook.path.parent, "\n".join(cell.text for cell in notebook.starter)
-    modules = imported_names(".py", as_text(notebook.starter).encode())
+    modules = imported_names(bare_code(".py", as_text(notebook.starter).encode()))
     files, others = {}, []
     for top in sorted(folder.iterdir()):
         if top.name.startswith((".", "__")) or top.suffix == ".ipynb":
@@ -157,12 +155,9 @@ def _try_tests(course_code: CourseCodeGrader) -> tuple[dict[str, str], list[str]
     """The tests that the reference fails here, with the reason, and those that the starter passes."""
     sources = reference_source(course_code.assignment), starter_source(course_code.assignment)
     results = dict(course_code.grade(enumerate(map(course_code.work_of, sources))))
-    failing = {
-        check.subject
-        or "": f"the notebook's own solution fails it here. {(check.detail or check.message).partition(chr(10) * 2)[0]}"
-        for check in results[0].checks
-        if check.outcome != "passed"
-    }
-    return failing, [
-        check.subject or "" for check in results[1].checks if check.points and check.subject not in failing
-    ]
+    failing = {}
+    for check in (check for check in results[0].checks if check.outcome != "passed"):
+        cause = (check.detail or check.message).partition("\n\n")[0]
+        failing[check.subject or ""] = f"the notebook's own solution fails it here. {cause}"
+    free = [check.subject or "" for check in results[1].checks if check.points and check.subject not in failing]
+    return failing, free
