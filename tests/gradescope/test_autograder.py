@@ -149,8 +149,21 @@ def hoarding(megabytes):
     return IMPORTS + "HOARD = []" + PRYING.format(attempts=[]).replace("def fit(self, X, y):", hoard)
 
 
-def test_a_model_too_large_for_the_container_is_stopped(root):
-    results, _, peak = run(root, hoarding(960))
+def test_a_model_that_fits_the_handout_but_not_the_container_gets_no_lower_mark(root):
+    results, printed, peak = run(root, hoarding(960))
+    assert peak < 768
+    assert results is None
+    assert "the handout allows 2048 MB" in " ".join(printed.split())
+
+
+def test_a_model_too_large_for_the_handout_is_stopped(root):
+    config = root / "source/course/assignments/your_rs/assignment.toml"
+    before = config.read_text()
+    config.write_text(before.replace("[limits]", "[limits]\nmemory_mb = 320"))
+    try:
+        results, _, peak = run(root, hoarding(960))
+    finally:
+        config.write_text(before)
     print("peak MB", peak)
     assert peak < 768
     assert "used up the memory limit" in results["tests"][0]["output"]

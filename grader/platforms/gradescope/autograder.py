@@ -104,11 +104,23 @@ def grade_submission(root: Path) -> str:
     with _within_memory(container_mb() - _RESERVE_MB) as crowded:
         quiz = _grade(assignment, "quiz", work, crowded)
         test = _grade(assignment, "test", work, crowded) if course.settings.split == "test" else None
-    memory_mb = assignment.config.limits.memory_mb
-    is_lowered = memory_mb < Course.assignment(course, assignment.name).config.limits.memory_mb
-    remarks = [f"On Gradescope your code has {memory_mb} MB of memory."] if is_lowered else []
+    memory_mb, promised_mb = (
+        one.config.limits.memory_mb for one in (assignment, Course.assignment(course, assignment.name))
+    )
+    if memory_mb < promised_mb and any(map(_ran_out_of_memory, filter(None, (quiz, test)))):
+        raise UsageError(
+            f"This work ran out of memory at {memory_mb} MB, and the handout allows {promised_mb} MB, so no mark was"
+            f" given. In the autograder's settings, give it {container_mb() + promised_mb - memory_mb} MB, and regrade."
+        )
+    remarks = [f"On Gradescope your code has {memory_mb} MB of memory."] if memory_mb < promised_mb else []
     write_atomically(root / "results" / "results.json", gradescope_results(assignment, quiz, test, remarks))
     return quiz.sandbox
+
+
+def _ran_out_of_memory(result: Result) -> bool:
+    """Whether that may have cost a point. Work that only pretends so gets no mark, and gains nothing."""
+    lost = [f"{check.message} {check.detail}" for check in result.checks if check.outcome != "passed"]
+    return bool(lost) and any("memory limit" in text or "MemoryError" in text for text in (*lost, *result.notes))
 
 
 def _grade(assignment: Assignment, split: Split, work: Work, crowded: threading.Event) -> Result:
