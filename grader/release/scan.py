@@ -42,7 +42,7 @@ def leaks(assignment: Assignment, files: Files, dataset: Dataset | None) -> list
             else:
                 text = content.decode(errors="replace" if not dataset and name.lower().endswith(_DATA) else "strict")
         except ValueError:
-            found.append(f"{name} is not text, a picture or a data file, so it cannot be searched for secrets")
+            found.append(f"{name} is neither text nor a picture, so it cannot be searched for secrets")
             continue
         squeezed = _squeezed(text)
         found += [f"{name} repeats {place}" for line, place in secrets.items() if line in squeezed][:3]
