@@ -4,6 +4,7 @@ import compileall
 import os
 import platform
 import resource
+import shutil
 import subprocess
 import sys
 import threading
@@ -127,8 +128,9 @@ def bundled(folder: Path, name: str = "baselines") -> Assignment:
 
 def grade_afresh(assignment: Assignment, path: Path, cores: int = 1) -> tuple[Cost, dict[str, Result]]:
     """Run `grader grade` with no stored result to reuse."""
-    for stored in assignment.course.private.glob(f"{assignment.course.gradebook_path.name}*"):
+    for stored in assignment.course.private.glob("gradebook.*"):
         stored.unlink()
+    shutil.rmtree(assignment.course.private / "handed-in", ignore_errors=True)
     cost = measure(grader_command(assignment.course.root, "grade", assignment.name, path), cores=cores)
     with Gradebook(assignment.course) as book:
         found = {name: book.result(attempt, "quiz") for name, attempt in book.counting(assignment.name).items()}

@@ -149,6 +149,7 @@ def fill_class(site: Visitors, book: Gradebook, students: int, name: str) -> Non
     for source in (right, right.replace("return self\n", "pass\n"), "x = 1"):
         site.hand_in("s0", source, name)
     results = [book.result(attempt, "quiz") for attempt in book.attempts(name)]
+    versions = book.standing_versions(name, "quiz")
     with book.transaction():
         for number in range(1, students):
             for turn in range(3):
@@ -156,7 +157,7 @@ def fill_class(site: Visitors, book: Gradebook, students: int, name: str) -> Non
                 when = datetime.now(UTC) - timedelta(hours=3 - turn)
                 attempt, _ = upload_work(book, name, f"s{number}", work, when)
                 for split in ("quiz", "test"):
-                    book.record(attempt, split, results[(number + turn) % 3], "copied", "{}")
+                    book.record(attempt, split, results[(number + turn) % 3], "copied", versions)
 
 
 def pages() -> None:
