@@ -146,7 +146,8 @@ def rush(kill: bool = False) -> None:
 def fill_class(site: Visitors, book: Gradebook, students: int, name: str) -> None:
     """Three attempts for everyone, with copies of the real results of right, flawed and unloadable work."""
     right = solution(site, 0, name)
-    for source in (right, right.replace("return self\n", "pass\n"), "x = 1"):
+    unloadable = f"class {next(iter(site.course.assignment(name).config.subjects))}("
+    for source in (right, right.replace("return self\n", "pass\n"), unloadable):
         site.hand_in("s0", source, name)
     results = [book.result(attempt, "quiz") for attempt in book.attempts(name)]
     versions = book.standing_versions(name, "quiz")

@@ -5,6 +5,13 @@ class UsageError(Exception):
     """A wrong call or unusable input. The message names the cause and the remedy; the command exits 2."""
 
 
+class StudentRefused(UsageError):
+    """The rules do not allow what a student asked the site for. Unlike others, its message is safe to show them."""
+
+    # The HTTP status of the reply.
+    status = 400
+
+
 class NoConfinement(UsageError):
     """This machine cannot confine submissions."""
 

@@ -85,7 +85,7 @@ def extend(
             time = (start + timedelta(hours=hours)).isoformat()
         extension = None if remove else lateness.Extension(None if time is None else zoned(time, zone), reason.strip())
         lateness.set_extension(book, name, student, extension)
-        say(f"{student}: {extension or 'no extension'}.")
+        say(f"{student}: {Schedule(book, name).extensions.get(student, 'no extension')}.")
         show_total(book, name, student)
 
 

@@ -21,6 +21,7 @@ from grader.platforms.base import ExportSummary
 from grader.reports.class_report import report_page
 from grader.reports.exports.gradebook_file import fill_gradebook
 from grader.reports.pages import environment
+from grader.reports.similarity import COMMON, LISTINGS, THRESHOLD
 from grader.workflows.export import (
     PLAIN_FORMATS,
     SPLIT_NAMES,
@@ -150,29 +151,28 @@ def report(assignment: AssignmentName, output: Page = None, quiz: Quiz = False) 
 def similarity(
     name: AssignmentName,
     output: Page = None,
-    threshold: Annotated[int, typer.Option(min=1, max=100, help="Report pairs that share this percentage.")] = 60,
-    common: Annotated[int, typer.Option(min=1, max=100, help="Ignore code that a larger percentage share.")] = 50,
-    listings: Annotated[int, typer.Option(min=0, help="Show the code of this many pairs.")] = 100,
+    threshold: Annotated[
+        int, typer.Option(min=1, max=100, help="Report pairs that share this percentage.")
+    ] = THRESHOLD,
+    common: Annotated[int, typer.Option(min=1, max=100, help="Ignore code that a larger percentage share.")] = COMMON,
+    listings: Annotated[int, typer.Option(min=0, help="Show the code of this many pairs.")] = LISTINGS,
     within_groups: Annotated[bool, typer.Option("--within-groups", help="Pair members of a roster group too.")] = False,
 ) -> None:
     """Write a page of the submissions that share code. It never changes a mark."""
-    from grader.reports.similar_pairs import Comparison, class_entries, given_code  # It loads scikit-learn.
+    from grader.reports.similar_pairs import similarity_report  # It loads scikit-learn.
 
     assignment = Course.find().assignment(name)
     place = OutputFile(
         assignment.course, output or assignment.course.exports / f"{name}-similarity.html", "similarity page"
     )
     with Gradebook(assignment.course) as book:
-        directory = Directory(book, name)
-        entries = class_entries(book, assignment, {} if within_groups else directory.groups)
-    if not entries:
+        found = similarity_report(book, assignment, threshold, common, listings, within_groups=within_groups)
+    if not found:
         raise UsageError(f"{name} has no submissions to compare. Run `grader grade {name} PATH` first.")
-    comparison = Comparison(entries, given_code(assignment), common / 100)
-    pairs = comparison.closest(threshold / 100)
-    page = environment().get_template("similarity.html")
-    shown = {"pairs": pairs, "clusters": comparison.clusters(pairs), "listed": set(pairs[:listings])}
-    html = page.render(shown, title=assignment.config.title, comparison=comparison, names=directory.names)
-    place.save(html.encode())
+    place.save(
+        environment().get_template("similarity.html").render(report=found, title=assignment.config.title).encode()
+    )
+    entries, pairs = found.comparison.entries, found.pairs
     copies = sum(entry.reference_copy for entry in entries)
     say(f"Submissions compared: {len(entries)}. Close pairs: {len(pairs)}. Copies of the reference: {copies}.")
     say(f"The report is {place}.")

@@ -10,18 +10,22 @@ import typer
 
 from grader.cli.console import say, show_table, warn
 from grader.cli.options import AssignmentName, Quiz, Reason, Remove, SkipUnknown, SomeAssignment, Student
-from grader.course.folder import Course
+from grader.course.folder import Assignment, Course
 from grader.errors import UsageError
-from grader.gradebook import by_hand
+from grader.gradebook import by_hand, overrides
+from grader.gradebook.access import token_holders
+from grader.gradebook.by_hand import prepare_marking
 from grader.gradebook.directory import Directory
 from grader.gradebook.marks import attempt_marks, class_marks, mixes_versions
+from grader.gradebook.parts import parts_of, publish_parts
 from grader.gradebook.receiving import set_withdrawn
 from grader.gradebook.spreadsheets import import_parts
 from grader.gradebook.states import class_split
 from grader.gradebook.store import Attempt, Gradebook, read_log
-from grader.gradebook.times import show_time
+from grader.gradebook.times import in_zone_of, show_time
 from grader.reports.feedback import refresh_pages
 from grader.workflows.export import changes_since_grading
+from grader.workflows.overriding import worth_before_grading
 
 commands = typer.Typer()
 marks = typer.Typer(help="Show the totals, and import parts that are marked by hand.", no_args_is_help=True)
@@ -45,8 +49,17 @@ def override(
         raise UsageError("Give either the new total with --reason, or --remove.")
     with open_gradebook(name) as book:
         student = find_student(book, name, student)
-        by_hand.override(book, name, student, total, reason, extra_credit=extra_credit)
+        assignment = book.course.assignment(name)
+        worth = None if remove else worth_before_grading(book, assignment, lambda: _maximum(assignment))
+        overrides.override(book, name, student, total, reason, extra_credit=extra_credit, checks_worth=worth)
         show_total(book, name, student)
+
+
+def _maximum(assignment: Assignment) -> float:
+    from grader.workflows.marking import Marker, open_pool  # Most calls need no worker, and loading this takes time.
+
+    with open_pool(1) as pool:
+        return Marker(assignment, "quiz", pool, sandbox=False).maximum()
 
 
 @marks.command("import")
@@ -60,12 +73,26 @@ def import_marks(
 ) -> None:
     """Import parts that are marked by hand. They are added to the automatic score."""
     with open_gradebook(name) as book:
+        prepare_marking(book, book.course.assignment(name))
         show_import(*import_parts(book, name, file, part or (), skip_unknown=skip_unknown))
+        hidden = [one.name for one in parts_of(book, name).values() if not one.is_published]
+        if hidden and token_holders(book, "student"):
+            say(f"The site shows students their marks for {', '.join(hidden)} after `grader marks publish {name}`.")
         everyone = class_marks(book, name, class_split(book, name))
     if waiting := [mark.student for mark in everyone if mark.state == "part unmarked"]:
         warn(f"No total until every part is marked: {', '.join(waiting)}.")
     if outdated := [mark.student for mark in everyone if mark.state == "override outdated"]:
         warn(f"No total until their override is set again under the new maximum: {', '.join(outdated)}.")
+
+
+@marks.command("publish")
+def publish_marks(name: AssignmentName, remove: Remove = False) -> None:
+    """Let students see their hand marks on the site."""
+    with open_gradebook(name) as book:
+        if not (parts := parts_of(book, name)):
+            raise UsageError(f"{name} has no part that is marked by hand, so there is nothing to publish.")
+        publish_parts(book, parts.values(), not remove)
+    say(f"The site {'hides from' if remove else 'shows'} students their marks for {', '.join(parts)}.")
 
 
 @marks.command("remove")
@@ -89,16 +116,15 @@ def choose_attempt(
         if attempt is not None:
             if (chosen := _numbered(book, name, student, attempt)).withdrawn:
                 raise UsageError(f"Attempt {attempt} is withdrawn. Bring it back first, with `grader marks restore`.")
-            book.choose(chosen)
+            book.choose(chosen, by_staff=True)
             return show_total(book, name, student)
         counting = book.counting(name, student).get(student)
         rows: list[list[object]] = []
         history = attempt_marks(book, name, class_split(book, name), attempts)
         for number, (one, mark) in enumerate(zip(attempts, history, strict=True), 1):
-            when, total = mark.lateness.submitted_at, "" if mark.total is None else f"{mark.total:.2f}"
-            rows.append(
-                [number, "counts" * (one == counting), show_time(when) if when else "", one.origin, total, mark.status]
-            )
+            when = show_time(in_zone_of(at, mark.lateness.clock)) if (at := mark.lateness.submitted_at) else ""
+            total = "" if mark.total is None else f"{mark.total:.2f}"
+            rows.append([number, "counts" * (one == counting), when, one.origin, total, mark.status])
     return show_table(["attempt", "", "handed in", "from", "total", "status"], rows)
 
 
@@ -132,11 +158,19 @@ def show_marks(
     if mixes_versions(everyone):
         warn(f"An earlier grader made these marks with several versions of the checks. See `grader regrade {name}`.")
     parts = [part.name for part in everyone[0].parts]
-    header = ["student", "name", "checks", *parts, "penalty", "total", "of", "status"]
+    any_given_back = any(mark.given_back for mark in everyone)
+    header = ["student", "name", "checks", *["given back"] * any_given_back, *parts, "penalty", "total", "of", "status"]
     rows: list[list[object]] = []
     for mark in everyone:
         score = None if mark.attempt and mark.attempt.problem else mark.score
-        amounts = [score, *(part.points for part in mark.parts), mark.penalty or None, mark.total, mark.max_total]
+        amounts = [
+            score,
+            *[mark.given_back or None] * any_given_back,
+            *(part.points for part in mark.parts),
+            mark.penalty or None,
+            mark.total,
+            mark.max_total,
+        ]
         rows.append([mark.student, mark.name, *("" if one is None else f"{one:.2f}" for one in amounts), mark.status])
     return show_table(header, rows, f"{name}: {'provisional' if split == 'quiz' else 'final'} marks")
 

@@ -11,10 +11,8 @@ from grader.cli.console import say, tracked
 from grader.cli.options import AssignmentName, Final, Jobs, NoSandbox, Quiz, Scheduler, Student, TrustedNetwork
 from grader.course.folder import Course, Split
 from grader.errors import UsageError, listing
-from grader.gradebook.marks import attempt_marks
 from grader.gradebook.store import Gradebook
 from grader.grading.result import CheckResult
-from grader.reports.feedback import refresh_pages, write_pages
 from grader.workflows import regrading
 from grader.workflows.marking import Marker, open_pool
 
@@ -44,12 +42,10 @@ def regrade(
             raise UsageError(f"{assignment} has no marks on the {split} half. {other}, or run `grader grade` first.")
         moves = list(tracked(regrading.preview(book, marker, attempts), len(attempts), "Regrading"))
         _show_moves(sorted((move for move in moves if move.checks), key=lambda move: move.student))
-        count = sum(move.after not in (None, move.before) for move in moves if move.checks)
+        count = sum(move.moves for move in moves)
         summary = f"{count} of {len(moves)} marks on the {split} half"
         if apply:
-            applied = [attempt for attempt, _ in marker.mark(book, attempts)]
-            write_pages(chosen, split, attempt_marks(book, assignment, split, applied))
-            refresh_pages(book, chosen)
+            regrading.apply(book, marker, attempts)
             say(f"{summary} moved. Earlier results stay in the history.")
         else:
             say(f"{summary} would move. Nothing was changed; --apply does that.")

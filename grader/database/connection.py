@@ -14,7 +14,7 @@ from grader.database.presence import present
 from grader.errors import UsageError
 
 # The files `schema/N-*.sql` take a gradebook from format N - 1 to format N.
-GRADEBOOK_FORMAT = 3
+GRADEBOOK_FORMAT = 4
 _SCHEMA = Path(__file__).with_name("schema")
 _MAX_WAIT_SECONDS = 60
 _MAX_SWITCH_SECONDS = 10
@@ -132,7 +132,7 @@ class Database:
         with self.db:
             yield
 
-    def put(self, table: str, values: tuple[object, ...] | None, **key: str) -> None:
+    def put(self, table: str, values: tuple[object, ...] | None, **key: object) -> None:
         """Replace the row whose first columns hold `key`. With no `values`, only delete it."""
         self.db.execute(f"DELETE FROM {table} WHERE " + " AND ".join(f"{name} = :{name}" for name in key), key)
         if values is not None:

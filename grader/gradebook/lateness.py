@@ -8,7 +8,7 @@ from typing import Any
 
 from grader.errors import UsageError
 from grader.gradebook.store import Attempt, Gradebook, log_change
-from grader.gradebook.times import show_time, zoned
+from grader.gradebook.times import in_place, in_zone_of, place_of, show_time, zoned
 
 _YEAR_HOURS = 366 * 24
 _REPLACING_TIMED = """
@@ -76,7 +76,7 @@ class Lateness:
     # Zero when on time. None when the platform says "late" but not when, or when its time could not be read.
     by: timedelta | None = timedelta(0)
     time_lost: bool = False
-    # A time whose zone pages should use: the student's due date, or the class's if theirs is waived.
+    # A time whose zone pages should use, which is the class's due date.
     clock: datetime | None = field(default=None, compare=False)
 
     @property
@@ -101,6 +101,11 @@ def time_after(due: datetime, moment: datetime) -> timedelta:
     return (moment - due) if due.second else (moment.replace(second=0, microsecond=0) - due)
 
 
+def due_date(book: Gradebook, assignment_name: str) -> datetime | None:
+    rows = book.db.execute("SELECT due, place FROM due_dates WHERE assignment = ?", (assignment_name,))
+    return next((in_place(datetime.fromisoformat(due), place) for due, place in rows), None)
+
+
 class Schedule:
     """Everything that decides lateness for one assignment, read once."""
 
@@ -108,11 +113,11 @@ class Schedule:
         def rows(query: str) -> list[Any]:
             return book.db.execute(f"SELECT {query} WHERE assignment = ?", (assignment,)).fetchall()
 
-        self.due = next((datetime.fromisoformat(due) for (due,) in rows("due FROM due_dates")), None)
+        self.due = due_date(book, assignment)
         policies = rows("percent, hours, cap, grace_minutes, of_maximum FROM late_policies")
         self.policy = next((LatePolicy(*row) for row in policies), None)
         self.extensions: dict[str, Extension] = {
-            student: Extension(due and datetime.fromisoformat(due), reason)
+            student: Extension(due and self.local(datetime.fromisoformat(due)), reason)
             for student, due, reason in rows("student, due, reason FROM extensions")
         }
         stated = rows("attempt, stated_times.submitted_at FROM stated_times CROSS JOIN attempts ON id = attempt")
@@ -121,6 +126,10 @@ class Schedule:
         self.untimed = {attempt for (attempt,) in rows("attempt FROM untimed CROSS JOIN attempts ON id = attempt")}
         # Untimed attempts that follow a timed or late one. Assuming that they are on time could hide lateness.
         self.replacing_timed = {attempt for (attempt,) in book.db.execute(_REPLACING_TIMED, (assignment,))}
+
+    def local(self, moment: datetime) -> datetime:
+        """All the times of an assignment are shown in the zone of its due date."""
+        return in_zone_of(moment, self.due)
 
     def due_for(self, student: str) -> datetime | None:
         """The later of the class's due date and the student's extension. None if lateness is waived."""
@@ -131,25 +140,34 @@ class Schedule:
 
     def lateness(self, attempt: Attempt) -> Lateness:
         when, due = self._stated.get(attempt.id, attempt.submitted_at), self.due_for(attempt.student)
-        by: timedelta | None
-        time_lost = bool(due and not when) and (attempt.id in self.untimed or attempt.id in self.replacing_timed)
         if when and due:
-            grace = timedelta(minutes=self.policy.grace_minutes if self.policy else 0)
-            by = when - due if time_after(due, when) > grace else timedelta(0)
-        else:
-            waived = due is None and attempt.student in self.extensions
-            by = None if time_lost or (attempt.flagged_late and not waived) else timedelta(0)
-        return Lateness(when, due, by, time_lost, due or self.due)
+            return self.lateness_at(attempt.student, when)
+        time_lost = bool(due) and (attempt.id in self.untimed or attempt.id in self.replacing_timed)
+        waived = due is None and attempt.student in self.extensions
+        by = None if time_lost or (attempt.flagged_late and not waived) else timedelta(0)
+        return Lateness(when, due, by, time_lost, self.due)
+
+    def lateness_at(self, student: str, when: datetime) -> Lateness:
+        """Of work that this student hands in at this time."""
+        due, grace = self.due_for(student), timedelta(minutes=self.policy.grace_minutes if self.policy else 0)
+        by = when - due if due and time_after(due, when) > grace else timedelta(0)
+        return Lateness(when, due, by, clock=self.due)
+
+    def seconds_until_late(self, student: str, now: datetime) -> int:
+        """For a student who has a due date. It counts the due minute and the grace as in time."""
+        due = self.due_for(student) or now
+        minutes = (self.policy.grace_minutes if self.policy else 0) + (not due.second)
+        return math.ceil((due - now).total_seconds() + 60 * minutes)
 
 
 def set_due(book: Gradebook, assignment_name: str, due: datetime | str | None) -> None:
     """Set or move the due date. None removes it, and the late policy too."""
     moment = None if due is None else zoned(due)
     with book.transaction():
-        old = Schedule(book, assignment_name).due
+        old = due_date(book, assignment_name)
         if moment is None:
             set_late_policy(book, assignment_name, None)
-        book.put("due_dates", (moment.isoformat(),) if moment else None, assignment=assignment_name)
+        book.put("due_dates", (moment.isoformat(), place_of(moment)) if moment else None, assignment=assignment_name)
         log_change(book, assignment_name, "due date", old and show_time(old), moment and show_time(moment))
 
 
@@ -170,10 +188,9 @@ def set_extension(book: Gradebook, assignment: str, student: str, new: Extension
         if new and new.due:
             if due is None:
                 raise UsageError(f"{assignment} has no due date to extend. Set one first.")
-            if new.due <= due:
-                raise UsageError(
-                    f"{show_time(new.due)} is not after the due date, {show_time(due)}. Give a later time."
-                )
+            if (until := schedule.local(new.due)) <= due:
+                raise UsageError(f"{show_time(until)} is not after the due date, {show_time(due)}. Give a later time.")
+            new = Extension(until, new.reason)
         if not (old or new):
             raise UsageError(f"{student} has no extension for {assignment}, so there is none to remove.")
         values = (new.due and new.due.isoformat(), new.reason) if new else None
@@ -191,13 +208,14 @@ def import_extension(book: Gradebook, assignment: str, student: str, schedule: S
     if schedule.due and new.due <= schedule.due:
         return ""
     row = (assignment, student, new.due.replace(tzinfo=None).isoformat())
+    new = Extension(until := schedule.local(new.due), new.reason)
     is_news = book.db.execute("INSERT OR IGNORE INTO platform_extensions VALUES (?, ?, ?)", row).rowcount
     by_staff = old is None or old.reason != new.reason
-    if old == new or (old and by_staff and (old.due is None or old.due >= new.due)):
+    if old == new or (old and by_staff and (old.due is None or old.due >= until)):
         return ""
     if by_staff and not is_news:
         return f"the extension {new} was {'shortened' if old else 'removed'} here, and stays so."
-    book.put("extensions", (new.due.isoformat(), new.reason), assignment=assignment, student=student)
+    book.put("extensions", (until.isoformat(), new.reason), assignment=assignment, student=student)
     log_change(book, assignment, "extension", old, new, student)
     return f"has an extension {new}."
 
@@ -212,4 +230,6 @@ def state_submission_time(book: Gradebook, assignment_name: str, student: str, w
         stated = book.value("SELECT submitted_at FROM stated_times WHERE attempt = ?", attempt.id)
         old = datetime.fromisoformat(stated) if stated else attempt.submitted_at
         book.db.execute("REPLACE INTO stated_times VALUES (?, ?)", (attempt.id, moment.isoformat()))
-        log_change(book, assignment_name, "submission time", old and show_time(old), show_time(moment), student)
+        due = due_date(book, assignment_name)
+        was, now = (one and show_time(in_zone_of(one, due)) for one in (old, moment))
+        log_change(book, assignment_name, "submission time", was, now, student)

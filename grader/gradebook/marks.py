@@ -1,14 +1,16 @@
 """Compute each student's mark. Every total that the grader shows or exports comes from here."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import lru_cache
 from typing import Literal
 
 from grader.course.folder import Split
-from grader.gradebook.by_hand import Override, Part, automatic_maximum, marked_parts, overrides, part_maxima
+from grader.gradebook.by_hand import HandMarks, PartMark, students_with_marks
+from grader.gradebook.granted_points import given_back, granted_points
 from grader.gradebook.lateness import Extension, Lateness, LatePolicy, Schedule
+from grader.gradebook.overrides import Override, automatic_maximum, overrides
 from grader.gradebook.store import Attempt, Gradebook, StoredResult, of_assignment
 from grader.grading.result import Result, add_points
 
@@ -42,7 +44,9 @@ class Mark:
     name: str = ""
     attempt: Attempt | None = None
     record: StoredResult | None = None
-    parts: tuple[Part, ...] = ()
+    # What staff gave back of the points that the checks took.
+    given_back: float = 0.0
+    parts: tuple[PartMark, ...] = ()
     lateness: Lateness = field(default_factory=Lateness)
     policy: LatePolicy | None = None
     extension: Extension | None = None
@@ -57,6 +61,11 @@ class Mark:
     def has_extension_at(self, moment: datetime) -> bool:
         return bool(self.extension and self.extension.is_running(moment))
 
+    def for_student(self, *, with_published: bool) -> "Mark":
+        """As the site shows it to its student: never with the hand marks that staff have not published."""
+        parts = (p if p.is_published and with_published else PartMark(p.name, p.max_points) for p in self.parts)
+        return replace(self, parts=tuple(parts))
+
     @property
     def result(self) -> Result | None:
         """The standing result. It is read when asked for, so the gradebook must still be open."""
@@ -70,18 +79,25 @@ class Mark:
     @property
     def earned(self) -> float:
         """The checks and the parts marked so far, before any penalty."""
-        return add_points([self.score or 0, *(part.points or 0 for part in self.parts)])
+        return add_points([self.score or 0, self.given_back, *(part.points or 0 for part in self.parts)])
 
     @property
     def max_total(self) -> float:
+        if self.override and self.override.out_of and not (self.max_score or self.record):
+            return self.override.out_of
         return add_points([self.max_score, *(part.max_points for part in self.parts)])
 
     @property
     def penalty(self) -> float:
-        """The points taken off for lateness. None are taken from an override."""
-        if self.policy and self.lateness.by and self.state == "graded":
+        """The points taken off for lateness, from what is earned so far. None are taken from an override."""
+        if self.policy and self.lateness.by and self.state in ("graded", "part unmarked"):
             return self.policy.penalty(self.lateness.charged, self.earned, self.max_total)
         return 0.0
+
+    @property
+    def so_far(self) -> float | None:
+        """What there is of the total while hand marks or a time are awaited. None in any other state."""
+        return add_points([self.earned, -self.penalty]) if self.state in ("part unmarked", "time needed") else None
 
     @property
     def total(self) -> float | None:
@@ -124,7 +140,10 @@ class Mark:
         if state == "time needed":
             return f"handed in {self.lateness}: staff must state the time or waive it"
         if state == "part unmarked":
-            return "awaiting hand marks: " + ", ".join(part.name for part in self.parts if part.points is None)
+            unmarked = (part for part in self.parts if part.points is None)
+            return "awaiting hand marks: " + ", ".join(
+                p.name + " (answer changed)" * p.answer_changed for p in unmarked
+            )
         if state != "graded" or not self.lateness.is_late:
             return state
         percent = self.policy.percent_off(self.lateness.charged) if self.policy and self.lateness.by else 0
@@ -136,8 +155,7 @@ def class_marks(book: Gradebook, assignment_name: str, split: Split, student: st
     attempts, students = book.counting(assignment_name, student), {student or ""}
     if student is None:
         listed = {who for (who,) in book.db.execute("SELECT student FROM people WHERE listed")}
-        marked = {who for who, _ in marked_parts(book, assignment_name)}
-        students = {*attempts, *listed, *marked, *overrides(book, assignment_name)}
+        students = {*attempts, *listed, *students_with_marks(book, assignment_name), *overrides(book, assignment_name)}
     return list(_marks(book, assignment_name, split, [(who, attempts.get(who)) for who in sorted(students)]))
 
 
@@ -153,11 +171,11 @@ def _marks(book: Gradebook, assignment: str, split: Split, wanted: list[tuple[st
     whose, values = of_assignment(only), {"assignment": assignment, "student": only}
     query = f"SELECT digest FROM attempts JOIN reference_copies USING (assignment, digest) WHERE {whose} AND is_copy"
     copies = {digest for (digest,) in book.db.execute(query, values)}
-    query = "SELECT student, name FROM people WHERE :student IS NULL OR student = :student"
+    query = "SELECT student, name FROM people" + ("" if only is None else " WHERE student = :student")
     names = dict(book.db.execute(query, values))
     records, schedule = book.standing_records(assignment, split, only), Schedule(book, assignment)
-    unmarked = [Part(name, maximum) for name, maximum in part_maxima(book, assignment).items()]
-    marked, overridden = marked_parts(book, assignment, only), overrides(book, assignment)
+    by_hand = HandMarks(book, assignment, only, (attempt for _, attempt in wanted if attempt))
+    overridden, granted = overrides(book, assignment), granted_points(book, assignment, only)
     max_score = automatic_maximum(book, assignment, split) or 0.0
     query = f"SELECT attempt, score, max_score, cause FROM attempts JOIN score_moves ON attempt = id WHERE {whose}"
     rows = book.db.execute(f"{query} AND split = :split", values | {"split": split})
@@ -165,13 +183,17 @@ def _marks(book: Gradebook, assignment: str, split: Split, wanted: list[tuple[st
     read_body = lru_cache(maxsize=4)(book.body)
     for student, attempt in wanted:
         record, due = records.get(attempt.id) if attempt else None, schedule.due_for(student)
+        least = granted.get(attempt.id) if attempt else None
         yield Mark(
             student=student,
             name=names.get(student, ""),
             attempt=attempt,
             record=record,
-            parts=tuple(marked.get((student, part.name), part) for part in unmarked),
-            lateness=schedule.lateness(attempt) if attempt else Lateness(due=due, clock=due),
+            given_back=given_back(read_body(record).checks, least)
+            if least and record and record.score is not None
+            else 0.0,
+            parts=by_hand.of(student, attempt),
+            lateness=schedule.lateness(attempt) if attempt else Lateness(due=due, clock=schedule.due),
             policy=schedule.policy,
             extension=schedule.extensions.get(student),
             earlier=earlier.get(attempt.id) if attempt and record else None,
@@ -180,6 +202,22 @@ def _marks(book: Gradebook, assignment: str, split: Split, wanted: list[tuple[st
             reference_copy=attempt is not None and attempt.digest in copies,
             read_body=read_body,
         )
+
+
+def better_attempt(attempt: Attempt | None, history: list[Mark]) -> Mark | None:
+    """The best of a student's attempts, if it would give them more than this one."""
+    if not (counting := next((mark for mark in history if mark.attempt == attempt), None)):
+        return None
+
+    def worth(mark: Mark) -> float | None:
+        # Until both are marked in full, their answers are taken to be equally good.
+        alike = mark if None not in (mark.total, counting.total) else replace(mark, parts=counting.parts)
+        return alike.so_far if alike.total is None else alike.total
+
+    if (own := worth(counting)) is None:
+        return None
+    better = [(value, mark) for mark in history if (value := worth(mark)) is not None and value > own]
+    return max(better, key=lambda pair: pair[0])[1] if better else None
 
 
 def mixes_versions(marks: Iterable[Mark]) -> bool:

@@ -3,15 +3,16 @@
 from grader.gradebook.receiving import RESTORED, WITHDRAWN, copy_attempt
 from grader.gradebook.store import Gradebook
 
-# For each kind of decision: its table, the column that says what it is about, and SQL for its assignment and wording.
+# For each kind of decision: its table, and SQL for what it is about, its assignment and its wording.
 _DECISIONS = [
     ("overrides", "assignment", "assignment", "printf('the override %g', total)"),
     ("extensions", "assignment", "assignment", "coalesce('the extension until ' || due, 'the waiver of lateness')"),
     (
-        "part_marks",
-        "part",
+        "hand_marks",
+        "part || ' ' || answer",
         "(SELECT assignment FROM parts WHERE id = part)",
-        "printf('the mark %g for %s', points, (SELECT name FROM parts WHERE id = part))",
+        "'the mark' || iif(adjustment IS NULL, '', printf(' %g', adjustment)) || iif(items = '[]', '', ' by rubric '"
+        " || items) || ' for ' || (SELECT name FROM parts WHERE id = part)",
     ),
 ]
 
@@ -41,13 +42,15 @@ def hand_over(book: Gradebook, assignment: str, group: str, members: list[str]) 
     remarks = move_decisions(book, group, members, assignment)
     if not (attempts := book.attempts(assignment, group)):
         return remarks
-    chosen = book.value("SELECT attempt FROM choices WHERE assignment = ? AND student = ?", assignment, group)
+    query = "SELECT attempt, by_staff FROM choices WHERE assignment = ? AND student = ?"
+    chosen = dict(book.db.execute(query, (assignment, group)))
     book.put("choices", None, assignment=assignment, student=group)
     for member in members:
         for attempt in attempts:
             number = attempt.id if member == members[0] else copy_attempt(book, attempt, member)
-            if attempt.id == chosen:
-                book.db.execute("INSERT OR IGNORE INTO choices VALUES (?, ?, ?)", (assignment, member, number))
+            if attempt.id in chosen:
+                row = (assignment, member, number, chosen[attempt.id])
+                book.db.execute("INSERT OR IGNORE INTO choices VALUES (?, ?, ?, ?)", row)
         book.log(assignment, "group recognised", f"the attempts of {group} are now its members'", member)
     values = (members[0], assignment, group)
     book.db.execute("UPDATE attempts SET student = ? WHERE assignment = ? AND student = ?", values)

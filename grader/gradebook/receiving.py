@@ -4,8 +4,9 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from grader.errors import UsageError
+from grader.gradebook.lateness import due_date
 from grader.gradebook.store import Attempt, Gradebook, timestamp
-from grader.gradebook.times import show_time
+from grader.gradebook.times import in_zone_of, show_time
 from grader.intake.submission import Submission
 
 WITHDRAWN, RESTORED = "attempt withdrawn", "attempt restored"
@@ -47,8 +48,9 @@ def receive(book: Gradebook, assignment: str, submission: Submission, *, fixed_t
 def _retime(book: Gradebook, attempt: Attempt, when: datetime) -> Attempt:
     book.db.execute("UPDATE attempts SET submitted_at = ? WHERE id = ?", (timestamp(when), attempt.id))
     book.db.execute("DELETE FROM untimed WHERE attempt = ?", (attempt.id,))
-    was = f"; was {show_time(attempt.submitted_at)}" if attempt.submitted_at else ""
-    detail = f"attempt {book.number(attempt)}: {show_time(when)}{was}"
+    due = due_date(book, attempt.assignment)
+    was = f"; was {show_time(in_zone_of(attempt.submitted_at, due))}" if attempt.submitted_at else ""
+    detail = f"attempt {book.number(attempt)}: {show_time(in_zone_of(when, due))}{was}"
     book.log(attempt.assignment, "submission time", detail, attempt.student)
     return replace(attempt, submitted_at=when)
 
@@ -64,7 +66,8 @@ def copy_attempt(book: Gradebook, attempt: Attempt, student: str, *, as_latest: 
         f" SELECT ?, coalesce(?, recorded_at), {copied} FROM attempts WHERE id = ?",
         (student, timestamp() if as_latest else None, attempt.id),
     )
-    for table in ("untimed", "originals", "results", "uploads", *(() if as_latest else ("stated_times",))):
+    tables = ("untimed", "originals", "results", "uploads", "answers", "granted_points")
+    for table in tables if as_latest else (*tables, "stated_times"):
         columns = [row[1] for row in book.db.execute(f"PRAGMA table_info({table})") if row[1] not in ("id", "attempt")]
         book.db.execute(
             f"INSERT INTO {table} ({', '.join(['attempt', *columns])})"

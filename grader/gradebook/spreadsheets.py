@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from grader.errors import UsageError
-from grader.gradebook.by_hand import mark_part, part_maxima
+from grader.gradebook.by_hand import mark_part
 from grader.gradebook.lateness import state_submission_time
+from grader.gradebook.parts import part_maxima
 from grader.gradebook.roster import EXPECTED_COLUMNS, find_rows, is_about_nobody
 from grader.gradebook.store import Gradebook
 from grader.gradebook.times import zoned

@@ -29,6 +29,18 @@ def of_assignment(student: str | None) -> str:
     return "assignment = :assignment" + ("" if student is None else " AND student = :student")
 
 
+def counting_ids(condition: str) -> str:
+    """SQL for the attempt that counts in `:assignment`, for each student who has an attempt that meets the condition.
+
+    It is the chosen one, else the latest gradable one, else the latest.
+    """
+    return f"""SELECT (
+        SELECT id FROM attempts WHERE assignment = :assignment AND student = author AND NOT withdrawn
+        ORDER BY id IN (SELECT attempt FROM choices WHERE assignment = :assignment) DESC,
+            problem = '' DESC, coalesce(submitted_at, recorded_at) DESC, id DESC LIMIT 1
+    ) FROM (SELECT DISTINCT student AS author FROM attempts WHERE {condition})"""
+
+
 @dataclass(frozen=True, slots=True)
 class Receipt:
     file_name: str
@@ -118,7 +130,7 @@ class Gradebook(Database):
                     *(work.problem, timestamp(), originals.contents, json.dumps(originals.left_out)),
                 ),
             )
-            (attempt,) = self._attempts("id = ?", added.lastrowid)
+            (attempt,) = self._attempts("id = :id", {"id": added.lastrowid})
             self.keep_originals(attempt, originals.files)
             self.end_choice_by_resending(assignment, submission.student)
             return attempt
@@ -138,7 +150,7 @@ class Gradebook(Database):
         rows = self.db.execute("SELECT name, sha256 FROM originals WHERE attempt = ?", (attempt.id,)).fetchall()
         return {name: original_path(self.course, one).read_bytes() for name, one in rows} or self.work(attempt).files
 
-    def _attempts(self, condition: str, *values: object) -> list[Attempt]:
+    def _attempts(self, condition: str, values: dict[str, object]) -> list[Attempt]:
         rows = self.db.execute(
             f"SELECT id, {_ATTEMPT_COLUMNS}, withdrawn, contents, left_out, file_name, size, sha256"
             f" FROM attempts LEFT JOIN uploads ON attempt = id WHERE {condition}"
@@ -148,31 +160,31 @@ class Gradebook(Database):
         return [_attempt(row) for row in rows]
 
     def attempt(self, number: int) -> Attempt | None:
-        return next(iter(self._attempts("id = ?", number)), None)
+        return next(iter(self._attempts("id = :id", {"id": number})), None)
 
     def attempts(self, assignment: str, student: str | None = None) -> list[Attempt]:
         """Sorted by student, and then from oldest to newest."""
-        if student is None:
-            return self._attempts("assignment = ?", assignment)
-        return self._attempts("assignment = ? AND student = ?", assignment, student)
+        return self._attempts(of_assignment(student), {"assignment": assignment, "student": student})
 
     def number(self, attempt: Attempt) -> int:
         """The number shown to people: the attempt's position among this student's attempts, starting at 1."""
         return [one.id for one in self.attempts(attempt.assignment, attempt.student)].index(attempt.id) + 1
 
     def counting(self, assignment: str, student: str | None = None) -> dict[str, Attempt]:
-        """Each student's attempt that counts: the chosen one, else the latest gradable one, else the latest."""
-        chosen = {row[0] for row in self.db.execute("SELECT attempt FROM choices WHERE assignment = ?", (assignment,))}
-        ranked = sorted(self.attempts(assignment, student), key=lambda a: (a.student, a.id in chosen, not a.problem))
-        return {attempt.student: attempt for attempt in ranked if not attempt.withdrawn}
+        """Each student's attempt that counts."""
+        condition, values = (
+            f"id IN ({counting_ids(of_assignment(student))})",
+            {"assignment": assignment, "student": student},
+        )
+        return {attempt.student: attempt for attempt in self._attempts(condition, values)}
 
     def students_with_work(self) -> list[str]:
         return [student for (student,) in self.db.execute("SELECT DISTINCT student FROM attempts")]
 
-    def choose(self, attempt: Attempt, *, sent_again: bool = False) -> None:
+    def choose(self, attempt: Attempt, *, sent_again: bool = False, by_staff: bool = False) -> None:
         with self.transaction():
             self.db.execute("UPDATE uploads SET sent_again = ? WHERE attempt = ?", (sent_again, attempt.id))
-            self.db.execute("REPLACE INTO choices VALUES (?, ?, ?)", (attempt.assignment, attempt.student, attempt.id))
+            self.put("choices", (attempt.id, by_staff), assignment=attempt.assignment, student=attempt.student)
             self.log(attempt.assignment, "attempt chosen", f"attempt {self.number(attempt)}", attempt.student)
 
     def end_choice_by_resending(self, assignment: str, student: str) -> None:

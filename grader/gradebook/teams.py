@@ -3,7 +3,7 @@
 from grader.course.folder import Assignment
 from grader.gradebook.directory import Directory
 from grader.gradebook.receiving import copy_attempt
-from grader.gradebook.store import Gradebook
+from grader.gradebook.store import Attempt, Gradebook
 
 
 def teammates(book: Gradebook, assignment: Assignment, student: str) -> list[str]:
@@ -34,3 +34,12 @@ def declare_teams(book: Gradebook, assignment: Assignment) -> None:
                     theirs = book.attempts(assignment.name, member)
                     if not any(map(attempt.is_same_upload, theirs)):
                         copy_attempt(book, attempt, member)
+
+
+def with_same_upload(book: Gradebook, attempt: Attempt) -> list[Attempt]:
+    """The attempt, and the copies of it that the other members of its team have."""
+    query = "SELECT id FROM attempts INDEXED BY attempts_by_work WHERE digest = ? AND assignment = ? AND student != ?"
+    rows = book.db.execute(query, (attempt.digest, attempt.assignment, attempt.student)).fetchall()
+    others = filter(None, (book.attempt(number) for (number,) in rows))
+    # A file from a folder has no time, and then only its place shows that it is one upload.
+    return [attempt, *(one for one in others if one.is_same_upload(attempt) and one.origin == attempt.origin != "")]

@@ -10,11 +10,13 @@ from typing import get_args
 from msgspec import structs
 
 from grader.course.folder import Assignment, Split
-from grader.errors import UsageError
+from grader.errors import StudentRefused, UsageError
+from grader.gradebook.access import Role
+from grader.gradebook.lateness import due_date
 from grader.gradebook.states import class_split, student_state
 from grader.gradebook.store import Attempt, Gradebook, Receipt, log_change, timestamp
 from grader.gradebook.teams import teammates
-from grader.gradebook.times import show_time
+from grader.gradebook.times import in_zone_of, show_time
 from grader.intake.submission import Submission
 
 DEFAULT_DAILY_LIMIT = 10
@@ -22,12 +24,12 @@ MAX_DAILY_UPLOADS = 1000
 _DAY = timedelta(hours=24)
 
 
-class AssignmentClosed(UsageError):
-    pass
+class AssignmentClosed(StudentRefused):
+    status = 409
 
 
-class LimitReached(UsageError):
-    pass
+class LimitReached(StudentRefused):
+    status = 429
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +38,13 @@ class Allowance:
     left: int
     # When none is left: the time from which there is one again.
     next_at: datetime | None
+
+    @property
+    def used_up(self) -> str:
+        """What to tell the student when none is left, and otherwise ""."""
+        allowed = "the one upload" if self.limit == 1 else f"all {self.limit} uploads"
+        when = self.next_at and show_time(self.next_at.replace(microsecond=0))
+        return f"You have used {allowed} allowed in 24 hours. You can upload again after {when}." if when else ""
 
 
 def daily_limit(book: Gradebook, assignment_name: str) -> int:
@@ -58,8 +67,10 @@ def allowance(book: Gradebook, assignment_name: str, student: str, now: datetime
         " WHERE assignment = ? AND student = ? AND submitted_at > ? ORDER BY submitted_at DESC LIMIT ?",
         (assignment_name, student, timestamp(now - _DAY), limit),
     ).fetchall()
-    left = limit - len(recent)
-    return Allowance(limit, left, None if left else datetime.fromisoformat(recent[-1][0]) + _DAY)
+    if left := limit - len(recent):
+        return Allowance(limit, left, None)
+    next_at = datetime.fromisoformat(recent[-1][0]) + _DAY
+    return Allowance(limit, 0, in_zone_of(next_at, due_date(book, assignment_name)))
 
 
 def accept_upload(
@@ -76,11 +87,8 @@ def accept_upload(
         if earlier and book.counting(*whose)[submission.student] == earlier:
             return [earlier], True
         _require_open(book, *whose, arrived)
-        if not earlier and (next_at := allowance(book, *whose, arrived).next_at):
-            raise LimitReached(
-                f"You have used all {daily_limit(book, assignment.name)} uploads allowed in 24 hours, so this file"
-                f" was not taken. You can upload again after {show_time(next_at.replace(microsecond=0))}."
-            )
+        if not earlier and (used_up := allowance(book, *whose, arrived).used_up):
+            raise LimitReached(f"This file was not taken. {used_up}")
         members = [submission.student, *_open_teammates(book, assignment, submission.student, arrived)]
         shared = (structs.replace(submission, student=member) for member in members)
         return [_store_upload(book, assignment.name, one, receipt) for one in shared], bool(earlier)
@@ -101,7 +109,7 @@ def _store_upload(book: Gradebook, assignment_name: str, submission: Submission,
     whose = assignment_name, submission.student
     book.end_choice_by_resending(*whose)
     if earlier := _uploaded_before(book, assignment_name, submission):
-        if not has_chosen(book, *whose):
+        if not chooser(book, *whose):
             book.choose(earlier, sent_again=True)
         return earlier
     attempt = book.add_attempt(assignment_name, submission)
@@ -109,11 +117,12 @@ def _store_upload(book: Gradebook, assignment_name: str, submission: Submission,
     return replace(attempt, receipt=receipt)
 
 
-def has_chosen(book: Gradebook, assignment_name: str, student: str) -> bool:
-    """Whether an attempt was chosen on purpose, so that a later upload does not take its place."""
-    query = "SELECT 1 FROM choices JOIN attempts USING (assignment, student) LEFT JOIN uploads USING (attempt)"
+def chooser(book: Gradebook, assignment_name: str, student: str) -> Role | None:
+    """Who chose the attempt that counts, if anyone did so on purpose. A later upload then does not take its place."""
+    query = "SELECT by_staff FROM choices JOIN attempts USING (assignment, student) LEFT JOIN uploads USING (attempt)"
     chosen = "id = attempt AND assignment = ? AND student = ? AND sent_again IS NOT 1 AND NOT withdrawn"
-    return bool(book.value(f"{query} WHERE {chosen}", assignment_name, student))
+    by_staff = book.value(f"{query} WHERE {chosen}", assignment_name, student)
+    return None if by_staff is None else "staff" if by_staff else "student"
 
 
 def choose_attempt(book: Gradebook, assignment: Assignment, attempt: Attempt, now: datetime) -> list[Attempt]:

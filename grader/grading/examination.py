@@ -165,7 +165,8 @@ class Examination:
             return replace(result, points=math.floor(100 * check.points * fault.credit) / 100, cell=fault.cell)
         if check.sees_sealed_rows:
             redacted = redact_crash(fault)
-            return verdict(check, "failed", redacted.message, redacted.hint, detail=redacted.detail)
+            result = verdict(check, "failed", redacted.message, redacted.hint, detail=redacted.detail)
+            return replace(result, sealed_place=fault.error.place)
         fields = {"detail": detail, "exception": fault.kinds[0], "place": fault.error.place, "code": fault.code}
         return self._report_once(check, fault, fault.message, crash_hint(fault) or fault.hint or _CRASH_HINT, **fields)
 

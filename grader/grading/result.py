@@ -36,6 +36,8 @@ class CheckResult(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     # For a crash: the name of the exception, and the student's line.
     exception: str = ""
     place: str = ""
+    # Staff only: `place` for a crash on the sealed rows, since the student's process could write labels into it.
+    sealed_place: str = ""
     # For a leak in a notebook: the cell at which it enters. All cells are counted, from 1.
     cell: int | None = None
 

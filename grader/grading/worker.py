@@ -18,7 +18,7 @@ from grader.checks.versions import changes, versions
 from grader.course.files import released_files
 from grader.course.folder import Assignment, Course, Split
 from grader.errors import UsageError
-from grader.grading.result import Result
+from grader.grading.result import Result, add_points
 from grader.intake.answers import notes_on_answers
 from grader.intake.submission import Work
 from grader.runtime.faults import is_full_disk
@@ -174,6 +174,11 @@ def anchors(job: Job) -> dict[str, float]:
         for tier in found.tiers
         if tier.name != REFERENCE and ALL in found.steps[split]
     }
+
+
+def maximum(job: Job) -> float:
+    with warnings.catch_warnings(action="ignore"):
+        return add_points(check.points for check in grader_for(job).suite.checks)
 
 
 def failure(job: Job, cause: str) -> Result:

@@ -1,4 +1,4 @@
-"""The answers in a piece of work that staff mark by hand."""
+"""Tell a student which of their written answers could not be found."""
 
 from contextlib import suppress
 
@@ -10,7 +10,7 @@ from grader.intake.submission import Work
 from grader.runtime.loader.source import read_cells
 
 
-def answers_in(assignment: Assignment, work: Work) -> list[Answer]:
+def _answers_in(assignment: Assignment, work: Work) -> list[Answer]:
     """There are none unless both the reference and the work are notebooks."""
     with suppress(ValueError):
         if assignment.notebook and work.entry.endswith(".ipynb"):
@@ -21,6 +21,6 @@ def answers_in(assignment: Assignment, work: Work) -> list[Answer]:
 def notes_on_answers(assignment: Assignment, work: Work) -> list[str]:
     # A task has no cell of its own for an answer.
     tasks = set(map(grade_id, assignment.notebook.having("task"))) if assignment.notebook else set()
-    if missing := [one.name for one in answers_in(assignment, work) if not one.cells and one.name not in tasks]:
+    if missing := [one.name for one in _answers_in(assignment, work) if not one.cells and one.name not in tasks]:
         return [f"No answer was found for {listing(missing)}. Write each one directly below its question."]
     return []

@@ -87,6 +87,17 @@ def read_submission(source: Node, wanted: Wanted) -> tuple[Work, Originals]:
     return work, Originals(files=files, contents=contents, left_out=[*left_out, *not_kept])
 
 
+def unpacked(files: dict[str, bytes], work_file: str) -> list[Node]:
+    """Files as they were handed in, with each archive that can be read replaced by its members."""
+    search, nodes = _Search(Wanted(work_file, (), str)), [in_memory(*file) for file in sorted(files.items())]
+    for _ in range(MAX_ZIP_DEPTH):
+        for archive in list(filter(is_archive, nodes)):
+            with suppress(Refusal):
+                nodes += search.unpack(archive)
+                nodes.remove(archive)
+    return nodes[:MAX_FILES]
+
+
 def _digest(content: bytes) -> str:
     """Mail, git and editors change a text's line endings on the way, and it is still the same work."""
     return hashlib.sha256(content if b"\0" in content else content.replace(b"\r\n", b"\n")).hexdigest()
@@ -134,7 +145,7 @@ class _Search:
                 break
             if depth == MAX_ZIP_DEPTH:
                 raise Refusal(f"Zips are nested over {MAX_ZIP_DEPTH} deep. Hand in {self.wanted.work_file} itself.")
-            fresh = [file for archive in archives for file in self._unpack(archive)]
+            fresh = [file for archive in archives for file in self.unpack(archive)]
             files = [file for file in files if not is_archive(file)] + fresh
             if len(files) > MAX_FILES:
                 raise Refusal(f"There are over {MAX_FILES:,} files. Hand in your own code alone.")
@@ -152,7 +163,7 @@ class _Search:
             raise Refusal(f"The files are over the limit of {MAX_READ_BYTES // MB} MB. Hand in your own code alone.")
         return file.content(limit)
 
-    def _unpack(self, archive: Node) -> list[Node]:
+    def unpack(self, archive: Node) -> list[Node]:
         self.archives_opened += 1
         if self.archives_opened > MAX_ZIPS:
             raise Refusal(f"There are over {MAX_ZIPS} zips. Hand in {self.wanted.work_file} itself.")

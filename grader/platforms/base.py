@@ -109,7 +109,7 @@ class Download:
 
 def names_agree(one: str, other: str) -> bool:
     """Whether these can be one name, in any order or spacing. Use it only to confirm a match that an id made."""
-    shorter, longer = sorted((_words(one), _words(other)), key=len)
+    shorter, longer = sorted((name_words(one), name_words(other)), key=len)
     if not shorter:
         return False
     if _spells("".join(shorter), longer) or _spells("".join(longer), shorter):
@@ -132,7 +132,8 @@ def _spells(text: str, words: list[str]) -> bool:
     )
 
 
-def _words(name: str) -> list[str]:
+def name_words(name: str) -> list[str]:
+    """Without case, accents and punctuation."""
     plain = "".join(c for c in unicodedata.normalize("NFKD", name).casefold() if not unicodedata.combining(c))
     return re.findall(r"[^\W_]+", plain)
 

@@ -1,9 +1,9 @@
-"""What the class as a whole got right and wrong. It lists no ids, and reads none of the staff-only fields."""
+"""What the class as a whole got right and wrong. It lists no ids, and shows none of the staff-only fields."""
 
 import re
 import statistics
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -14,7 +14,7 @@ from grader.gradebook.marks import Mark
 from grader.gradebook.store import Gradebook
 from grader.grading.result import CheckResult, Result
 from grader.intake.entry import code_stem, code_suffix
-from grader.reports.faults import faults
+from grader.reports.faults import Fault, faults
 from grader.reports.pages import environment
 
 _BINS = 10
@@ -27,10 +27,12 @@ class CommonMistake:
     example: CheckResult
     # Whose work the example is from.
     author: Mark
-    # An ordered set.
-    students: dict[str, None] = field(default_factory=dict)
+    # Their names, by id.
+    students: dict[str, str] = field(default_factory=dict)
     subjects: Counter[str] = field(default_factory=Counter)
     points_lost: float = 0.0
+    # The titles of further checks that the same students failed with the same hint.
+    also_failed: list[str] = field(default_factory=list)
 
 
 @dataclass(slots=True)
@@ -60,29 +62,44 @@ class ClassReport:
         self.mean = statistics.fmean(self.scores or [0.0])
         self.max_score = max((mark.max_score for mark in scored), default=0.0)
         self.spreads: dict[str, dict[str, ScoreDistribution]] = {}
-        self._causes: dict[tuple[str, str, str], CommonMistake] = {}
+        self._causes: dict[tuple[str, ...], CommonMistake] = {}
         for mark in scored:
             if result := mark.result:
                 self._add_faults(mark, result)
                 self._add_sealed(result)
-        self.causes = sorted(self._causes.values(), key=lambda cause: (-len(cause.students), -cause.points_lost))
+        self.causes = sorted(
+            _merged(self._causes.values()), key=lambda cause: (-len(cause.students), -cause.points_lost)
+        )
         for cause in self.causes:
             cause.example = _anonymous(book, cause.example, cause.author)
 
     def _add_faults(self, mark: Mark, result: Result) -> None:
-        for fault in faults(result):
-            check = fault.first
-            if check.outcome != "failed":
+        by_place: dict[tuple[str | None, str], CommonMistake] = {}
+        for fault in sorted(faults(result), key=lambda fault: bool(fault.first.sealed_place)):
+            if fault.first.outcome != "failed":
                 continue
-            # Group by hint too, since different mistakes can fail one check. Ignore the subject, since one mistake
-            # can affect several.
-            kind = check.id.removeprefix(f"{check.subject}."), check.hint, check.exception
-            cause = self._causes.setdefault(kind, CommonMistake(check, mark))
-            if len(check.message) < len(cause.example.message):
-                cause.example, cause.author = check, mark
-            cause.students[mark.student] = None
-            cause.subjects.update(fault.subjects)
-            cause.points_lost += fault.cost
+            # To a student all crashes on the sealed rows look alike, and so they come as one fault.
+            for one in _by_sealed_place(fault):
+                check = one.first
+                # Such a crash is usually one that a small example has shown already.
+                cause = by_place.get((check.subject, check.sealed_place)) or self._cause(mark, one)
+                by_place |= {(each.subject, each.place): cause for each in one.checks if each.place}
+                cause.students[mark.student] = mark.name
+                cause.subjects.update(one.subjects)
+                cause.points_lost += one.cost
+
+    def _cause(self, mark: Mark, fault: Fault) -> CommonMistake:
+        """The hint counts, as several mistakes can fail one check. The subject does not, as one can affect several."""
+        check = fault.first
+        # Any bug can crash the first check that runs the code. The other checks that it stops tell bugs apart.
+        met = [*fault.checks, *fault.blocked] if check.exception and check.category != "load" else [check]
+        names = sorted({one.id.removeprefix(f"{one.subject}.") for one in met})
+        crashing_line = "".join(check.sealed_place.rpartition("\n")[2].split())
+        kind = check.hint, check.exception, crashing_line, *names
+        cause = self._causes.setdefault(kind, CommonMistake(check, mark))
+        if len(check.message) < len(cause.example.message):
+            cause.example, cause.author = check, mark
+        return cause
 
     def _add_sealed(self, result: Result) -> None:
         for score in result.sealed:
@@ -98,6 +115,29 @@ class ClassReport:
         whole = round(100 * self.max_score)
         tenths = Counter(_BINS * round(100 * score) // whole if whole else _BINS for score in self.scores)
         return [tenths[tenth] for tenth in range(_BINS + 1)]
+
+
+def _by_sealed_place(fault: Fault) -> list[Fault]:
+    groups: dict[str, Fault] = {}
+    for check in fault.checks:
+        groups.setdefault(check.sealed_place, Fault([])).checks.append(check)
+    places = {check.id: check.sealed_place for check in fault.checks}
+    for check in fault.blocked:
+        groups[places.get(check.blocked_by, fault.first.sealed_place)].blocked.append(check)
+    return list(groups.values())
+
+
+def _merged(causes: Iterable[CommonMistake]) -> list[CommonMistake]:
+    """Checks of one subject that just the same students fail, with the same hint, have met one mistake."""
+    merged: dict[object, CommonMistake] = {}
+    for cause in causes:
+        check = cause.example
+        alike = (check.category, check.hint, check.exception, check.sealed_place)
+        first = merged.setdefault((*alike, frozenset(cause.students), frozenset(cause.subjects)), cause)
+        if first is not cause:
+            first.points_lost += cause.points_lost
+            first.also_failed.append(check.title)
+    return list(merged.values())
 
 
 def _anonymous(book: Gradebook, check: CheckResult, author: Mark) -> CheckResult:

@@ -12,7 +12,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from grader.checks.sealed_score import GroupScore
-from grader.gradebook.times import show_time
+from grader.gradebook.times import in_zone_of, show_time
 from grader.reports.faults import faults, subject_totals
 
 TEMPLATES = Path(__file__).with_name("templates")
@@ -41,6 +41,10 @@ def category_name(category: str) -> str:
     return "sealed score" if category == "rmse" else category
 
 
+def state_name(state: str) -> str:
+    return {"part unmarked": "awaiting hand marks", "time needed": "handed in at an unknown time"}.get(state, state)
+
+
 def prose(text: str) -> Markup:
     """Escape text for HTML, and put anything between backticks in a <code> element."""
     return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", str(escape(text))))
@@ -48,7 +52,14 @@ def prose(text: str) -> Markup:
 
 def moment(when: datetime, like: datetime | None = None) -> str:
     """Format a time to the second, in the time zone of `like`, which is usually the due date."""
-    return show_time(when.astimezone((like or when).tzinfo).replace(microsecond=0))
+    return show_time(in_zone_of(when, like or when).replace(microsecond=0))
+
+
+def log_detail(detail: str) -> str:
+    """A log entry for a page: with digests cut short, and with the JSON that an earlier grader logged put in words."""
+    if re.fullmatch(r'\{".*"\}', detail):
+        detail = ", ".join(map(" ".join, re.findall(r'"([^"]*)": ?"([^"]*)"', detail)))
+    return re.sub(r"\b([0-9a-f]{8})[0-9a-f]{8,}\b", r"\1", detail)
 
 
 def counted(number: int, noun: str) -> str:
@@ -72,8 +83,6 @@ def environment(*more_templates: Path) -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    pages.filters |= {
-        use.__name__: use
-        for use in (points, decimals, figure, category_name, prose, moment, counted, passages, faults, subject_totals)
-    }
+    formats = (points, decimals, figure, category_name, state_name, prose, moment, log_detail, counted, passages)
+    pages.filters |= {use.__name__: use for use in (*formats, faults, subject_totals)}
     return pages

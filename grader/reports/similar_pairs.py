@@ -10,6 +10,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 
 from grader.course.folder import Assignment
 from grader.course.starter import starter_source
+from grader.gradebook.directory import Directory
 from grader.gradebook.store import Attempt, Gradebook
 from grader.reports.code_shape import Fingerprint, StatementShape, file_source, shapes, statements, work_source
 from grader.reports.similarity import flag_reference_copies
@@ -92,6 +93,16 @@ class Comparison:
             gathered.setdefault(labels[pair.first], []).append(pair)
         return list(gathered.values())
 
+    def passed_over(self, pairs: Sequence[Pair]) -> list[list[ComparedWork]]:
+        """Sets of identical entries that are in no pair, since what they share is too common or too short to count."""
+        paired = {row for pair in pairs for row in (pair.first, pair.second)}
+        alike: dict[str, list[ComparedWork]] = {}
+        for row, entry in enumerate(self.entries):
+            if row not in paired:
+                alike.setdefault("".join(entry.source.split()), []).append(entry)
+        apart = (same for same in alike.values() if len({one.group or id(one) for one in same}) > 1)
+        return sorted((same for same in apart if self._runs(same[0].source)), key=len, reverse=True)
+
     def listing(self, shown: int, other: int) -> list[tuple[str, bool]]:
         """The lines of one entry, each with whether it is shared with the other."""
         source, columns = self.entries[shown].source, self._vectorizer.vocabulary_
@@ -126,3 +137,24 @@ def class_entries(book: Gradebook, assignment: Assignment, groups: dict[str, str
         )
         for first, *others in uploads.values()
     ]
+
+
+@dataclass(frozen=True)
+class SimilarityReport:
+    comparison: Comparison
+    pairs: list[Pair]
+    # The pairs whose code is shown.
+    listed: set[Pair]
+    names: dict[str, str]
+
+
+def similarity_report(
+    book: Gradebook, assignment: Assignment, threshold: int, common: int, listings: int, *, within_groups: bool
+) -> SimilarityReport | None:
+    """`threshold` and `common` are percentages. There is no report before any work is in."""
+    directory = Directory(book, assignment.name)
+    if not (entries := class_entries(book, assignment, {} if within_groups else directory.groups)):
+        return None
+    comparison = Comparison(entries, given_code(assignment), common / 100)
+    pairs = comparison.closest(threshold / 100)
+    return SimilarityReport(comparison, pairs, set(pairs[:listings]), directory.names)

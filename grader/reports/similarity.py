@@ -12,6 +12,8 @@ from grader.gradebook.store import Attempt, Gradebook
 from grader.intake.submission import Work
 from grader.reports.code_shape import Fingerprint, file_source, shapes, work_source
 
+# The defaults for comparing submissions with each other. The first two are percentages.
+THRESHOLD, COMMON, LISTINGS = 60, 50, 100
 # Raise this when the method changes, so that stored flags are worked out again.
 _METHOD = b"3"
 # Shares of the reference's statements. Independent solutions reach about a third, and the most alike three quarters.

@@ -8,6 +8,7 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
+from contextlib import suppress
 from typing import Self
 
 from grader.course.folder import Assignment, Course, Split
@@ -33,6 +34,8 @@ class GradingQueue:
         self._waiting: dict[tuple[bool, int, int], QueuedAttempt] = {}
         self._unfinished: dict[QueuedAttempt, Future[None]] = {}
         self._by_student: Counter[str] = Counter()
+        # For each job that is being graded: its student, and any teammates who share the upload.
+        self._running: dict[QueuedAttempt, set[str]] = {}
         self._threads = [threading.Thread(target=job, daemon=True) for job in (self._sweep, *[self._work] * threads)]
 
     def __enter__(self) -> Self:
@@ -66,9 +69,9 @@ class GradingQueue:
             queue = [self._waiting[place] for place in sorted(self._waiting)]
         return queue.index((attempt, split)) if (attempt, split) in queue else None
 
-    def size(self, assignment_name: str) -> int:
+    def size(self, assignment_name: str, split: Split | None = None) -> int:
         with self._changed:
-            return sum(attempt.assignment == assignment_name for attempt, _ in self._unfinished)
+            return sum(one.assignment == assignment_name and split in (None, half) for one, half in self._unfinished)
 
     def _sweep(self) -> None:
         just_started = True
@@ -77,9 +80,18 @@ class GradingQueue:
                 with Gradebook(self.course) as book:
                     for name in self.course.assignment_names():
                         self.add(ungraded(book, name, after_errors=just_started))
+                        self.add(self._worth_retrying(book, name))
             except Exception:
                 _log.exception("The gradebook could not be searched for ungraded work.")
             just_started = False
+
+    def _worth_retrying(self, book: Gradebook, name: str) -> list[QueuedAttempt]:
+        """The work that met a grader error under other checks, data or libraries than today's."""
+        failed = {job: record for job in ungraded(book, name, after_errors=True) if (record := book.standing(*job))}
+        with suppress(UsageError):  # The assignment is still being repaired.
+            today = self.marker(self.course.assignment(name), "quiz").versions if failed else ""
+            return [job for job, record in failed.items() if record.versions != today]
+        return []
 
     def _work(self) -> None:
         with Gradebook(self.course) as book:
@@ -88,13 +100,25 @@ class GradingQueue:
                 self._grade(book, attempt, split)
                 with self._changed:
                     self._by_student[attempt.student] -= 1
-                    done = self._unfinished.pop((attempt, split))
+                    done = self._unfinished.pop(job)
+                    del self._running[job]
+                    self._changed.notify_all()
                 done.set_result(None)
 
     def _next(self) -> QueuedAttempt | None:
         with self._changed:
-            self._changed.wait_for(lambda: self._waiting or self._stopped.is_set())
-            return None if self._stopped.is_set() else self._waiting.pop(min(self._waiting))
+            self._changed.wait_for(lambda: self._stopped.is_set() or self._first_free())
+            if self._stopped.is_set() or not (place := self._first_free()):
+                return None
+            attempt, _ = job = self._waiting.pop(place)
+            sharing = (one for one, _ in self._waiting.values() if one.receipt and one.is_same_upload(attempt))
+            self._running[job] = {attempt.student, *(one.student for one in sharing)}
+            return job
+
+    def _first_free(self) -> tuple[bool, int, int] | None:
+        """One student or team holds at most one worker, so that their endless loops keep nobody else waiting."""
+        busy = set[str]().union(*self._running.values())
+        return min((place for place, (one, _) in self._waiting.items() if one.student not in busy), default=None)
 
     def _grade(self, book: Gradebook, attempt: Attempt, split: Split) -> None:
         name = attempt.assignment

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from itertools import count
 
 from grader.course.folder import Assignment, Split
-from grader.gradebook.marks import class_marks
 from grader.gradebook.store import Gradebook
 
 # A result's scores, by subject. None for work with a leakage check that did not pass.
@@ -85,8 +84,16 @@ class Leaderboards:
         return boards
 
     def _class_figures(self, book: Gradebook, assignment: Assignment, split: Split) -> dict[str, _Figures]:
-        marks, standing = class_marks(book, assignment.name, split), book.standing_versions(assignment.name, split)
-        records = {mark.student: mark.record for mark in marks if mark.record and mark.record.versions == standing}
+        results, standing = (
+            book.standing_records(assignment.name, split),
+            book.standing_versions(assignment.name, split),
+        )
+        listed = {who for (who,) in book.db.execute("SELECT student FROM people WHERE listed")}
+        records = {
+            student: record
+            for student, attempt in book.counting(assignment.name).items()
+            if (record := results.get(attempt.id)) and record.versions == standing and (student in listed or not listed)
+        }
         for record in records.values():
             if record.id not in self._figures:
                 result = book.body(record)

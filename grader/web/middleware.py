@@ -7,8 +7,10 @@ import sqlite3
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import Literal
+from urllib.parse import quote
 
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import FormData
@@ -18,10 +20,10 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import Message
 
-from grader.errors import UsageError
+from grader.errors import StudentRefused, UsageError
 from grader.gradebook.access import Role, session_user, token_user
 from grader.gradebook.store import Gradebook
-from grader.gradebook.uploads import AssignmentClosed, LimitReached
+from grader.web.forms import RefusedForm, in_site_words
 from grader.web.request_context import MAX_UPLOAD_BYTES, Caller, RequestContext, ResponseOrWait, json_reply
 
 # Enough for the fields of any form, and for the wrapping around a file.
@@ -37,17 +39,15 @@ _HEADERS = {
 }
 _log = logging.getLogger(__name__)
 
+Page = Callable[[RequestContext], ResponseOrWait]
 Audience = Role | Literal["anyone", "signed in"]
 
 
 def route(
-    method: str,
-    path: str,
-    audience: Audience,
-    page: Callable[[RequestContext], ResponseOrWait],
-    *,
-    takes_file: bool = False,
+    method: str, path: str, audience: Audience, page: Page, *, takes_file: bool = False, form_page: Page | None = None
 ) -> Route:
+    """`form_page` shows the form that is sent here. A browser gets it again, filled in, if the form is refused."""
+
     async def endpoint(request: Request) -> Response:
         caller, began = Caller(request.app.state.site, request), time.monotonic()
         try:
@@ -62,7 +62,7 @@ def route(
             try:
                 if method == "POST" and audience != "anyone" and caller.bearer is None:
                     _check_form_key(caller, form)
-                response = await _answer(caller, form, arrived, page)
+                response = await _answer(caller, form, arrived, page, form_page)
             finally:
                 await form.close()
         except ClientDisconnect:
@@ -106,7 +106,7 @@ def _check_form_key(caller: Caller, form: FormData) -> None:
 
 async def _read_form(request: Request, takes_file: bool) -> FormData:
     room = _MAX_FORM_BYTES + MAX_UPLOAD_BYTES * takes_file
-    remedy = "Leave out data files, and clear a notebook's outputs."
+    remedy = "Leave out data files, and clear a notebook's largest outputs."
     message = f"The file is over the limit of {MAX_UPLOAD_BYTES // 10**6} MB, so it was not taken. {remedy}"
     # Closing the connection keeps the server from reading the rest only to discard it.
     too_large = HTTPException(413, message if takes_file else "The form is too long.", {"connection": "close"})
@@ -122,20 +122,29 @@ async def _read_form(request: Request, takes_file: bool) -> FormData:
         return part
 
     try:
-        return await Request(request.scope, receive).form(max_files=1, max_fields=20)
+        return await Request(request.scope, receive).form(max_files=1, max_fields=200)
     except (HTTPException, ValueError) as error:
         if error is too_large:
             raise
         raise HTTPException(400, "The form could not be read. Send one file; put several into a zip.") from None
 
 
-async def _answer(
-    caller: Caller, form: FormData, arrived: datetime, page: Callable[[RequestContext], ResponseOrWait]
-) -> Response:
+async def _answer(caller: Caller, form: FormData, arrived: datetime, page: Page, form_page: Page | None) -> Response:
     def run(may_wait: bool) -> ResponseOrWait:
         with Gradebook(caller.site.course) as book:
             book.actor = caller.user.id if caller.user else ""
-            return page(RequestContext(**vars(caller), book=book, form=form, arrived=arrived, may_wait=may_wait))
+            context = RequestContext(**vars(caller), book=book, form=form, arrived=arrived, may_wait=may_wait)
+            try:
+                return page(context)
+            except (HTTPException, UsageError) as error:
+                if not form_page or caller.bearer is not None:
+                    raise
+                status, message = _explain(caller, error)
+                refused = RefusedForm(caller.request.url.path.rpartition("/")[2], message, form)
+            again = form_page(replace(context, refused=refused, may_wait=False))
+            assert isinstance(again, Response)
+            again.status_code = status
+            return again
 
     answer = await run_in_threadpool(run, "wait" in caller.request.query_params)
     while isinstance(answer, Future):
@@ -151,7 +160,9 @@ def refusal(caller: Caller, error: Exception) -> Response:
         response = json_reply({"error": message}, status)
     elif status == 401:
         unsent = "You are not signed in, so nothing was sent. Sign in and try again."
-        response = caller.page("sign_in.html", status, problem=unsent if caller.request.method == "POST" else "")
+        problem, asked_for = unsent if caller.request.method == "POST" else "", caller.request.scope
+        address = quote(asked_for["path"]) + f"?{asked_for['query_string'].decode('latin-1')}".removesuffix("?")
+        response = caller.page("sign_in.html", status, problem=problem, next_address=address)
     else:
         came_from = caller.request.headers.get("referer", "")
         back = came_from if came_from.startswith(str(caller.request.base_url)) else "/"
@@ -163,10 +174,10 @@ def refusal(caller: Caller, error: Exception) -> Response:
 def _explain(caller: Caller, error: Exception) -> tuple[int, str]:
     if isinstance(error, HTTPException):
         return error.status_code, error.detail
-    if isinstance(error, AssignmentClosed | LimitReached):
-        return 409 if isinstance(error, AssignmentClosed) else 429, str(error)
+    if isinstance(error, StudentRefused):
+        return error.status, str(error)
     if caller.is_staff:
-        return 400 if isinstance(error, UsageError) else 503, str(error)
+        return 400 if isinstance(error, UsageError) else 503, in_site_words(str(error))
     # Students get a general message, because the error may quote the course's private files.
     _log.error("A request failed: %s", error)
     return 503, "The site has a fault, so nothing was changed. Try again soon, and tell the course staff if it lasts."

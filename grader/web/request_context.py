@@ -2,13 +2,15 @@
 
 import hmac
 import json
+import math
+from collections.abc import Mapping
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property, partial
 from pathlib import Path
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 from starlette.datastructures import FormData, UploadFile
 from starlette.exceptions import HTTPException
@@ -20,9 +22,15 @@ from grader.errors import UsageError
 from grader.gradebook.access import User
 from grader.gradebook.lateness import Schedule
 from grader.gradebook.marks import Mark, class_marks
+from grader.gradebook.parts import parts_of
+from grader.gradebook.regrade_requests import count_unanswered
 from grader.gradebook.states import AssignmentState, class_split, closed_at, state_of, student_split, student_state
 from grader.gradebook.store import Attempt, Gradebook
+from grader.reports.feedback import refresh_pages
 from grader.reports.pages import environment
+from grader.web.answer_queue import Claims
+from grader.web.background_regrade import BackgroundRegrade
+from grader.web.forms import RefusedForm, edited_fields, tidy
 from grader.web.grading_queue import GradingQueue
 from grader.web.leaderboard import Leaderboards, ranked_subjects
 
@@ -41,6 +49,11 @@ class Site:
     course: Course
     queue: GradingQueue
     leaderboards: Leaderboards = field(default_factory=Leaderboards)
+    claims: Claims = field(default_factory=Claims)
+    # By assignment: the latest regrade that staff started here.
+    regrades: dict[str, BackgroundRegrade] = field(default_factory=dict)
+    # By browser session: what its next page says has just been done.
+    confirmations: dict[str, str] = field(default_factory=dict)
 
     @property
     def cookie(self) -> str:
@@ -55,6 +68,8 @@ class Caller:
     site: Site
     request: Request
     user: User | None = None
+    # Set while a page is shown again because one of its forms was refused.
+    refused: RefusedForm = field(default_factory=RefusedForm)
 
     @property
     def bearer(self) -> str | None:
@@ -76,9 +91,16 @@ class Caller:
         return self.user is not None and self.user.role == "staff"
 
     def page(self, template: str, status: int = 200, /, **values: object) -> Response:
-        common = {"course": self.site.course, "user": self.user, "form_key": self.form_key}
-        page = environment(TEMPLATES).get_template(template)
-        return HTMLResponse(page.render(**common, path=quote(self.request.scope["path"]), **values), status)
+        common = {
+            "course": self.site.course,
+            "user": self.user,
+            "form_key": self.form_key,
+            "path": quote(self.request.scope["path"]),
+            "query": dict(self.request.query_params),
+            "confirmation": self.site.confirmations.pop(self.session, "") if self.request.method == "GET" else "",
+            "refused": self.refused,
+        }
+        return HTMLResponse(environment(TEMPLATES).get_template(template).render(common | values), status)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,7 +120,37 @@ class RequestContext(Caller):
 
     def text(self, name: str) -> str:
         value = self.form.get(name)
-        return value.strip() if isinstance(value, str) else ""
+        return tidy(value) if isinstance(value, str) else ""
+
+    def number(self, name: str, label: str) -> float:
+        """`label` names the field in a refusal."""
+        try:
+            if math.isfinite(number := float(self.text(name).replace("\N{MINUS SIGN}", "-"))):
+                return number
+        except ValueError:
+            pass
+        raise UsageError(f"{self.text(name)!r} cannot be {label}. Give a number, such as 12.5.")
+
+    def edited(self, saved: Mapping[str, str]) -> set[str]:
+        """The fields that were edited. Call it in the transaction that stores them, with their present values."""
+        return edited_fields(self.form, saved)
+
+    def require_unchanged(self, what: str, saved: object) -> None:
+        """Refuse a form that would replace a value which its sender has not seen. Call it in the transaction."""
+        if "was" in self.form and self.text("was") != tidy(str(saved or "")):
+            raise UsageError(
+                f"Nothing was saved, because {what} was changed while you had this page open. It is now"
+                f" {f'“{saved}”' if saved else 'not set'}. Send the form again to replace that."
+            )
+
+    def done(self, confirmation: str, address: str) -> Response:
+        """Go to a page after a change. That page says what was done."""
+        if self.bearer is None and confirmation:
+            self.site.confirmations[self.session] = confirmation
+        return redirect(address)
+
+    def staff_address(self, page: str = "", **query: object) -> str:
+        return f"/staff/{quote(self.assignment.name)}{page}" + f"?{urlencode(query)}" * bool(query)
 
     def file(self, name: str) -> UploadFile | None:
         files = [file for file in self.form.getlist(name) if isinstance(file, UploadFile) and file.filename]
@@ -127,8 +179,7 @@ class RequestContext(Caller):
     @cached_property
     def attempt(self) -> Attempt:
         """The attempt that the URL names. Someone else's attempt gives the same 404 as a missing one."""
-        number = self.request.path_params["number"]
-        attempt = self.book.attempt(int(number)) if number.isascii() and number.isdigit() and len(number) < 18 else None
+        attempt = self.book.attempt(row_id(self.request.path_params["number"]))
         if attempt is None or attempt.student != self.who:
             raise HTTPException(404, NO_SUCH_PAGE)
         return attempt
@@ -152,7 +203,27 @@ class RequestContext(Caller):
         return self.request.query_params.get(name, "")
 
     def marks(self, student: str | None = None) -> list[Mark]:
-        return class_marks(self.book, self.assignment.name, self.split, student)
+        return self.visible(self.assignment.name, class_marks(self.book, self.assignment.name, self.split, student))
+
+    def visible(self, assignment_name: str, marks: list[Mark]) -> list[Mark]:
+        """Every mark that a student's page shows must pass through here."""
+        if self.is_staff:
+            return marks
+        # A rubric can give the answer away to someone whose extension outlasts the class's time.
+        may_still_hand_in = self.state(assignment_name) != state_of(self.book, assignment_name)
+        return [mark.for_student(with_published=not may_still_hand_in) for mark in marks]
+
+    @property
+    def still_to_finalise(self) -> int:
+        """How much work is waiting for its final mark, if those are being shown."""
+        return self.site.queue.size(self.assignment.name, "test") if self.split == "test" else 0
+
+    def now_count(self, attempts: list[Attempt]) -> None:
+        """See to the marks and pages of attempts that were just handed in or chosen. After closing, both halves."""
+        halves: list[Split] = ["quiz", class_split(self.book, self.assignment.name)]
+        self.site.queue.add([(one, half) for one in attempts for half in halves if not self.book.standing(one, half)])
+        for attempt in attempts:
+            refresh_pages(self.book, self.assignment, attempt.student)
 
     def tab(self, template: str, **values: object) -> Response:
         """One of the assignment's pages, under its heading and tabs."""
@@ -164,8 +235,17 @@ class RequestContext(Caller):
             "closed": state != "open" and closed_at(self.book, self.assignment.name),
             "schedule": Schedule(self.book, self.assignment.name),
             "has_leaderboard": bool(ranked_subjects(self.assignment)),
+            "has_parts": bool(self.assignment.config.by_hand or parts_of(self.book, self.assignment.name)),
+            "unanswered": count_unanswered(self.book, self.assignment.name) if self.is_staff else 0,
+            "still_to_finalise": self.still_to_finalise,
+            "now": self.arrived,
         }
         return self.page(template, **frame | values)
+
+
+def row_id(text: str) -> int:
+    """The number in an address or a form. It is 0, which no row has, if the text is no such number."""
+    return int(text) if text.isascii() and text.isdigit() and len(text) < 18 else 0
 
 
 def json_reply(document: object, status: int = 200) -> Response:

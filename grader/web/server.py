@@ -1,5 +1,6 @@
-"""Start and stop the site: its routes and who may use each, its socket, and its grading workers."""
+"""Start and stop the site: its socket, its web server and its grading workers."""
 
+import gc
 import logging
 import signal
 import socket
@@ -12,7 +13,7 @@ import uvicorn
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import FileResponse, Response
+from starlette.responses import Response
 
 from grader.course.folder import Assignment, Course, Split
 from grader.errors import UsageError
@@ -20,11 +21,11 @@ from grader.gradebook.environments import require_pinned_environment
 from grader.gradebook.states import state_of
 from grader.gradebook.store import Gradebook
 from grader.grading.pool import Pool
-from grader.web import staff_actions, staff_pages, student_pages
 from grader.web.grading_queue import GradingQueue
 from grader.web.leaderboard import ranked_subjects
-from grader.web.middleware import refusal, route
-from grader.web.request_context import NO_SUCH_PAGE, TEMPLATES, Caller, Site
+from grader.web.middleware import refusal
+from grader.web.request_context import NO_SUCH_PAGE, Caller, Site
+from grader.web.routes import ROUTES
 from grader.workflows.marking import Marker
 
 _log = logging.getLogger(__name__)
@@ -35,33 +36,7 @@ def web_server(site: Site) -> uvicorn.Server:
         is_unknown = isinstance(error, HTTPException) and error.status_code == 404
         return refusal(Caller(site, request), HTTPException(404, NO_SUCH_PAGE) if is_unknown else error)
 
-    routes = [
-        route("GET", "/", "anyone", student_pages.home),
-        route("GET", "/site.js", "anyone", lambda _: FileResponse(TEMPLATES / "site.js", media_type="text/javascript")),
-        route("POST", "/sign-in", "anyone", student_pages.sign_in),
-        route("POST", "/sign-out", "signed in", student_pages.sign_out),
-        route("GET", "/assignments/{name}", "student", student_pages.assignment_page),
-        route("GET", "/assignments/{name}/release", "signed in", student_pages.release),
-        route("GET", "/assignments/{name}/leaderboard", "signed in", student_pages.leaderboard),
-        route("POST", "/assignments/{name}/upload", "student", student_pages.upload, takes_file=True),
-        route("GET", "/attempts/{number}", "student", student_pages.attempt_page),
-        route("POST", "/attempts/{number}/choose", "student", student_pages.choose),
-        route("GET", "/staff", "staff", staff_pages.home),
-        route("GET", "/staff/{name}", "staff", staff_pages.class_page),
-        route("GET", "/staff/{name}/student", "staff", staff_pages.student_page),
-        route("GET", "/staff/{name}/work", "staff", staff_pages.work_zip),
-        route("GET", "/staff/{name}/report", "staff", staff_pages.report),
-        route("GET", "/staff/{name}/manage", "staff", staff_pages.manage),
-        route("GET", "/staff/{name}/export/{kind}", "staff", staff_actions.export),
-        route("POST", "/staff/{name}/fill-in", "staff", staff_actions.fill_in, takes_file=True),
-        route("POST", "/staff/{name}/override", "staff", staff_actions.override),
-        route("POST", "/staff/{name}/extension", "staff", staff_actions.extension),
-        route("POST", "/staff/{name}/settings", "staff", staff_actions.settings),
-        route("POST", "/staff/{name}/close", "staff", staff_actions.close),
-        route("POST", "/staff/{name}/state", "staff", staff_actions.change_state),
-        route("POST", "/staff/{name}/retry", "staff", staff_actions.retry),
-    ]
-    app = Starlette(routes=routes, exception_handlers={HTTPException: refuse})
+    app = Starlette(routes=ROUTES, exception_handlers={HTTPException: refuse})
     app.state.site = site
     config = uvicorn.Config(app, log_level="warning", server_header=False, lifespan="off", timeout_graceful_shutdown=3)
     return uvicorn.Server(config)
@@ -116,6 +91,8 @@ def _warm_up(queue: GradingQueue, server: uvicorn.Server, tell: Callable[[str], 
             ready.append(name)
         except Exception as error:
             failures[name] = error
+    # What is loaded by now stays for good. Left to the garbage collector, it would stall a request now and then.
+    gc.freeze()
     if server.should_exit:
         return
     if failures and not ready:

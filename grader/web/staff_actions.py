@@ -1,133 +1,70 @@
-"""Handle the forms and exports on the staff pages. Each change is logged under the name on their token."""
-
-import base64
-import tempfile
-from pathlib import Path
-from typing import TypeVar
-from urllib.parse import quote, urlencode
+"""Handle the forms on the pages of the class and of one student. Each change is logged under the name on the token."""
 
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
-from grader.errors import UsageError
-from grader.gradebook import by_hand, lateness, uploads
-from grader.gradebook.score_moves import replace_versions
-from grader.gradebook.states import STATE_MEANINGS, AssignmentState, set_state
-from grader.gradebook.times import zoned
-from grader.platforms import GRADEBOOK_FILES
-from grader.reports.exports.gradebook_file import fill_gradebook
+from grader.gradebook import lateness, overrides, uploads
+from grader.gradebook.times import place_of, zoned
 from grader.reports.feedback import refresh_pages
-from grader.web.request_context import NO_SUCH_PAGE, RequestContext, download, redirect
+from grader.web.request_context import RequestContext, row_id
 from grader.web.staff_pages import named_student
-from grader.workflows.export import PLAIN_FORMATS, feedback_bundle, require_one_version
-
-_Number = TypeVar("_Number", int, float)
+from grader.workflows.overriding import worth_before_grading
 
 
-def _number(context: RequestContext, name: str, kind: type[_Number]) -> _Number:
-    try:
-        return kind(context.text(name))
-    except ValueError:
-        wanted = "a whole number" if kind is int else "a number, such as 12.5"
-        raise UsageError(f"{context.text(name)!r} cannot be the {name}. Give {wanted}.") from None
-
-
-def _back(context: RequestContext, page: str = "", **query: str) -> Response:
-    """Update the feedback pages after a change, and redirect to a staff page."""
-    refresh_pages(context.book, context.assignment, query.get("id"))
-    return redirect(f"/staff/{quote(context.assignment.name)}{page}?{urlencode(query | {'split': context.split})}")
+def _back_to(context: RequestContext, student: str, confirmation: str) -> Response:
+    refresh_pages(context.book, context.assignment, student)
+    (mark,) = context.marks(student)
+    total = "There is no total yet." if mark.total is None else f"The total is {mark.total:g} of {mark.max_total:g}."
+    return context.done(f"{confirmation} {total}", context.staff_address("/student", id=student, split=context.split))
 
 
 def override(context: RequestContext) -> Response:
-    student, extra = named_student(context), bool(context.text("extra_credit"))
-    total = None if context.text("remove") else _number(context, "total", float)
-    by_hand.override(context.book, context.assignment.name, student, total, context.text("reason"), extra_credit=extra)
-    return _back(context, "/student", id=student)
+    book, assignment, student = context.book, context.assignment, named_student(context)
+    total = None if context.text("remove") else context.number("total", "a total")
+    marker = context.site.queue.marker(assignment, "quiz")
+    worth = None if total is None else worth_before_grading(book, assignment, marker.maximum)
+    with book.transaction():
+        context.require_unchanged("the override", overrides.overrides(book, assignment.name).get(student))
+        extra = bool(context.text("extra_credit"))
+        overrides.override(
+            book, assignment.name, student, total, context.text("reason"), extra_credit=extra, checks_worth=worth
+        )
+    return _back_to(context, student, f"The override was {'removed' if total is None else 'saved'}.")
 
 
 def extension(context: RequestContext) -> Response:
-    student, new = named_student(context), None
-    if not context.text("remove"):
-        until = None if context.text("waive") else zoned(context.text("until"))
-        new = lateness.Extension(until, context.text("reason"))
-    lateness.set_extension(context.book, context.assignment.name, student, new)
-    return _back(context, "/student", id=student)
+    student = named_student(context)
+    return _back_to(context, student, save_extension(context, student))
 
 
-def settings(context: RequestContext) -> Response:
-    with context.book.transaction():
-        lateness.set_due(context.book, context.assignment.name, context.text("due") or None)
-        uploads.set_daily_limit(context.book, context.assignment.name, _number(context, "limit", int))
-    return _back(context, "/manage")
-
-
-def close(context: RequestContext) -> Response:
-    if context.text("confirm") != (name := context.assignment.name):
-        raise UsageError(f"Nothing was closed. To close the assignment, type its name: {name}")
-    return _set_state(context, "closed" if context.text("withhold") else "final")
-
-
-def change_state(context: RequestContext) -> Response:
-    """Reopen a closed assignment, or show or hide its final marks."""
-    state = next((state for state in STATE_MEANINGS if state == context.text("state")), None)
-    if state is None or context.state(context.assignment.name) == "open":
-        raise UsageError("That form is out of date, so nothing was changed. Reload its page and try again.")
-    return _set_state(context, state)
-
-
-def _set_state(context: RequestContext, state: AssignmentState) -> Response:
-    book, name = context.book, context.assignment.name
-    today = context.site.queue.marker(context.assignment, "test").versions if context.state(name) == "open" else None
+def save_extension(context: RequestContext, student: str) -> str:
+    """Returns a confirmation. A time with no zone is taken to be in the place of the due date."""
+    book, name, new = context.book, context.assignment.name, None
     with book.transaction():
-        # While it was open, results on the test half were nobody's marks. Those of other versions are made again.
-        if today and book.standing_versions(name, "test") not in (None, today):
-            replace_versions(book, name, "test", today, "the checks, data or libraries had changed before closing")
-        set_state(book, name, state, context.text("reason"))
-    context.site.queue.add(uploads.ungraded(book, name, after_errors=True))
-    refresh_pages(book, context.assignment)
-    return redirect(f"/staff/{quote(name)}")
+        schedule = lateness.Schedule(book, name)
+        context.require_unchanged("the extension", schedule.extensions.get(student))
+        if not context.text("remove"):
+            until = (
+                None if context.text("waive") else schedule.local(zoned(context.text("until"), place_of(schedule.due)))
+            )
+            new = lateness.Extension(until, context.text("reason"))
+        lateness.set_extension(book, name, student, new)
+    return f"Saved for {student}: {new or 'no extension'}."
+
+
+def choose(context: RequestContext) -> Response:
+    student, attempt = named_student(context), context.book.attempt(row_id(context.text("attempt")))
+    if not attempt or (attempt.assignment, attempt.student) != (context.assignment.name, student) or attempt.problem:
+        raise HTTPException(400, "That attempt cannot count. Choose another.")
+    context.book.choose(attempt, by_staff=True)
+    context.now_count([attempt])
+    return _back_to(context, student, f"Attempt {context.book.number(attempt)} counts now.")
 
 
 def retry(context: RequestContext) -> Response:
-    context.site.queue.add(uploads.ungraded(context.book, context.assignment.name, after_errors=True))
-    return _back(context)
-
-
-def export(context: RequestContext) -> Response:
-    name, split, kind = context.assignment.name, context.split, context.request.path_params["kind"]
-    require_one_version(name, split, marks := context.marks())
-    if kind == "feedback":
-        content, _ = feedback_bundle(context.book, context.assignment, split, marks)
-        return download(content, f"{name}-{split}-feedback.zip")
-    if kind not in PLAIN_FORMATS:
-        raise HTTPException(404, NO_SUCH_PAGE)
-    return download(PLAIN_FORMATS[kind](name, split, marks), f"{name}-{split}.{kind}")
-
-
-def fill_in(context: RequestContext) -> Response:
-    """Fill in an uploaded gradebook file. The reply is a page that lists who was left out, and links to the file."""
-    assignment, file, kind = context.assignment, context.file("file"), context.text("platform")
-    if file is None or kind not in GRADEBOOK_FILES:
-        raise UsageError("Choose a platform, and the file that you exported from it.")
-    if context.split == "quiz" and not context.text("provisional"):
-        raise UsageError("These marks are provisional. Close the assignment first, or tick the box to export them.")
-    marks = context.marks()
-    if not any(mark.record for mark in marks):
-        raise UsageError(f"There are no marks on the {context.split} half yet.")
-    require_one_version(assignment.name, context.split, marks)
-    suffix = Path(file.filename or "").suffix.lower()
-    suffix = suffix if suffix in (".csv", ".tsv", ".txt", ".xls", ".xlsx") else ".csv"
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, f"gradebook{suffix}")
-        path.write_bytes(file.file.read())
-        try:
-            content, outcome = fill_gradebook(
-                *(context.book, assignment, marks, GRADEBOOK_FILES[kind], path),
-                column=context.text("column") or None,
-                scale={"yes": True, "no": False}.get(context.text("scale")),
-                zero_missing=bool(context.text("zero_missing")),
-            )
-        except UsageError as error:
-            raise UsageError(str(error).replace(str(path), file.filename or "")) from None
-    encoded = base64.b64encode(content).decode()
-    return context.tab("filled.html", outcome=outcome, content=encoded, file_name=f"{assignment.name}-{kind}{suffix}")
+    """Grade all that lacks a mark on the half that is shown, however it was handed in."""
+    split = context.split
+    unmarked = (mark.attempt for mark in context.marks() if mark.state in ("not graded", "grader error"))
+    jobs = {(attempt, split) for attempt in unmarked if attempt}
+    context.site.queue.add(jobs | set(uploads.ungraded(context.book, context.assignment.name, after_errors=True)))
+    return context.done("The work without a mark was queued for grading.", context.staff_address(split=split))

@@ -1,32 +1,37 @@
-"""What staff see: the class, each student's work, and the report."""
+"""What staff read: the class, each student's work, the report, and the work that is alike."""
 
 from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from grader.course.files import zipped
-from grader.gradebook import uploads
 from grader.gradebook.directory import Directory
-from grader.gradebook.lateness import Schedule
-from grader.gradebook.marks import Mark, attempt_marks, class_marks, mixes_versions
-from grader.gradebook.states import STATE_MEANINGS
+from grader.gradebook.lateness import due_date
+from grader.gradebook.marks import Mark, attempt_marks, better_attempt, mixes_versions
+from grader.gradebook.regrade_requests import count_unanswered
 from grader.gradebook.store import read_log
-from grader.intake.answers import answers_in
 from grader.intake.submission import Work
-from grader.platforms import GRADEBOOK_FILES
+from grader.platforms.base import name_words
 from grader.reports.class_report import ClassReport, report_page
 from grader.reports.feedback import page_name
+from grader.reports.similarity import COMMON, LISTINGS, THRESHOLD
 from grader.runtime.loader.source import code_texts, read_cells
 from grader.web.leaderboard import pseudonyms
-from grader.web.request_context import RequestContext, download
+from grader.web.request_context import RequestContext, download, row_id
 
-_ORDERS = {
-    "name": lambda mark: mark.name.casefold(),
+_ORDERS: dict[str, Callable[[Mark], Any]] = {
+    "name": lambda mark: _plain(mark.name),
     "total": lambda mark: (mark.total is not None, mark.total),
     "status": lambda mark: (mark.state == "graded", mark.state, not mark.lateness.is_late),
 }
+# Letters that Unicode does not take for a plain one with an accent.
+_PLAIN_LETTERS = str.maketrans(
+    {"ø": "o", "ł": "l", "đ": "d", "\N{LATIN SMALL LETTER DOTLESS I}": "i", "æ": "ae", "œ": "oe"}
+)
 _MAX_CHARACTERS = 200_000
 _MAX_LINES = 5_000
 
@@ -34,7 +39,7 @@ _MAX_LINES = 5_000
 def home(context: RequestContext) -> Response:
     book, readable = context.book, {assignment.name: assignment for assignment in context.assignments()}
     rows = [
-        (assignment, context.state(name), Schedule(book, name).due, len(book.counting(name)))
+        (assignment, context.state(name), due_date(book, name), len(book.counting(name)), count_unanswered(book, name))
         for name, assignment in readable.items()
     ]
     unreadable = [name for name in context.site.course.assignment_names() if name not in readable]
@@ -43,20 +48,41 @@ def home(context: RequestContext) -> Response:
 
 def class_page(context: RequestContext) -> Response:
     name, marks, search = context.assignment.name, context.marks(), context.query("find").strip()
-    found = [mark for mark in marks if search.casefold() in f"{mark.student}\n{mark.name}\n{mark.status}".casefold()]
+    found = _matching(context, marks, search) if search else marks
     if order := _ORDERS.get(context.query("sort")):
-        found.sort(key=order)
+        found = sorted(found, key=order)
+    counts = "SELECT student, count(*) FROM attempts WHERE assignment = ? GROUP BY student"
     return context.tab(
         "class.html",
         marks=found,
         states=Counter(mark.state for mark in marks),
         search=search,
+        unpublished=[part.name for part in marks[0].parts if not part.is_published] if marks else [],
         moved=[mark for mark in marks if mark.earlier],
         is_mixed=mixes_versions(marks),
-        attempts=Counter(attempt.student for attempt in context.book.attempts(name)),
+        attempts=dict(context.book.db.execute(counts, (name,))),
         in_queue=context.site.queue.size(name),
         trouble=context.site.queue.errors.get(name),
     )
+
+
+def _plain(text: str) -> str:
+    return " ".join(name_words(text.casefold().translate(_PLAIN_LETTERS)))
+
+
+def _matching(context: RequestContext, marks: list[Mark], search: str) -> list[Mark]:
+    """Those whose name, ids or status hold every word, in any order."""
+    ids, words = Directory(context.book, context.assignment.name).ids, _plain(search).split()
+
+    def matches(mark: Mark) -> bool:
+        extension = "extension" if mark.extension else ""
+        text = " ".join(
+            [mark.student, mark.name, mark.status, extension, *(one for _, one in ids.get(mark.student, ()))]
+        )
+        plain = _plain(text)
+        return all(word in plain for word in words) if words else search in text
+
+    return list(filter(matches, marks))
 
 
 def named_student(context: RequestContext) -> str:
@@ -67,25 +93,27 @@ def named_student(context: RequestContext) -> str:
     return student
 
 
-def _named_mark(context: RequestContext) -> tuple[Mark, list[Mark]]:
-    """The mark of the attempt asked for, by default the one that counts; and those of all the student's attempts."""
+def _named_mark(context: RequestContext) -> Mark:
+    """The mark of the attempt that is asked for, by default the one that counts."""
     book, name, student = context.book, context.assignment.name, named_student(context)
-    history = attempt_marks(book, name, context.split, book.attempts(name, student))
-    asked = [mark for mark in history if mark.attempt and str(mark.attempt.id) == context.query("attempt")]
-    return (asked or context.marks(student))[0], history
+    asked = [attempt for attempt in book.attempts(name, student) if attempt.id == row_id(context.query("attempt"))]
+    return (attempt_marks(book, name, context.split, asked) if asked else context.marks(student))[0]
 
 
 def student_page(context: RequestContext) -> Response:
-    book, name = context.book, context.assignment.name
-    mark, history = _named_mark(context)
+    book, name, mark = context.book, context.assignment.name, _named_mark(context)
+    attempts, counting = book.attempts(name, mark.student), book.counting(name, mark.student).get(mark.student)
+    provisional = attempt_marks(book, name, "quiz", attempts)
     work = book.work(mark.attempt) if mark.attempt else Work()
     code, is_cut = listings(work)
     return context.tab(
         "student.html",
         mark=mark,
-        history=history,
-        counting=book.counting(name, mark.student).get(mark.student),
-        answers=answers_in(context.assignment, work),
+        provisional=provisional,
+        final=attempt_marks(book, name, "test", attempts),
+        better=better_attempt(counting, provisional),
+        trouble=context.site.queue.errors.get(name),
+        counting=counting,
         code=code,
         is_cut=is_cut,
         pseudonym=pseudonyms(book, name, ()).get(mark.student),
@@ -94,7 +122,7 @@ def student_page(context: RequestContext) -> Response:
 
 
 def work_zip(context: RequestContext) -> Response:
-    mark, _ = _named_mark(context)
+    mark = _named_mark(context)
     if mark.attempt is None:
         raise HTTPException(404, "This student has handed in nothing.")
     return download(zipped(context.book.originals(mark.attempt)), page_name(mark.student).removesuffix("html") + "zip")
@@ -109,17 +137,16 @@ def report(context: RequestContext) -> Response:
     return context.tab("staff_report.html", report=ClassReport(context.book, marks))
 
 
-def manage(context: RequestContext) -> Response:
-    book, name = context.book, context.assignment.name
-    dues = [mark.lateness.due for mark in class_marks(book, name, "quiz") if not mark.has_extension_at(context.arrived)]
-    return context.tab(
-        "manage.html",
-        platforms=GRADEBOOK_FILES,
-        meanings=STATE_MEANINGS,
-        daily_limit=uploads.daily_limit(book, name),
-        still_in_time=sum(due > context.arrived for due in dues if due),
-        log=[entry for entry in read_log(book, name) if not entry.student],
+def similarity(context: RequestContext) -> Response:
+    from grader.reports.similar_pairs import similarity_report  # It loads scikit-learn.
+
+    threshold, common = (
+        min(row_id(context.query(name)) or usual, 100) for name, usual in (("threshold", THRESHOLD), ("common", COMMON))
     )
+    listed, within_groups = row_id(context.query("listings")) or LISTINGS, bool(context.query("within_groups"))
+    found = similarity_report(context.book, context.assignment, threshold, common, listed, within_groups=within_groups)
+    options = {"threshold": threshold, "common": common, "listings": listed, "within_groups": within_groups}
+    return context.tab("staff_similarity.html", report=found, options=options)
 
 
 def listings(work: Work) -> tuple[list[tuple[str, list[str]]], bool]:

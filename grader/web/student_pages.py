@@ -1,8 +1,9 @@
-"""What a student sees and does, from signing in onwards. Staff share the sign-in, release and leaderboard pages."""
+"""What a student sees and does. Staff share the release and leaderboard pages."""
 
 import hashlib
 import shlex
 from contextlib import suppress
+from datetime import timedelta
 from urllib.parse import quote
 
 from starlette.exceptions import HTTPException
@@ -11,17 +12,20 @@ from starlette.responses import FileResponse, Response
 from grader.course.folder import Split
 from grader.errors import UsageError
 from grader.gradebook import uploads
-from grader.gradebook.access import SESSION_LIFE, end_session, open_session
+from grader.gradebook.answers import handed_in
 from grader.gradebook.lateness import Schedule
-from grader.gradebook.marks import Mark, attempt_marks, class_marks
-from grader.gradebook.states import class_split, student_split
+from grader.gradebook.marks import Mark, attempt_marks, better_attempt, class_marks
+from grader.gradebook.states import student_split
 from grader.gradebook.store import Attempt, Receipt, timestamp
 from grader.gradebook.teams import teammates
 from grader.intake.entry import Wanted
+from grader.intake.hand_marked import Questions
+from grader.intake.pieces import within_limits
 from grader.intake.submission import Submission
+from grader.intake.unattempted import why_no_attempt
 from grader.intake.work import read_submission, uploaded
 from grader.reports.faults import faults
-from grader.reports.feedback import refresh_pages
+from grader.reports.rendering import rendered
 from grader.web.leaderboard import ranked_subjects
 from grader.web.request_context import (
     MAX_UPLOAD_BYTES,
@@ -32,43 +36,34 @@ from grader.web.request_context import (
     redirect,
 )
 
-
-def sign_in(context: RequestContext) -> Response:
-    session = open_session(context.book, context.text("token"))
-    if session is None:
-        problem = "That token is not valid. Check it, or ask the course staff for a new one."
-        return context.page("sign_in.html", 401, problem=problem)
-    response = redirect("/")
-    response.set_cookie(
-        context.site.cookie,
-        session,
-        # Unless asked, the session ends with the browser: the computer may be a shared one.
-        max_age=int(SESSION_LIFE.total_seconds()) if context.text("stay") else None,
-        httponly=True,
-        secure=context.request.url.scheme == "https",
-        samesite="lax",
-    )
-    return response
-
-
-def sign_out(context: RequestContext) -> Response:
-    end_session(context.book, context.session)
-    response = redirect("/")
-    response.delete_cookie(context.site.cookie)
-    return response
+_DOUBLE_CLICK = timedelta(seconds=10)
 
 
 def home(context: RequestContext) -> Response:
     if context.user is None:
-        return context.page("sign_in.html", problem="")
+        return context.page("sign_in.html", problem="", next_address="/")
     if context.is_staff:
         return redirect("/staff")
     book, rows = context.book, []
     for assignment in context.assignments():
         split = student_split(book, assignment.name, context.who, context.arrived)
-        (mark,) = class_marks(book, assignment.name, split, context.who)
-        rows.append((assignment, mark, context.state(assignment.name)))
+        (mark,) = context.visible(assignment.name, class_marks(book, assignment.name, split, context.who))
+        late = Schedule(book, assignment.name).lateness_at(context.who, context.arrived)
+        better = _better_attempt(context, assignment.name)
+        rows.append((assignment, mark, context.state(assignment.name), late, better))
     return context.page("home.html", rows=rows)
+
+
+def _history(context: RequestContext, name: str) -> list[Mark]:
+    """The provisional mark of each of the student's attempts, oldest first."""
+    return context.visible(name, attempt_marks(context.book, name, "quiz", context.book.attempts(name, context.who)))
+
+
+def _better_attempt(context: RequestContext, name: str) -> tuple[int, Mark] | None:
+    """The number and the mark of an attempt that is worth more than the one that counts."""
+    history, counting = _history(context, name), context.book.counting(name, context.who).get(context.who)
+    better = better_attempt(counting, history)
+    return (history.index(better) + 1, better) if better else None
 
 
 def assignment_page(context: RequestContext) -> Response:
@@ -78,9 +73,10 @@ def assignment_page(context: RequestContext) -> Response:
     return context.tab(
         "assignment.html",
         mark=context.marks(context.who)[0],
-        history=attempt_marks(book, assignment.name, "quiz", book.attempts(*whose)),
+        history=_history(context, assignment.name),
+        better=_better_attempt(context, assignment.name),
         teammates=teammates(book, assignment, context.who),
-        has_chosen=uploads.has_chosen(book, *whose),
+        chooser=uploads.chooser(book, *whose),
         allowance=uploads.allowance(book, *whose, context.arrived),
         max_bytes=MAX_UPLOAD_BYTES,
         command=f'curl -H "Authorization: Bearer YOUR_TOKEN" -F "file=@{assignment.work_file}" {address}',
@@ -99,27 +95,20 @@ def upload(context: RequestContext) -> Response:
     if file is None:
         raise HTTPException(400, f"No file was sent. Choose one; with curl, write file=@{assignment.work_file}.")
     name, content = file.filename or "", file.file.read()
-    work, originals = read_submission(uploaded(name, content), Wanted.of(assignment))
-    if work.problem:
-        raise HTTPException(422, f"{work.problem} Nothing was handed in, and this does not use up an upload.")
+    work, originals = read_submission(uploaded(name, content), wanted := Wanted.of(assignment))
+    if problem := work.problem or why_no_attempt(assignment, wanted, work, originals):
+        raise HTTPException(422, f"{problem} Nothing was handed in, and this does not use up an upload.")
     receipt = Receipt(name[-200:], len(content), hashlib.sha256(content).hexdigest())
     submission = Submission(
         student=context.who, work=work, originals=originals, submitted_at=context.arrived, origin="site"
     )
     attempts, repeated = uploads.accept_upload(context.book, assignment, submission, receipt)
-    _grade_or_refresh(context, attempts)
+    context.now_count(attempts)
     attempt = attempts[0]
     if context.bearer is None:
-        return redirect(f"/attempts/{attempt.id}{'?again' * repeated}")
+        is_double_click = bool(attempt.submitted_at and context.arrived - attempt.submitted_at < _DOUBLE_CLICK)
+        return redirect(f"/attempts/{attempt.id}{'?again' * (repeated and not is_double_click)}")
     return json_reply(_receipt(context, attempt) | {"already_received": repeated}, 200 if repeated else 201)
-
-
-def _grade_or_refresh(context: RequestContext, attempts: list[Attempt]) -> None:
-    """After closing, work that comes in under an extension needs its final mark too."""
-    halves: list[Split] = ["quiz", class_split(context.book, context.assignment.name)]
-    for attempt in attempts:
-        context.site.queue.add([(attempt, half) for half in halves if context.book.standing(attempt, half) is None])
-        refresh_pages(context.book, context.assignment, attempt.student)
 
 
 def _receipt(context: RequestContext, attempt: Attempt) -> dict[str, object]:
@@ -147,10 +136,11 @@ def attempt_page(context: RequestContext) -> ResponseOrWait:
     completion = queue.completion(attempt, split)
     if completion and context.may_wait:
         return completion
-    (mark,) = attempt_marks(book, name, split, [attempt])
-    receipt = _receipt(context, attempt)
+    (mark,) = context.visible(name, attempt_marks(book, name, split, [attempt]))
+    receipt, better = _receipt(context, attempt), _better_attempt(context, name) if counts else None
     if context.bearer is not None:
-        return json_reply(receipt | _verdict(mark, split))
+        return json_reply(receipt | _verdict(mark, split) | {"attempt_worth_more": better and better[0]})
+    is_for_the_site = bool(attempt.receipt) or split == "test"
     return context.tab(
         "attempt.html",
         split=split,
@@ -159,7 +149,18 @@ def attempt_page(context: RequestContext) -> ResponseOrWait:
         is_queued=completion is not None,
         ahead=queue.ahead_of(attempt, split) if completion else None,
         repeated="again" in context.request.query_params,
+        better=better,
+        is_held_up=mark.state == "grader error" or (mark.state == "not graded" and is_for_the_site),
     )
+
+
+def answers_page(context: RequestContext) -> Response:
+    """They are read from the attempt itself, so that the student sees what staff will."""
+    questions, attempt = Questions(context.assignment), context.attempt
+    work = handed_in(context.book, questions, attempt)
+    answers = {name: work.answer(name) for name in context.assignment.config.by_hand}
+    shown = {name: None if one.is_whole_work else rendered(within_limits(one.pieces)) for name, one in answers.items()}
+    return context.tab("own_answers.html", answers=shown, attempt=attempt, number=context.book.number(attempt))
 
 
 def _verdict(mark: Mark, split: Split) -> dict[str, object]:
@@ -186,9 +187,11 @@ def choose(context: RequestContext) -> Response:
     attempt, assignment = context.attempt, context.assignment
     if attempt.problem:
         raise HTTPException(400, "That attempt holds nothing that can be graded. Choose another.")
-    _grade_or_refresh(context, uploads.choose_attempt(context.book, assignment, attempt, context.arrived))
+    context.now_count(uploads.choose_attempt(context.book, assignment, attempt, context.arrived))
     if context.bearer is None:
-        return redirect(f"/assignments/{quote(assignment.name)}#history")
+        return context.done(
+            f"Attempt {context.book.number(attempt)} counts now.", f"/assignments/{quote(assignment.name)}"
+        )
     return json_reply(_receipt(context, attempt))
 
 
@@ -196,6 +199,8 @@ def leaderboard(context: RequestContext) -> Response:
     assignment, split = context.assignment, context.split
     if not ranked_subjects(assignment):
         raise HTTPException(404, NO_SUCH_PAGE)
+    if context.still_to_finalise:
+        return context.tab("leaderboard.html", boards=[], names={})
     anchors = {}
     # Scoring the reference models would use the test half, so wait for closing. If it fails, show the ranks alone.
     if split == "quiz" or context.state(assignment.name) != "open":
@@ -205,4 +210,5 @@ def leaderboard(context: RequestContext) -> Response:
             if context.book.standing_versions(assignment.name, split) in (None, marker.versions):
                 anchors = marker.anchors()
     boards = context.site.leaderboards.boards(context.book, assignment, split, anchors)
-    return context.tab("leaderboard.html", boards=boards)
+    names = dict(context.book.db.execute("SELECT student, name FROM people")) if context.is_staff else {}
+    return context.tab("leaderboard.html", boards=boards, names=names)

@@ -56,33 +56,50 @@ def require_one_version(name: str, split: Split, marks: Sequence[Mark]) -> None:
         )
 
 
-def changes_since_grading(book: Gradebook, assignment: Assignment, split: Split) -> str:
-    """A sentence for marks that were made with other checks, data or libraries than today's, or ""."""
+def changes_to_grading(book: Gradebook, assignment: Assignment, split: Split) -> list[str]:
+    """How today's checks, data and libraries differ from those that made the marks."""
     standing = book.standing_versions(assignment.name, split)
     # The marks can still be read when today's data is gone or unusable.
     with suppress(UsageError, OSError):
-        if standing and (causes := changes(json.loads(standing), versions(assignment))):
-            return (
-                f"Since these marks were made, {' and '.join(causes)}."
-                f" `grader regrade {assignment.name}{' --final' * (split == 'test')}` shows what would move."
-            )
+        return changes(json.loads(standing), versions(assignment)) if standing else []
+    return []
+
+
+def changes_since_grading(book: Gradebook, assignment: Assignment, split: Split) -> str:
+    """A sentence for marks that were made with other checks, data or libraries than today's, or ""."""
+    if causes := changes_to_grading(book, assignment, split):
+        return (
+            f"Since these marks were made, {' and '.join(causes)}."
+            f" `grader regrade {assignment.name}{' --final' * (split == 'test')}` shows what would move."
+        )
+    return ""
+
+
+def why_no_feedback(mark: Mark, split: Split) -> str:
+    """Why this student gets no feedback page, or "" if they get one."""
+    if mark.state in ("not submitted", "not graded", "grader error"):
+        return mark.status
+    if split == "test" and mark.has_extension_at(datetime.now(UTC)):
+        return "their extension has not ended, so they may see only their provisional page"
     return ""
 
 
 def feedback_bundle(
-    book: Gradebook, assignment: Assignment, split: Split, marks: Sequence[Mark], into: Path | None = None
+    book: Gradebook,
+    assignment: Assignment,
+    split: Split,
+    marks: Sequence[Mark],
+    into: Path | None = None,
+    *,
+    lists_left_out: bool = False,
 ) -> tuple[bytes, ExportSummary]:
     """Zip the feedback pages, named for the platform whose worksheet or gradebook is `into`, or else by student id."""
     own_names = {mark.student: page_name(mark.student) for mark in marks}
     names, advice = _platform_names(book, assignment, marks, into) if into else (own_names, [])
     summary, pages = ExportSummary(notes=advice), {}
     for mark in marks:
-        if mark.state in ("not submitted", "not graded", "grader error"):
-            summary.leave_out(mark)
-        elif split == "test" and mark.has_extension_at(datetime.now(UTC)):
-            summary.leave_out(
-                mark, "their extension has not ended, so they may not see the test half; --quiz has their page"
-            )
+        if why := why_no_feedback(mark, split):
+            summary.leave_out(mark, why)
         elif mark.student not in names:
             summary.leave_out(
                 mark, "the platform has no code or zip of their own to attach it to; export without --into"
@@ -90,6 +107,8 @@ def feedback_bundle(
         else:
             pages[names[mark.student]] = as_file(feedback_page(assignment, split, mark), names[mark.student])
             summary.written += 1
+    if lists_left_out and summary.left_out:
+        pages["left-out.txt"] = "".join(f"{who}: {why}\n" for who, why in summary.left_out).encode()
     return zipped(pages), summary
 
 

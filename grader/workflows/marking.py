@@ -9,8 +9,10 @@ from collections.abc import Iterable, Iterator
 from grader.checks.versions import changes
 from grader.course.folder import Assignment, Split
 from grader.errors import UsageError
-from grader.gradebook.by_hand import declare_parts, overrides
+from grader.gradebook.answers import store_answers
+from grader.gradebook.by_hand import declare_parts
 from grader.gradebook.environments import require_pinned_environment
+from grader.gradebook.overrides import overrides
 from grader.gradebook.score_moves import replace_versions
 from grader.gradebook.store import Attempt, Gradebook
 from grader.grading import worker
@@ -38,7 +40,7 @@ class Marker:
         self, assignment: Assignment, split: Split, pool: Pool, sandbox: bool = True, *, may_regrade: bool = True
     ) -> None:
         self.assignment, self.split = assignment, split
-        self._pool, self._sandbox, self._may_regrade = pool, sandbox, may_regrade
+        self._pool, self._sandbox, self.may_regrade = pool, sandbox, may_regrade
         # What had changed, if `mark` graded the whole class again.
         self.causes: list[str] = []
 
@@ -60,6 +62,10 @@ class Marker:
             _anchors[job] = ask(self._pool, worker.anchors, job)[0]
         return _anchors[job]
 
+    def maximum(self) -> float:
+        """What the checks are worth."""
+        return ask(self._pool, worker.maximum, self._describe())[0]
+
     def mark(
         self, book: Gradebook, attempts: Iterable[Attempt], *, apply: bool = True
     ) -> Iterator[tuple[Attempt, Result]]:
@@ -73,7 +79,7 @@ class Marker:
             yield from self._results(book, job, attempts, apply=False)
             return
         require_pinned_environment(book, self.assignment)
-        if not self._may_regrade and (causes := self._changes(book, job)):
+        if not self.may_regrade and (causes := self._changes(book, job)):
             raise MarksHeldBack(
                 f"Since the final marks were made, {' and '.join(causes)}. Change that back, or grade the whole class"
                 f" again with `grader regrade {name} --final`."
@@ -167,6 +173,7 @@ def grade_attempts(
         flag_reference_copies(book, assignment, attempts)
     except Exception as error:
         flag_error = error
+    store_answers(book, assignment, attempts)
     yield from marker.mark(book, attempts)
     if flag_error:
         message = "Work could not be compared with the reference, and was graded all the same: %s"

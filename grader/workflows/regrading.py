@@ -11,9 +11,11 @@ from grader.course.folder import Assignment, Split
 from grader.course.variants import Pin, save_pin
 from grader.errors import UsageError
 from grader.gradebook.directory import Directory
+from grader.gradebook.marks import attempt_marks
 from grader.gradebook.states import class_split
 from grader.gradebook.store import Attempt, Gradebook
 from grader.grading.result import CheckResult, Result
+from grader.reports.feedback import refresh_pages, write_pages
 from grader.workflows.marking import Marker
 
 
@@ -26,6 +28,10 @@ class MarkChange:
     causes: list[str]
     # One line for each check whose points move.
     checks: list[str]
+
+    @property
+    def moves(self) -> bool:
+        return bool(self.checks) and self.after not in (None, self.before)
 
 
 def graded_attempts(book: Gradebook, marker: Marker) -> list[Attempt]:
@@ -45,6 +51,13 @@ def preview(book: Gradebook, marker: Marker, attempts: list[Attempt]) -> Iterato
                 json.loads(standing.versions), json.loads(book.history(attempt, marker.split)[-1].versions)
             )
         yield MarkChange(attempt.student, standing.score if standing else None, result.score, causes, checks)
+
+
+def apply(book: Gradebook, marker: Marker, attempts: list[Attempt]) -> None:
+    """Make the results of today's checks stand, and rewrite the feedback pages."""
+    assignment, applied = marker.assignment, [attempt for attempt, _ in marker.mark(book, attempts)]
+    write_pages(assignment, marker.split, attempt_marks(book, assignment.name, marker.split, applied))
+    refresh_pages(book, assignment)
 
 
 def standing_result(book: Gradebook, assignment: str, student: str, quiz: bool) -> tuple[Attempt, Split, Result]:

@@ -5,9 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from grader.errors import UsageError
-from grader.gradebook import by_hand, lateness
+from grader.gradebook import lateness
 from grader.gradebook.by_hand import mark_part, remove_part
 from grader.gradebook.lateness import LatePolicy
+from grader.gradebook.overrides import override
 from grader.gradebook.receiving import mark_untimed
 from grader.gradebook.store import Gradebook, read_log
 from grader.gradebook.times import show_time, zoned
@@ -139,13 +140,13 @@ def test_decisions_survive_a_regrade_and_are_logged(book):
     mark_part(book, "means", "Essay", 5, {"ona": (4.5, "Clear.")})
     assert mark(book, "teo").status == "awaiting hand marks: Essay"
     book.actor = "lecturer"
-    by_hand.override(book, "means", "teo", 21, "appeal")
+    override(book, "means", "teo", 21, "appeal")
     for attempt in (late, other):
         book.record(attempt, "test", result(15.5), "regraded", "{}")
     assert totals(book) == {"ona": 18, "teo": 21}
     assert mark(book, "ona").max_total == 25
     book.actor = "lecturer"
-    by_hand.override(book, "means", "teo", None)
+    override(book, "means", "teo", None)
     book.actor = "ta"
     remove_part(book, "means", "Essay")
     assert totals(book) == {"ona": 13.95, "teo": 15.5}
@@ -165,15 +166,15 @@ def test_decisions_survive_a_regrade_and_are_logged(book):
 def test_an_unlikely_override_is_refused(book, total, reason, cause):
     hand_in(book, "ona", 12)
     with pytest.raises(UsageError, match=cause):
-        by_hand.override(book, "means", "ona", total, reason)
+        override(book, "means", "ona", total, reason)
     assert totals(book) == {"ona": 12}
 
 
 @pytest.mark.parametrize(
     ("text", "shown"),
     [
-        (DUE, "2031-03-04 23:59 +08:00"),
-        ("2031-07-04 9:05 America/New_York", "2031-07-04 09:05 -04:00"),
+        (DUE, DUE),
+        ("2031-07-04 9:05 America/New_York", "2031-07-04 09:05 America/New_York"),
         ("2031-03-04T23:59:59Z", "2031-03-04 23:59:59 UTC"),
         ("2031-03-04 12:00:00 +0800", "2031-03-04 12:00 +08:00"),
     ],

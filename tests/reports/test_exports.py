@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 
 from grader.errors import UsageError
-from grader.gradebook import by_hand, lateness
+from grader.gradebook import lateness
 from grader.gradebook.by_hand import mark_part
+from grader.gradebook.overrides import override
 from grader.gradebook.roster import import_roster
 from grader.gradebook.store import Gradebook
 from tests.gradebook.marked import DUE, hand_in, run, small_course
@@ -130,7 +131,7 @@ def test_a_different_maximum_needs_a_decision(book):
 def test_another_assignments_marks_are_never_overwritten_on_a_guess(book):
     assert canvas_cells(fill("canvas", canvas(column="HW 2: means (310442)"))[0])[0] == "15.75"
     path = edit(Path("canvas.csv"), "oquill7,Section A,", "oquill7,Section A,3.00")
-    with pytest.raises(UsageError, match=r"--column with one of: 'HW 2: means \(310442\)'"):
+    with pytest.raises(UsageError, match=r"--column to name one of: 'HW 2: means \(310442\)'"):
         fill("canvas", path)
     assert canvas_cells(fill("canvas", path, "--column", "hw 2: means")[0])[0] == "15.75"
 
@@ -150,7 +151,7 @@ def test_blackboard_gets_its_own_encoding_back(book):
 
 
 def test_moodle_lists_what_it_would_pass_over(book):
-    by_hand.override(book, "means", TEO.sid, 21, "bonus", extra_credit=True)
+    override(book, "means", TEO.sid, 21, "bonus", extra_credit=True)
     path = edit(
         downloads.moodle_worksheet(Path("sheet.csv")),
         "zbrandt@example.edu,No submission,,20.00,Yes",

@@ -3,9 +3,10 @@ from datetime import UTC, datetime
 import pytest
 
 from grader.course.folder import Course
-from grader.gradebook.by_hand import mark_part, override
+from grader.gradebook.by_hand import mark_part
 from grader.gradebook.lateness import LatePolicy, set_due, set_late_policy
 from grader.gradebook.marks import class_marks
+from grader.gradebook.overrides import override
 from grader.gradebook.store import Gradebook
 from grader.reports.faults import faults
 from grader.reports.feedback import feedback_page, page_name

@@ -7,8 +7,9 @@ import sysconfig
 import pytest
 
 from grader.errors import UsageError
-from grader.gradebook import by_hand, lateness
+from grader.gradebook import lateness
 from grader.gradebook.by_hand import mark_part
+from grader.gradebook.overrides import override
 from grader.gradebook.roster import import_roster
 from grader.gradebook.store import Gradebook
 from tests.gradebook.marked import DUE, hand_in, result, run, small_course
@@ -50,7 +51,7 @@ def test_real_nbgrader_shows_our_marks_before_and_after_a_regrade(book, tmp_path
 
     book.record(late, "test", result(19), "regraded", "{}")
     mark_part(book, "means", "Essay", 5, {ONA.sid: (3, "Clear."), MEI.sid: (5, "")})
-    by_hand.override(book, "means", ZOE.sid, 9, "marked on paper")
+    override(book, "means", ZOE.sid, 9, "marked on paper")
     run("export", "means", "--format", "nbgrader", "--into", "theirs")
     assert {
         student: (row["score"], row["max_score"]) for student, row in nbgrader_export(tmp_path / "theirs").items()

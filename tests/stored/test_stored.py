@@ -19,6 +19,7 @@ from grader.gradebook.directory import Directory
 from grader.gradebook.marks import class_marks
 from grader.gradebook.store import Gradebook, read_log
 from grader.grading.batch import CourseCodeGrader
+from grader.intake.submission import Submission, Work
 from grader.verify.verdicts import pinned
 from grader.workflows.marking import Marker
 from grader.workflows.regrading import graded_attempts
@@ -129,3 +130,12 @@ def test_the_pinned_case_keeps_its_marks(line, pool):
     assert pin.loses == ["BestLine.values", "BestLine.fitted_values"]
     (finding,) = pinned(CourseCodeGrader(line, pool))
     assert (finding.name, finding.problem) == ("pinned shrink-ignored keeps its agreed marks", "")
+
+
+def test_hand_marks_stay_published_and_hold_for_later_work(book):
+    attempt = book.add_attempt(
+        "line", Submission(student="s1", work=Work(files={"line.py": b"later"}, entry="line.py"))
+    )
+    (mark,) = class_marks(book, "line", "quiz", "s1")
+    assert mark.attempt == attempt
+    assert [str(part) for part in mark.for_student(with_published=True).parts] == ["Essay: 4.5 of 5 (Clear.)"]

@@ -1,7 +1,10 @@
 import pytest
 
+from grader.gradebook.access import User, issue_token
+from grader.gradebook.store import Gradebook
 from tests.reports.samples import small_course
 from tests.web.harness import CHROMIUM, ScriptedSite, chromium, enrol, sign_in
+from tests.web.written import written_site
 
 
 @pytest.fixture
@@ -16,6 +19,16 @@ def stopped_site(tmp_path):
 def site(stopped_site):
     with stopped_site.running():
         yield stopped_site
+
+
+@pytest.fixture
+def essays(tmp_path):
+    """A site whose homework has written answers. It has a second member of staff, `tb`."""
+    site = written_site(tmp_path, [f"s{number}" for number in range(1, 9)])
+    with Gradebook(site.course) as book:
+        site.tokens["tb"] = issue_token(book, User("staff", "tb"))
+    with site.running():
+        yield site
 
 
 @pytest.fixture(scope="module")

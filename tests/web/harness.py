@@ -13,6 +13,7 @@ import httpx
 
 from grader.errors import UsageError
 from grader.gradebook.access import User, issue_token
+from grader.gradebook.by_hand import declare_parts
 from grader.gradebook.roster import import_roster
 from grader.gradebook.store import Gradebook
 from grader.web.grading_queue import GradingQueue
@@ -33,28 +34,42 @@ def enrol(course, students):
         return {who: issue_token(book, User("staff" if who == "ta" else "student", who)) for who in [*students, "ta"]}
 
 
+def scripted(source):
+    """Work in a string is made to name the subject, or the site would refuse it. Bytes are sent as they are."""
+    return f"{source}\nModel = 0".encode() if isinstance(source, str) and "class " not in source else source
+
+
 class ScriptedMarker:
-    """Reads its verdict from the work: `quiz=1.5 test=1.6 leak=failed`. A half that is not named has no score."""
+    """Reads its verdict from the work: `quiz=1.5 test=1.6 leak=failed`. A half that is not named has no score.
+
+    Work that says `loop=1` holds its worker until the site stops.
+    """
 
     versions, causes = "{}", ()
 
     def __init__(self, site, assignment, split):
-        self.site, self.split = site, split
+        self.site, self.assignment, self.split = site, assignment, split
 
     def anchors(self):
         return {"GlobalMean": TEST_ANCHOR if self.split == "test" else 1.5}
 
-    def mark(self, book, attempts):
-        self.site.may_grade.wait(20)
+    def maximum(self):
+        return 4.0
+
+    def mark(self, book, attempts, apply=True):
+        declare_parts(book, self.assignment.name, self.assignment.config.by_hand)
+        self.site.may_grade.wait(60)
         if self.site.fault:
             raise UsageError(self.site.fault)
         for attempt in attempts:
             work = book.work(attempt)
-            script = dict(re.findall(r"(\w+)=(\S+)", work.files[work.entry].decode()))
+            script = dict(re.findall(r"(\w+)=([\w.]+)", work.files[work.entry].decode()))
+            if "loop" in script:
+                self.site.has_stopped.wait(60)
             leak = script.get(f"{self.split}_leak", script.get("leak", "passed"))
             checks = [check("load", category="load"), check("leak", leak, "leakage", message="It leaks.")]
             verdicts = result(*checks, shown=float(script.get(self.split, 0)))
-            book.record(attempt, self.split, verdicts, "scripted", "{}")
+            book.record(attempt, self.split, verdicts, "scripted", "{}", applied=apply)
             self.site.graded.append((attempt.student, self.split))
             yield attempt, verdicts
 
@@ -79,12 +94,12 @@ class Visitors:
         return client
 
     def upload(self, who, source, assignment="means", name=None):
-        files = {"file": (name or f"{assignment}.py", source)}
+        files = {"file": (name or f"{assignment}.py", scripted(source) if assignment == "means" else source)}
         return self.terminal(who).post(f"/assignments/{assignment}/upload", files=files)
 
-    def hand_in(self, who, source, assignment="means"):
+    def hand_in(self, who, source, assignment="means", name=None):
         """Upload, wait for the mark, and return the attempt's path."""
-        path = httpx.URL(self.upload(who, source, assignment).json()["feedback"]).path
+        path = httpx.URL(self.upload(who, source, assignment, name).json()["feedback"]).path
         self.terminal(who).get(f"{path}?wait")
         return path
 
@@ -98,10 +113,12 @@ class ScriptedSite(Visitors):
         super().__init__(course, tokens)
         self.graded, self.fault, self.may_grade = [], "", threading.Event()
         self.may_grade.set()
+        self.has_stopped = threading.Event()
 
     @contextmanager
-    def running(self):
-        with listen("127.0.0.1", 0) as listener, GradingQueue(self.course, partial(ScriptedMarker, self), 1) as queue:
+    def running(self, workers=1):
+        marker = partial(ScriptedMarker, self)
+        with listen("127.0.0.1", 0) as listener, GradingQueue(self.course, marker, workers) as queue:
             self.address, self.queue = f"http://127.0.0.1:{listener.getsockname()[1]}", queue
             server = web_server(site := Site(self.course, queue))
             self.cookie, self.routes = site.cookie, server.config.app.routes
@@ -112,6 +129,7 @@ class ScriptedSite(Visitors):
                     yield self
             finally:
                 self.may_grade.set()
+                self.has_stopped.set()
                 server.should_exit = server.force_exit = True
                 thread.join()
 
@@ -160,3 +178,20 @@ def sign_in(page, site, who):
     page.keyboard.type(site.tokens[who])
     page.keyboard.press("Enter")
     page.get_by_role("button", name="Sign out").wait_for()
+
+
+def upload(page, source, name="means.py"):
+    page.locator("input[type=file]").set_input_files(
+        {"name": name, "mimeType": "text/plain", "buffer": scripted(source)}
+    )
+    page.get_by_role("button", name="Upload and grade").click()
+
+
+def press(page, label):
+    """Tab to the control with this label, and press Enter."""
+    for _ in range(60):
+        page.keyboard.press("Tab")
+        if page.evaluate("document.activeElement.ariaLabel ?? document.activeElement.innerText") == label:
+            with page.expect_navigation():
+                return page.keyboard.press("Enter")
+    raise AssertionError(f"{label} cannot be reached by keyboard")

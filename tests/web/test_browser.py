@@ -2,35 +2,22 @@
 
 from playwright.sync_api import expect
 
+from tests.web.harness import press, upload
+
 PHONE = {"width": 360, "height": 740}
-
-
-def upload(page, source):
-    page.locator("input[type=file]").set_input_files({"name": "means.py", "mimeType": "text/plain", "buffer": source})
-    page.get_by_role("button", name="Upload and grade").click()
-
-
-def press(page, label):
-    """Tab to the control with this label, and press Enter."""
-    for _ in range(30):
-        page.keyboard.press("Tab")
-        if page.evaluate("document.activeElement.ariaLabel ?? document.activeElement.innerText") == label:
-            with page.expect_navigation():
-                return page.keyboard.press("Enter")
-    raise AssertionError(f"{label} cannot be reached by keyboard")
 
 
 def test_a_student_uploads_watches_chooses_and_is_ranked(site, open_page):
     page = open_page(site, "s1", viewport=PHONE)
     press(page, "Means")
     site.may_grade.clear()
-    upload(page, b"quiz=1.2")
+    upload(page, "quiz=1.2")
     expect(page.get_by_role("status")).to_contain_text("Your work is stored")
     site.may_grade.set()
     expect(page.get_by_text("Every check passed")).to_be_visible()
 
     press(page, "Your work")
-    upload(page, b"quiz=0.1 leak=failed")
+    upload(page, "quiz=0.1 leak=failed")
     expect(page.get_by_text("It leaks.")).to_be_visible()
     press(page, "Leaderboard")
     expect(page.get_by_text("You are not ranked")).to_be_visible()
@@ -47,7 +34,7 @@ def test_uploading_needs_no_script(site, open_page):
     page = open_page(site, "s1", java_script_enabled=False)
     page.goto(f"{site.address}/assignments/means")
     site.may_grade.clear()
-    upload(page, b"quiz=1.2")
+    upload(page, "quiz=1.2")
     expect(page.get_by_role("status")).to_be_visible()
     site.may_grade.set()
     expect(page.get_by_text("Every check passed")).to_be_visible(timeout=30_000)
@@ -98,16 +85,3 @@ def test_an_instructor_reviews_decides_closes_and_exports(site, open_page):
     with page.expect_download() as download:
         page.get_by_role("link", name="Download").click()
     assert "3.50" in download.value.path().read_text()
-
-
-def test_no_page_is_wider_than_a_phone(site, open_page):
-    attempt = site.hand_in("s1", f"quiz=1.2 test=1.3 # {'long_' * 80}")
-    student = ["/", "/assignments/means", attempt, "/assignments/means/leaderboard", "/missing"]
-    staff = ["/staff", *(f"/staff/means{page}" for page in ("", "/student?id=s1", "/report", "/manage"))]
-    visits = [(open_page(site, who, viewport=PHONE), paths) for who, paths in (("s1", student), ("ta", staff))]
-    for _ in ("open", "closed"):
-        for page, paths in visits:
-            for path in paths:
-                page.goto(site.address + path)
-                assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"], path
-        site.close()

@@ -1,7 +1,7 @@
 from grader.gradebook.store import Gradebook
 from grader.web.leaderboard import Leaderboards, pseudonyms
 from tests.reports.samples import check, hand_in, result, sealed
-from tests.web.harness import ScriptedMarker
+from tests.web.harness import ScriptedMarker, enrol
 
 
 def rows(site, split="quiz"):
@@ -23,6 +23,7 @@ def test_only_sound_finite_work_is_ranked_among_the_markers(site):
 
 
 def test_the_order_tells_nothing_that_the_rounded_figures_do_not(stopped_site):
+    enrol(stopped_site.course, ["last", *(f"s{number}" for number in range(20))])
     with Gradebook(stopped_site.course) as book:
         for number in range(20):
             verdicts = result(check("a"))

@@ -10,11 +10,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
+from playwright.sync_api import expect
 
 from grader.gradebook.store import Gradebook, read_log
 from grader.workflows.setup import init_course
-from tests.helpers import publish
-from tests.web.harness import Visitors, enrol, serving, until
+from tests.helpers import edit, publish
+from tests.web.harness import Visitors, enrol, press, serving, until
 
 pytestmark = pytest.mark.skipif(not hasattr(os, "sched_getaffinity"), reason="submissions are confined on Linux only")
 
@@ -99,3 +100,40 @@ def test_from_the_release_to_the_final_mark_in_a_browser(site, reference, open_p
     with Gradebook(site.course) as book:
         assert book.test_half_opened("baselines")
         assert "test half opened" in [entry.kind for entry in read_log(book, "baselines")]
+
+
+def test_a_regrade_is_previewed_and_applied_and_like_work_is_found(tmp_path, open_page):
+    course = init_course(tmp_path / "course")
+    publish(assignment := course.assignment("baselines"))
+    site, source = Visitors(course, enrol(course, ["s1", "s2", "s3"])), assignment.reference_path.read_text()
+    with serving(course, "--jobs", "1") as server, site.clients:
+        site.address = server.address
+        refused = site.terminal("ta").post("/staff/baselines/override?id=s1", data={"total": "180", "reason": "A slip"})
+        assert "above the maximum of 20" in refused.json()["error"]
+        for who in ("s1", "s2", "s3"):
+            site.hand_in(who, source, "baselines")
+        site.terminal("ta").post("/staff/baselines/close", data={"confirm": "baselines"})
+        until(lambda: site.terminal("ta").get("/staff/baselines/export/csv").is_success)
+        (page := open_page(site, "ta")).goto(f"{site.address}/staff/baselines/similarity")
+        expect(page.locator("main")).to_contain_text("3 submissions: s1 (Student 1); s2 (Student 2); s3 (Student 3)")
+
+        def previewed():
+            page.get_by_role("button", name="Preview a regrade").click()
+            expect(page.locator("main")).to_contain_text("3 of 3 final marks would move", timeout=120_000)
+
+        def totals():
+            return [
+                one["total"] for one in site.terminal("ta").get("/staff/baselines/export/json").json()["submissions"]
+            ]
+
+        edit(assignment.config_path, "points = 6", "points = 7")
+        press(page, "Regrade")
+        previewed()
+        edit(assignment.config_path, "points = 7", "points = 8")
+        page.get_by_role("button", name="Apply the regrade").click()
+        expect(page.get_by_role("alert")).to_contain_text("that preview is out of date")
+        previewed()
+        assert totals() == [20] * 3
+        page.get_by_role("button", name="Apply the regrade").click()
+        expect(page.locator("main")).to_contain_text("3 of 3 final marks moved", timeout=120_000)
+        assert totals() == [22] * 3

@@ -88,7 +88,9 @@ def test_exports(site):
     assert "provisional" in fill_in().json()["error"]
     site.close()
     assert next(csv.DictReader(io.StringIO(staff.get("/staff/means/export/csv").text)))["total"] == "2.00"
-    assert zipfile.ZipFile(io.BytesIO(staff.get("/staff/means/export/feedback").content)).namelist() == ["s1.html"]
+    pages = zipfile.ZipFile(io.BytesIO(staff.get("/staff/means/export/feedback").content))
+    assert pages.namelist() == ["left-out.txt", "s1.html"]
+    assert "s2 (Student 2): not submitted" in pages.read("left-out.txt").decode()
     page = fill_in().text
     filled = base64.b64decode(unescape(re.search(r'base64,([^"]+)', page)[1])).decode()
     assert list(csv.reader(io.StringIO(filled)))[1:] == [["s1", "2.00"], ["s2", ""]]

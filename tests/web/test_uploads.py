@@ -11,12 +11,15 @@ import pytest
 
 from grader.gradebook.lateness import LatePolicy, set_due, set_late_policy
 from grader.gradebook.marks import class_marks
+from grader.gradebook.roster import import_roster
 from grader.gradebook.store import Gradebook
+from grader.gradebook.teams import declare_teams
 from grader.gradebook.uploads import LimitReached, set_daily_limit
 from grader.intake.submission import Work
 from grader.web import middleware
-from tests.helpers import upload_work
-from tests.web.harness import until
+from tests.helpers import publish, upload_work
+from tests.notebooks.homework import notebook, prose
+from tests.web.harness import ScriptedSite, enrol, until
 
 
 def counting(site, who="s1"):
@@ -32,9 +35,9 @@ def limit_to(site, uploads):
 def test_the_receipt_comes_before_the_mark_and_holds_the_files_digest(site):
     site.may_grade.clear()
     before = datetime.now(UTC)
-    reply = site.upload("s1", b"quiz=1.2\r\n", name="Means (1).PY")
+    reply = site.upload("s1", b"Model = 0 # quiz=1.2\r\n", name="Means (1).PY")
     receipt = reply.json()
-    assert reply.status_code == 201 and receipt["sha256"] == hashlib.sha256(b"quiz=1.2\r\n").hexdigest()
+    assert reply.status_code == 201 and receipt["sha256"] == hashlib.sha256(b"Model = 0 # quiz=1.2\r\n").hexdigest()
     assert before <= datetime.fromisoformat(receipt["received_at"]) == site.attempts()[0].submitted_at
     assert site.terminal("s1").get(receipt["feedback"]).json()["score"] is None
     site.may_grade.set()
@@ -69,7 +72,7 @@ def test_an_upload_held_open_is_timed_from_its_last_byte(site):
     def body():
         yield b'--b\r\nContent-Disposition: form-data; name="file"; filename="means.py"\r\n\r\n'
         time.sleep(1)
-        yield b"x = 1\r\n--b--\r\n"
+        yield b"Model = 1\r\n--b--\r\n"
 
     began, headers = datetime.now(UTC), {"content-type": "multipart/form-data; boundary=b"}
     site.terminal("s1").post("/assignments/means/upload", content=body(), headers=headers)
@@ -174,7 +177,7 @@ def test_work_that_cannot_be_graded_now_is_kept_and_graded_later(stopped_site):
         site.fault = "The sealed data is missing."
         path = site.hand_in("s1", "quiz=1.2 test=1.3")
         page = site.browser("s1").get(path).text
-        assert "not been graded yet" in page and site.fault not in page
+        assert "cannot be graded at the moment" in page and site.fault not in page
         assert site.fault in site.browser("ta").get("/staff/means").text
         site.close()
     site.fault = ""
@@ -191,3 +194,48 @@ def test_one_students_many_uploads_do_not_hold_up_the_rest(site):
     site.may_grade.set()
     site.settle()
     assert [who for who, _ in site.graded] == ["s1", "s2", "s1", "s1"]
+
+
+def test_one_student_or_team_holds_at_most_one_worker(stopped_site):
+    (teams := stopped_site.course.root / "teams.csv").write_text("id,group\ns2,Owls\ns3,Owls\n")
+    with Gradebook(stopped_site.course) as book:
+        import_roster(book, teams, "means")
+        declare_teams(book, stopped_site.course.assignment("means"))
+    with stopped_site.running(workers=3) as site:
+        for number, who in enumerate(["s1", "s1", "s2", "s3"]):
+            site.upload(who, f"loop={number}")
+        site.upload("s4", "quiz=1.2")
+        until(lambda: ("s4", "quiz") in site.graded, seconds=30)
+        assert len(site.graded) == 1
+
+
+def test_a_file_that_is_no_attempt_never_replaces_one(course):
+    for name in ("baselines", "first_models"):
+        publish(course.assignment(name))
+    released, homework = course.root / "release/baselines", course.root / "release/first_models/first_models.ipynb"
+    starter = (released / "baselines.py").read_bytes()
+    refused = {
+        "is empty": [("baselines.ipynb", notebook()), ("baselines.ipynb", notebook("")), ("baselines.py", b"\n")],
+        "cut short": [("baselines.ipynb", (released / "baselines.ipynb").read_bytes()[:900])],
+        "PDF": [("baselines.py", b"%PDF-1.7")],
+        "as it was released": [
+            *((name, (released / name).read_bytes()) for name in ("test_contract.py", "baselines.ipynb")),
+            ("mine.py", b"# My name\r\n" + starter.replace(b"\n", b"\r\n")),
+            ("baselines.zip", course.release_zip("baselines").read_bytes()),
+        ],
+        "no code for anything": [
+            ("Untitled.ipynb", notebook(prose("# Homework"), "import numpy")),
+            ("lab.py", b"print(1)"),
+        ],
+    }
+    with ScriptedSite(course, enrol(course, ["s1"])).running() as site:
+        for cause, files in refused.items():
+            for name, content in files:
+                reply = site.upload("s1", content, "baselines", name)
+                assert reply.status_code == 422 and cause in reply.json()["error"], (name, reply.text)
+        assert site.upload("s1", homework.read_bytes(), "first_models", homework.name).status_code == 422
+        assert site.attempts("baselines") == site.attempts("first_models") == []
+        for begun in (starter.replace(b"raise NotImplementedError", b"return self", 1), b"class GlobalMeanRs1: ..."):
+            assert site.upload("s1", begun, "baselines").status_code == 201
+        only_prose = homework.read_bytes().replace(b"YOUR ANSWER HERE", b"The weight.", 1)
+        assert site.upload("s1", only_prose, "first_models", homework.name).status_code == 201

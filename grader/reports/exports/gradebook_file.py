@@ -98,7 +98,7 @@ def _on_their_scale(
         # Often a hand-marked part has yet to be imported, and scaling would then give wrong marks.
         raise UsageError(
             f"{platform.name}'s column is out of {column.maximum:g}, but {mark.student}'s total is out of"
-            f" {mark.max_total:g}. Import any hand-marked parts first. Then, if they still differ, give --scale to"
+            f" {mark.max_total:g}. Import any hand-marked parts first. Then, if they still differ, use --scale to"
             " convert the totals, or --no-scale to write them as they are."
         )
     ours, theirs, earned = (round(100 * amount) for amount in (mark.max_total, column.maximum, total))
@@ -111,7 +111,7 @@ def _find_grade_column(platform: GradebookFile, table: Table, titles: list[str],
     if not columns:
         raise UsageError(
             f"{table.path} has no {platform.name} grade column with students under it."
-            f" Create the assignment in {platform.name}, then give --into {platform.source}."
+            f" Create the assignment in {platform.name}, then give {platform.source} as --into."
         )
     if wanted is not None:
         found = [one for one in columns if table.header[one.position] == wanted]
@@ -126,7 +126,7 @@ def _find_grade_column(platform: GradebookFile, table: Table, titles: list[str],
     if len(found) != 1:
         choices = ", ".join(repr(table.header[one.position]) for one in found or columns)
         cause = f"{'several columns' if found else 'no column'} named {wanted or titles[0]!r}"
-        raise UsageError(f"{table.path} has {cause}. Give --column with one of: {choices}.")
+        raise UsageError(f"{table.path} has {cause}. Use --column to name one of: {choices}.")
     if found[0].unusable:
         raise UsageError(f"The column {found[0].title!r} of {table.path} cannot be filled in: {found[0].unusable}.")
     return found[0]

@@ -16,7 +16,7 @@ from grader.tabular.cell_writing import csv_bytes, points_cell, text_cell
 JSON_FORMAT = 1
 
 
-# These three list what may be exported, so that a staff-only field cannot slip out.
+# These list what may be exported, so that a staff-only field cannot slip out.
 class _Check(msgspec.Struct, gc=False):
     id: str
     subject: str | None
@@ -30,6 +30,14 @@ class _Check(msgspec.Struct, gc=False):
     code: str
     blocked_by: str
     cell: int | None
+
+
+class _Part(msgspec.Struct):
+    name: str
+    max_points: float
+    points: float | None
+    comment: str
+    rubric: list[str]
 
 
 class _Group(msgspec.Struct):
@@ -64,7 +72,8 @@ def _summary(mark: Mark) -> dict[str, object]:
         "name": mark.name,
         "score": mark.score,
         "max_score": mark.max_score,
-        "parts": mark.parts,
+        "given_back": mark.given_back,
+        "parts": msgspec.convert(mark.parts, list[_Part], from_attributes=True),
         "penalty": mark.penalty,
         "override": mark.override,
         "total": mark.total,
@@ -131,6 +140,7 @@ def _row(assignment_name: str, split: Split, mark: Mark) -> dict[str, object]:
         "minutes_late": _minutes_late(mark) if mark.attempt else None,
         "reference_copy": "yes" if mark.reference_copy else "",
         "sandbox": result.sandbox if result else "",
+        **({"given_back": points_cell(mark.given_back)} if mark.given_back else {}),
         **{f"part: {part.name}": points_cell(part.points) for part in mark.parts},
         **{
             f"points: {subject or 'file'}": points_cell(add_points(check.points for check in checks))
