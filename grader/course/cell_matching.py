@@ -67,13 +67,17 @@ def find_answers(notebook: ReferenceNotebook, theirs: list[Cell]) -> list[Answer
     """An answer is all that lies between its prompt and the next released cell, in whatever kind of cell."""
     released, matches = notebook.starter, matching_cells(notebook.starter, theirs)
     end = next((cell.number for cell in theirs if SELF_CHECK.match(cell.text)), float("inf"))
+    questions = {cell.number for cell in released if cell.kind == "markdown" and role(cell) == "given"}
     sharing: dict[tuple[int, float], list[Cell]] = defaultdict(list)
     for cell in (cell for cell in released if role(cell) in ("answer", "task")):
         own = matches.get(cell.number)
         previous = [number for number in matches if number < cell.number]
         start = own or (matches[max(previous)] if previous else 0)
+        # Students also write between the question and the cell that is meant for the answer.
+        if role(cell) == "answer" and cell.number - 1 in questions:
+            start = min(start, matches.get(cell.number - 1, start))
         stop = min(next_match(matches, cell.number + 1), end if end > start else float("inf"))
-        sharing[start, max(stop, start + 1)].append(cell)
+        sharing[start, max(stop, (own or start) + 1)].append(cell)
     found = {}
     for (start, stop), cells in sharing.items():
         span = [cell for cell in theirs if start <= cell.number < stop]

@@ -16,6 +16,8 @@ from grader.intake.pieces import Piece, within_limits
 
 # In place of the digest of an answer in which nothing was written.
 BLANK = "blank"
+TEXT_KINDS = ("markdown", "code", "printed")
+_PICTURE_MARKUP = re.compile(r"!\[[^][]*+\]\([^()]*+\)|<img[^<>]*+>")
 # Scripts that put no space between words are compared letter by letter.
 _WORD = re.compile(r"[a-z\d]+|[^\s.,;:!?*_`'\"]")
 _MAX_WORDS = 1_000
@@ -59,14 +61,14 @@ def _rows(work: HandedIn, attempt: Attempt, names: Iterable[str]) -> list[dict[s
 
 
 def _word_bytes(answer: FoundAnswer) -> bytes:
-    # Whole works share the starter's text, and would all look alike.
-    text = "" if answer.is_whole_work else plain_text(answer.pieces)[: 30 * _MAX_WORDS]
+    # Whole works would all look alike by the starter's text, and photographs by the markup that shows them.
+    text = "" if answer.is_whole_work else _PICTURE_MARKUP.sub("", plain_text(answer.pieces)[: 30 * _MAX_WORDS])
     words = _WORD.findall(unicodedata.normalize("NFKC", text).casefold())[:_MAX_WORDS]
     return bytes(zlib.crc32(word.encode()) % 256 for word in words)
 
 
 def plain_text(pieces: Iterable[Piece]) -> str:
-    return "\n".join(piece.text for piece in pieces if piece.kind in ("markdown", "code", "printed"))
+    return "\n".join(piece.text for piece in pieces if piece.kind in TEXT_KINDS)
 
 
 def _attach_earlier_marks(book: Gradebook, assignment_name: str, names: Collection[str]) -> None:

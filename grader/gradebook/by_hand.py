@@ -104,8 +104,11 @@ def earlier_mark(book: Gradebook, part: Part, student: str) -> tuple[str, Decisi
     return row and (row[0], stored_decision(*row[1:]))
 
 
-def give_mark(book: Gradebook, part: Part, student: str, answer: str, decision: Decision) -> bool:
-    """Store a decision about the student's answer with this digest. Returns whether that changed anything."""
+def give_mark(book: Gradebook, part: Part, student: str, answer: str, decision: Decision, when: str = "") -> bool:
+    """Store a decision about the student's answer with this digest. Returns whether that changed anything.
+
+    Marks that are given in one step are stored with the same `when`.
+    """
     if not decision.items and decision.adjustment is None:
         raise UsageError("Nothing was saved. Choose a rubric item, or type the points.")
     if not part.rubric.keys() >= set(decision.items):
@@ -119,19 +122,12 @@ def give_mark(book: Gradebook, part: Part, student: str, answer: str, decision: 
         items, adjustment, comment = decision
         book.db.execute(
             "REPLACE INTO hand_marks VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-            (part.id, student, answer, json.dumps(items), adjustment, comment, book.actor, timestamp()),
+            (part.id, student, answer, json.dumps(items), adjustment, comment, book.actor, when or timestamp()),
         )
         log_change(
             book, part.assignment, "hand mark", old and PartMark.of(part, old), PartMark.of(part, decision), student
         )
         return True
-
-
-def with_points(part: Part, old: Decision | None, points: float) -> Decision:
-    """The decision, adjusted so that it gives these points."""
-    old = old or Decision()
-    adjustment = add_points([points, -part.rubric_points(old.items)]) if abs(points) <= MAX_POINTS else points
-    return old._replace(adjustment=(adjustment or None) if old.items else adjustment)
 
 
 def mark_part(

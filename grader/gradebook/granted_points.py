@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from grader.errors import UsageError
 from grader.gradebook.store import Attempt, Gradebook, log_change, of_assignment
-from grader.grading.result import CheckResult, add_points
+from grader.grading.result import CheckResult, Result, add_points
 
 
 def granted_points(book: Gradebook, assignment_name: str, student: str | None = None) -> dict[int, dict[str, float]]:
@@ -23,6 +23,10 @@ def granted_points(book: Gradebook, assignment_name: str, student: str | None = 
 
 def given_back(checks: Iterable[CheckResult], granted: Mapping[str, float]) -> float:
     return add_points(max(min(granted.get(check.id, 0), check.max_points) - check.points, 0) for check in checks)
+
+
+def score_with_granted(result: Result, granted: Mapping[str, float]) -> float | None:
+    return None if result.score is None else add_points([result.score, given_back(result.checks, granted)])
 
 
 def give_back(book: Gradebook, attempt: Attempt, checks: list[CheckResult], points: float) -> None:

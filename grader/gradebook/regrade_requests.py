@@ -6,7 +6,8 @@ from datetime import datetime
 from grader.course.folder import Split
 from grader.errors import StudentRefused, UsageError
 from grader.gradebook.marks import Mark
-from grader.gradebook.store import Gradebook, log_change, of_assignment, timestamp
+from grader.gradebook.store import Gradebook, log_change, timestamp
+from grader.gradebook.teams import with_same_upload
 
 MAX_CHARACTERS = 2_000
 MAX_REQUESTS = 50
@@ -41,12 +42,12 @@ class RegradeRequest:
     replied_at: datetime | None
 
 
-def regrade_requests(book: Gradebook, assignment_name: str, student: str | None = None) -> list[RegradeRequest]:
+def regrade_requests(book: Gradebook, assignment_name: str) -> list[RegradeRequest]:
     """Oldest first."""
     rows = book.db.execute(
         "SELECT id, student, attempt, split, is_part, about, title, text, asked_at, reply, replier, replied_at"
-        f" FROM regrade_requests WHERE {of_assignment(student)} ORDER BY id",
-        {"assignment": assignment_name, "student": student},
+        " FROM regrade_requests WHERE assignment = ? ORDER BY id",
+        (assignment_name,),
     )
     return [
         RegradeRequest(
@@ -54,6 +55,14 @@ def regrade_requests(book: Gradebook, assignment_name: str, student: str | None 
             *(reply, replier, replied and datetime.fromisoformat(replied)),
         )
         for number, who, attempt, split, is_part, about, title, text, asked, reply, replier, replied in rows
+    ]
+
+
+def requests_of_team(book: Gradebook, assignment_name: str, student: str) -> list[RegradeRequest]:
+    """The student's own requests, and those that teammates made about work which they share."""
+    shared = {one.id for own in book.attempts(assignment_name, student) for one in with_same_upload(book, own)}
+    return [
+        one for one in regrade_requests(book, assignment_name) if one.student == student or one.attempt_id in shared
     ]
 
 
@@ -67,11 +76,11 @@ def ask(book: Gradebook, assignment_name: str, split: Split, mark: Mark, topic: 
     if not 0 < len(text) <= MAX_CHARACTERS:
         raise StudentRefused(f"Say why the mark should change, in up to {MAX_CHARACTERS:,} characters.")
     with book.transaction():
-        own = regrade_requests(book, assignment_name, mark.student)
+        own = requests_of_team(book, assignment_name, mark.student)
         if waiting := [one for one in own if one.reply is None and one.topic.key == topic.key]:
             if waiting[0].text == text:
                 return
-            raise StudentRefused("You have asked about this already. You can ask again once the staff have replied.")
+            raise StudentRefused("A request about this is waiting already. You can ask again once staff have replied.")
         if len(own) >= MAX_REQUESTS:
             raise StudentRefused(
                 f"You have made {MAX_REQUESTS} requests, which is the limit. Talk to the course staff."

@@ -3,6 +3,7 @@
 import getpass
 import hashlib
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
@@ -130,7 +131,7 @@ class Gradebook(Database):
                     *(work.problem, timestamp(), originals.contents, json.dumps(originals.left_out)),
                 ),
             )
-            (attempt,) = self._attempts("id = :id", {"id": added.lastrowid})
+            (attempt,) = self.attempts_where("id = :id", {"id": added.lastrowid})
             self.keep_originals(attempt, originals.files)
             self.end_choice_by_resending(assignment, submission.student)
             return attempt
@@ -150,7 +151,8 @@ class Gradebook(Database):
         rows = self.db.execute("SELECT name, sha256 FROM originals WHERE attempt = ?", (attempt.id,)).fetchall()
         return {name: original_path(self.course, one).read_bytes() for name, one in rows} or self.work(attempt).files
 
-    def _attempts(self, condition: str, values: dict[str, object]) -> list[Attempt]:
+    def attempts_where(self, condition: str, values: Mapping[str, object]) -> list[Attempt]:
+        """`condition` is SQL about the tables `attempts` and `uploads`."""
         rows = self.db.execute(
             f"SELECT id, {_ATTEMPT_COLUMNS}, withdrawn, contents, left_out, file_name, size, sha256"
             f" FROM attempts LEFT JOIN uploads ON attempt = id WHERE {condition}"
@@ -160,11 +162,11 @@ class Gradebook(Database):
         return [_attempt(row) for row in rows]
 
     def attempt(self, number: int) -> Attempt | None:
-        return next(iter(self._attempts("id = :id", {"id": number})), None)
+        return next(iter(self.attempts_where("id = :id", {"id": number})), None)
 
     def attempts(self, assignment: str, student: str | None = None) -> list[Attempt]:
         """Sorted by student, and then from oldest to newest."""
-        return self._attempts(of_assignment(student), {"assignment": assignment, "student": student})
+        return self.attempts_where(of_assignment(student), {"assignment": assignment, "student": student})
 
     def number(self, attempt: Attempt) -> int:
         """The number shown to people: the attempt's position among this student's attempts, starting at 1."""
@@ -176,7 +178,7 @@ class Gradebook(Database):
             f"id IN ({counting_ids(of_assignment(student))})",
             {"assignment": assignment, "student": student},
         )
-        return {attempt.student: attempt for attempt in self._attempts(condition, values)}
+        return {attempt.student: attempt for attempt in self.attempts_where(condition, values)}
 
     def students_with_work(self) -> list[str]:
         return [student for (student,) in self.db.execute("SELECT DISTINCT student FROM attempts")]

@@ -5,7 +5,6 @@ Each rule is checked in the transaction that it guards, so it holds under concur
 
 from dataclasses import astuple, dataclass, replace
 from datetime import datetime, timedelta
-from typing import get_args
 
 from msgspec import structs
 
@@ -14,7 +13,7 @@ from grader.errors import StudentRefused, UsageError
 from grader.gradebook.access import Role
 from grader.gradebook.lateness import due_date
 from grader.gradebook.states import class_split, student_state
-from grader.gradebook.store import Attempt, Gradebook, Receipt, log_change, timestamp
+from grader.gradebook.store import Attempt, Gradebook, Receipt, counting_ids, log_change, of_assignment, timestamp
 from grader.gradebook.teams import teammates
 from grader.gradebook.times import in_zone_of, show_time
 from grader.intake.submission import Submission
@@ -89,12 +88,12 @@ def accept_upload(
         _require_open(book, *whose, arrived)
         if not earlier and (used_up := allowance(book, *whose, arrived).used_up):
             raise LimitReached(f"This file was not taken. {used_up}")
-        members = [submission.student, *_open_teammates(book, assignment, submission.student, arrived)]
+        members = [submission.student, *open_teammates(book, assignment, submission.student, arrived)]
         shared = (structs.replace(submission, student=member) for member in members)
         return [_store_upload(book, assignment.name, one, receipt) for one in shared], bool(earlier)
 
 
-def _open_teammates(book: Gradebook, assignment: Assignment, student: str, now: datetime) -> list[str]:
+def open_teammates(book: Gradebook, assignment: Assignment, student: str, now: datetime) -> list[str]:
     """One member's extension does not reopen the assignment for the others, whose marks stay as they are."""
     members = teammates(book, assignment, student)
     return [member for member in members if student_state(book, assignment.name, member, now) == "open"]
@@ -131,7 +130,7 @@ def choose_attempt(book: Gradebook, assignment: Assignment, attempt: Attempt, no
         _require_open(book, assignment.name, attempt.student, now)
         chosen = [attempt] + [
             one
-            for member in _open_teammates(book, assignment, attempt.student, now)
+            for member in open_teammates(book, assignment, attempt.student, now)
             for one in book.attempts(assignment.name, member)
             if one.is_same_upload(attempt) and not one.withdrawn
         ]
@@ -149,18 +148,18 @@ def _require_open(book: Gradebook, assignment_name: str, student: str, now: date
 
 def ungraded(book: Gradebook, assignment_name: str, *, after_errors: bool) -> list[tuple[Attempt, Split]]:
     """The attempts that the site still has to grade. With `after_errors`, those with grader errors are included."""
-    graded = {
-        (attempt, split)
-        for split in get_args(Split)
-        for attempt, result in book.standing_records(assignment_name, split).items()
-        if result.score is not None or not after_errors
-    }
-    counting = book.counting(assignment_name).values()
-    jobs: list[tuple[Attempt, Split]] = [(a, "quiz") for a in book.attempts(assignment_name) if a.receipt]
+    counts = f"id IN ({counting_ids(of_assignment(None))})"
+    results = "SELECT 1 FROM results WHERE results.attempt = attempts.id AND split = :split"
+    lacks_one = f"NOT EXISTS ({results} AND applied AND (score IS NOT NULL OR NOT :after_errors))"
     # Work from a download is graded by its own command, unless the class has moved to other versions since.
-    jobs += [
-        (a, "quiz") for a in counting if not a.receipt and (a.id, "quiz") not in graded and book.history(a, "quiz")
-    ]
+    wanted: dict[Split, str] = {"quiz": f"(file_name IS NOT NULL OR {counts} AND EXISTS ({results}))"}
     if class_split(book, assignment_name) == "test":
-        jobs += [(attempt, "test") for attempt in counting]
-    return [(attempt, split) for attempt, split in jobs if (attempt.id, split) not in graded]
+        wanted["test"] = counts
+    values = {"assignment": assignment_name, "after_errors": after_errors}
+    return [
+        (attempt, split)
+        for split, which in wanted.items()
+        for attempt in book.attempts_where(
+            f"{of_assignment(None)} AND {lacks_one} AND {which}", values | {"split": split}
+        )
+    ]

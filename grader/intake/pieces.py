@@ -34,8 +34,12 @@ _PICTURE_TYPES = {
     ".webp": "image/webp",
     ".svg": "image/svg+xml",
 }
-# Where Markdown or HTML may name a picture: in an address of its own, or after `](` or `src="`.
-_PICTURE_SOURCE = re.compile(r"""data:image/[\w+]+;base64,[\w+/=]++|(?:(?<=\]\()|(?<=src=["']))[^"')\n]{1,300}+""")
+# Where Markdown or HTML may name a picture: in an address of its own, or after `](`, `](<` or `src="`.
+_PICTURE_SOURCE = re.compile(
+    r"""data:image/[\w+]+;base64,[\w+/=]++"""
+    r"""|(?:(?<=\]\()|(?<=\]\(<)|(?<=src=["']))[^"<>\n]{1,300}?\.(?i:png|jpe?g|gif|webp|svg)\b"""
+    r"""|attachment:[^\s"'<>()]{1,300}+"""
+)
 _TERMINAL_COLOUR = re.compile(r"\x1b\[[\d;]*+m")
 _MEMORY_ADDRESS = re.compile(r" at 0x[\da-fA-F]{6,}")
 
@@ -84,7 +88,7 @@ def code_piece(text: str) -> Piece:
 
 
 def file_pieces(file: Node, files: list[Node]) -> list[Piece]:
-    """A file that cannot be shown, such as a PDF, is offered for download."""
+    """A file that cannot be shown, such as a PDF or a text that is not UTF-8, is offered for download."""
     suffix = PurePosixPath(file.name).suffix.lower()
     try:
         content = file.content(100 * MB)
@@ -95,11 +99,14 @@ def file_pieces(file: Node, files: list[Node]) -> list[Piece]:
     if suffix == ".ipynb":
         with suppress(ValueError):
             return NotebookPieces(content, files).whole()
-    if suffix in (".py", ".md", ".txt"):
-        (text,) = code_texts(content, is_notebook=False)
-        if suffix == ".md":
-            return [_with_pictures("markdown", text, lambda name: _picture_file(name, files))]
-        return [Piece("code" if suffix == ".py" else "printed", _tidy(text))]
+    if suffix == ".py":
+        return [code_piece(*code_texts(content, is_notebook=False))]
+    if suffix in (".md", ".txt"):
+        with suppress(UnicodeDecodeError):
+            text = content.decode("utf-8-sig")
+            if suffix == ".md":
+                return [_with_pictures("markdown", text, lambda name: _picture_file(name, files))]
+            return [Piece("printed", _tidy(text))]
     return [Piece("file", file_key(file.name, content))]
 
 
@@ -156,7 +163,7 @@ def _with_pictures(kind: Kind, text: str, find: Callable[[str], str]) -> Piece:
 
     def numbered(found: re.Match[str]) -> str:
         if found[0] not in numbers and len(numbers) < MAX_PIECES and sum(map(len, pictures)) <= MAX_PICTURE_BYTES:
-            picture = found[0] if found[0].startswith("data:image/") else find(found[0].strip())
+            picture = found[0] if found[0].startswith("data:image/") else find(found[0])
             numbers[found[0]] = len(pictures) if picture else None
             pictures.extend([picture] * bool(picture))
         return found[0] if numbers.get(found[0]) is None else f"{PICTURE_PREFIX}{numbers[found[0]]}"

@@ -8,7 +8,7 @@ from grader.errors import listing
 from grader.intake.entry import Wanted, bare_code, code_suffix
 from grader.intake.hand_marked import HandedIn, Questions
 from grader.intake.submission import Originals, Work
-from grader.runtime.loader.source import code_cells
+from grader.runtime.loader.source import code_cells, code_texts
 
 _MAX_WORDS = 20_000
 
@@ -37,7 +37,9 @@ def _cause(assignment: Assignment, wanted: Wanted, work: Work) -> str:
             f"{work.entry} is as it was released, with no work of yours in it. Save your work, check that you chose"
             f" the right copy, and hand in {wanted.work_file}."
         )
-    words = set(re.findall(r"[^\W\d]\w*", "\n".join(bare_code(*file) for file in own.items()).casefold()))
+    # Comments are searched too, since a stray quotation mark can make code look like one.
+    texts = (text for name, content in own.items() for text in code_texts(content, is_notebook=name.endswith(".ipynb")))
+    words = set(re.findall(r"[^\W\d]\w*", "\n".join(texts).casefold()))
     asked = [name.casefold() for name in wanted.subjects]
     if not asked or not words.isdisjoint(asked) or len(words) > _MAX_WORDS:
         return ""

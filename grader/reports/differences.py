@@ -5,7 +5,7 @@ import re
 from markupsafe import Markup
 from rapidfuzz.distance import Indel
 
-from grader.gradebook.answers import plain_text
+from grader.gradebook.answers import TEXT_KINDS, plain_text
 from grader.intake.pieces import Piece
 from grader.reports.rendering import rendered
 
@@ -15,7 +15,9 @@ _CONTEXT_TOKENS = 30
 
 
 def differences(old: list[Piece], new: list[Piece], file_address: str) -> Markup:
-    """What `new` adds and leaves out, with the words around each change. Its pictures, tables and files follow."""
+    """What `new` adds and leaves out, with the words around each change. Its pictures, tables and files follow,
+    unless they are the same.
+    """
     before, after = (_TOKEN.findall(plain_text(pieces)) for pieces in (old, new))
     if max(len(before), len(after)) > _MAX_TOKENS:
         return rendered(new, file_address)
@@ -26,5 +28,12 @@ def differences(old: list[Piece], new: list[Piece], file_address: str) -> Markup
             tokens[_CONTEXT_TOKENS:-_CONTEXT_TOKENS] = [" \N{HORIZONTAL ELLIPSIS} "]
         template = {"equal": "{}", "delete": "<del>{}</del>"}.get(kind, "<ins>{}</ins>")
         marked.append(Markup(template).format("".join(tokens)))
-    rest = rendered((piece for piece in new if not plain_text([piece])), file_address)
-    return Markup('<pre class="differences">{}</pre>{}').format(Markup().join(marked), rest)
+    text, shown = Markup('<pre class="differences">{}</pre>').format(Markup().join(marked)), _beyond_text(new)
+    if shown == _beyond_text(old):
+        return text
+    return text + rendered([Piece("remark", "Its pictures, tables or files differ."), *shown], file_address)
+
+
+def _beyond_text(pieces: list[Piece]) -> list[Piece]:
+    pasted = [Piece("picture", one) for piece in pieces if piece.kind == "markdown" for one in piece.pictures]
+    return [piece for piece in pieces if piece.kind not in TEXT_KINDS] + pasted

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
 from html import unescape
+from itertools import islice
 from typing import Any
 from xml.etree.ElementTree import tostring
 
@@ -33,6 +34,20 @@ _BRACKETED_FORMULA = re.compile(
     r"(`[^`]*+`|\$[^$]*+\$)|(?<!\\)\\{1,2}(?:\((.{1,500}?)\\{1,2}\)|\[(.{1,500}?)\\{1,2}\])", re.DOTALL
 )
 _HEADING = re.compile(r"(?i)<(/?)h[1-6]\b[^<>]*+>")
+_TAG = re.compile(r"<[^<>]*+>")
+_LONG_WORD = re.compile(r"[^\W_]{3,}")
+# Formulas, tags, the addresses of links and pictures, character references and the languages of fences.
+_NOT_SHOWN_AS_WORDS = re.compile(
+    r"\$\$[^$]*+\$\$|\$[^$]*+\$|(?s:\\begin\{.{1,3000}\\end\{\w+\*?\})|<[^<>]*+>|(?:!\[[^][]*+)?\]\([^()]*+\)|&#?\w++;|(?:```|~~~).*"
+)
+_MAX_WORDS_CHECKED = 3_000
+# How the converter needs some common commands spelt.
+_RESPELLINGS = {
+    r"\{(?:aligned|align|gather(?:ed)?\*?|eqnarray\*?)\}": "{align*}",
+    r"\\not *=": r"\\ne ",
+    r"\\not *\\in\b": r"\\notin ",
+    r"\\operatorname\*": r"\\operatorname",
+}
 _PICTURE = re.compile(r"data:image/(?:png|jpe?g|gif|webp|svg\+xml);base64,[A-Za-z0-9+/=]*+")
 _HTML_TAGS = (
     "a b blockquote br caption code dd del div dl dt em hr i img ins kbd li mark ol p pre s small span strong sub"
@@ -47,7 +62,9 @@ _NO_TAG = re.compile(
     rf"""(?i)<(?!/?(?:{_HTML_TAGS.replace(" ", "|")}|h[1-6]|center|font|details|summary|figure|figcaption)"""
     r"""(?:\s++[\w-]++\s*+=\s*+(?:"[^"<]*+"|'[^'<]*+'|[^\s<>]++))*+\s*+/?>)"""
 )
-_MATH_ATTRIBUTES = "accent accentunder display displaystyle fence form largeop linethickness mathvariant stretchy"
+_MATH_ATTRIBUTES = (
+    "accent accentunder display displaystyle fence form largeop linethickness mathvariant notation stretchy"
+)
 _ATTRIBUTES = {
     **{tag: set(_MATH_ATTRIBUTES.split()) for tag in _MATH_TAGS.split()},
     "a": {"href"},
@@ -104,7 +121,8 @@ def _prose(piece: Piece) -> Markup:
         not_loaded.append(value[:200])
         return None
 
-    html = piece.text if piece.kind == "html" else _markdown().render(_BRACKETED_FORMULA.sub(_with_dollars, piece.text))
+    text = piece.text if piece.kind == "html" else _BRACKETED_FORMULA.sub(_with_dollars, piece.text)
+    html = text if piece.kind == "html" else _markdown().render(text)
     safe = nh3.clean(
         # Headings become bold text, so that the page's own stay the only ones in its outline.
         _HEADING.sub(lambda tag: "</b></p>" if tag[1] else "<p><b>", html),
@@ -116,11 +134,23 @@ def _prose(piece: Piece) -> Markup:
         url_schemes={"http", "https", "data"},
     )
     remarks = (_remark(f"This picture is not part of the work, and was not loaded: {one}") for one in not_loaded[:10])
-    return Markup(safe) + Markup().join(remarks)
+    return Markup(safe) + Markup().join(remarks) + (_as_typed(text, safe) if piece.kind == "markdown" else "")
+
+
+def _as_typed(text: str, html: str) -> Markup:
+    """Markdown drops some mistakes silently, such as a table's surplus cells. No word may go unread because of that."""
+    shown = unescape(_TAG.sub("", html))
+    words = islice(_LONG_WORD.finditer(_NOT_SHOWN_AS_WORDS.sub(" ", text)), _MAX_WORDS_CHECKED)
+    if all(word in shown for word in {found[0] for found in words}):
+        return Markup()
+    return _remark("Some of this could not be rendered. It was typed as:") + Markup("<pre>{}</pre>").format(text)
 
 
 def _with_dollars(found: re.Match[str]) -> str:
-    return found[1] or (f"${found[2]}$" if found[2] else f"$${found[3]}$$")
+    text = found[1] or (f"${found[2]}$" if found[2] else f"$${found[3]}$$")
+    # A bar in a formula must not end a table's cell. Prices, as in "$5 | $6", have a space before the second sign.
+    is_short_formula = re.fullmatch(r"\$+[^\s$](?:.*[^\s$])?\$+", text) and "\\begin" not in text
+    return text.replace("\\|", "\\Vert ").replace("|", "\\vert ") if is_short_formula else text
 
 
 @cache
@@ -148,7 +178,9 @@ def _markdown() -> MarkdownIt:
 def _formula(tex: str, *, is_block: bool) -> str:
     if len(tex) <= _MAX_FORMULA_CHARACTERS and not _MACRO.search(tex):
         try:
-            known = re.sub(r"\{(?:aligned|align|gather(?:ed)?\*?|eqnarray\*?)\}", "{align*}", tex)
+            known = tex
+            for pattern, spelling in _RESPELLINGS.items():
+                known = re.sub(pattern, spelling, known)
             math = convert_to_element(known, display="block" if is_block else "inline")
             # The converter leaves character references in its text, and would write the rest out unescaped.
             for node in math.iter():

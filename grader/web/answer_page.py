@@ -12,7 +12,7 @@ from grader.gradebook import rubrics
 from grader.gradebook.answers import BLANK, answer_digests, answer_pieces, plain_text
 from grader.gradebook.by_hand import PartMark, earlier_mark, give_mark, stored_mark
 from grader.gradebook.parts import Decision, Part
-from grader.gradebook.store import Attempt
+from grader.gradebook.store import Attempt, timestamp
 from grader.gradebook.teams import with_same_upload
 from grader.intake.hand_marked import Questions
 from grader.intake.pieces import Piece, within_limits
@@ -49,7 +49,7 @@ def show(context: RequestContext) -> Response:
         answers, held = ClassAnswers(context.book, part), claims.of_others(part, session)
         free = [group for group in answers.unmarked if group.digest not in held]
         group = answers.of_attempt(asked_for) if asked_for else _next(context, free, claims.own(part, session))
-        alike = most_alike(group, free, _MAX_ALIKE) if group and not context.query("alone") else []
+        alike = _alike(answers, group, free) if group and not context.query("alone") else []
         claims.claim(part, session, context.who, [one for one in (group, *alike) if one and one.digest not in held])
     if group:
         return _screen(context, part, answers, group, alike, held.get(group.digest, ""))
@@ -58,6 +58,16 @@ def show(context: RequestContext) -> Response:
     left = "The rest are on the screens of other staff." if answers.unmarked else "No written answer is left to mark."
     said = context.site.confirmations.get(context.session, "")
     return context.done(f"{said} {part.name}: {left}".strip(), context.staff_address("/marking"))
+
+
+def _alike(answers: ClassAnswers, group: AnswerGroup, free: list[AnswerGroup]) -> list[AnswerGroup]:
+    """For an answer that is marked, those that were marked with it, so that a slip is corrected for all of them."""
+    if not group.decision:
+        return most_alike(group, free, _MAX_ALIKE)
+    if not group.marker:  # It was imported.
+        return []
+    together = (group.marker, group.marked_at, group.decision)
+    return [one for one in answers.marked if one is not group and (one.marker, one.marked_at, one.decision) == together]
 
 
 def _next(context: RequestContext, free: list[AnswerGroup], shown_last: list[str]) -> AnswerGroup | None:
@@ -121,17 +131,17 @@ def _precedent(
         digest, decision = found[0].digest, found[0].decision
     else:
         return None
-    changes = Markup() if same else differences(answer_pieces(context.book, digest), _only_text(pieces), "")
+    changes = Markup() if same else differences(pieces, answer_pieces(context.book, digest), "")
     return Precedent(whose, decision, PartMark.of(part, decision), changes)
-
-
-def _only_text(pieces: list[Piece]) -> list[Piece]:
-    return [piece for piece in pieces if plain_text([piece])]
 
 
 def _description(decision: Decision | None) -> str:
     """What a page sends back, to show which mark it replaces. It does not change when the rubric's wording does."""
     return f"{decision.items} {decision.adjustment} {decision.comment}".strip() if decision else ""
+
+
+def _is_as_seen(context: RequestContext, decision: Decision | None) -> bool:
+    return _description(decision) == context.text("was")
 
 
 def _sent_items(context: RequestContext) -> tuple[int, ...]:
@@ -155,10 +165,11 @@ def save(context: RequestContext) -> Response:
         answers = ClassAnswers(book, part, [digest, *ticked])
         # Even if the attempt has been replaced meanwhile, the mark is kept for the answer that was read.
         targets = dict.fromkeys([attempt.student, *_sharing(context, answers, attempt, digest)], digest)
-        also = [group for group in answers.unmarked if group.digest in ticked]
+        also = [one for one in answers.groups if one.digest in ticked and _is_as_seen(context, one.decision)]
         targets |= {student: group.digest for group in also for student in group.students.values()}
+        when = timestamp()
         for student, answer in targets.items():
-            give_mark(book, part, student, answer, decision)
+            give_mark(book, part, student, answer, decision, when)
     for who in targets if len(targets) <= _MAX_PAGES_ONE_BY_ONE else [None]:
         refresh_pages(book, context.assignment, who)
     said = f"Gave {part.points(decision):g} of {part.max_points:g}" + f" to {len(targets)} students" * (
@@ -174,7 +185,7 @@ def save(context: RequestContext) -> Response:
 
 def _require_seen(context: RequestContext, part: Part, student: str, digest: str, new: Decision) -> None:
     marker, old = stored_mark(context.book, part, student, digest)
-    if old != new and _description(old) != context.text("was"):
+    if old != new and not _is_as_seen(context, old):
         raise UsageError(
             f"Nothing was saved, because {marker or 'somebody'} marked this answer while you had it open:"
             f" {PartMark.of(part, old)}. Save again to replace that."
@@ -183,7 +194,7 @@ def _require_seen(context: RequestContext, part: Part, student: str, digest: str
 
 def _sharing(context: RequestContext, answers: ClassAnswers, attempt: Attempt, digest: str) -> list[str]:
     """Those with the same answer and the mark that was on the screen. If the box is not ticked, the team alone."""
-    same = [one for one in answers.groups if one.digest == digest and _description(one.decision) == context.text("was")]
+    same = [one for one in answers.groups if one.digest == digest and _is_as_seen(context, one.decision)]
     students = [student for group in same for student in group.students.values()]
     if context.text("identical"):
         return students
@@ -192,8 +203,9 @@ def _sharing(context: RequestContext, answers: ClassAnswers, attempt: Attempt, d
 
 def _add_item(context: RequestContext, part: Part) -> Response:
     """The screen comes back as it was, with the new item ticked."""
-    points, takes_off = context.number("new_points", "an item's points"), context.text("new_effect") != "gives"
-    # A minus sign says the same as "takes off".
+    # A sign says what the item does, whatever the list beside it shows.
+    takes_off = {"+": False, "-": True}.get(context.text("new_points")[:1], context.text("new_effect") != "gives")
+    points = context.number("new_points", "an item's points")
     item = rubrics.add_item(
         context.book, part, context.text("new_text"), abs(points), takes_off=takes_off or points < 0
     )

@@ -30,16 +30,17 @@ def in_site_words(message: str) -> str:
 
 
 def edited_fields(form: FormData, saved: Mapping[str, str]) -> set[str]:
-    edited = set()
+    edited, clashes = set(), []
     for name in (name for name in saved if name in form):
         sent, shown = tidy(str(form[name])), tidy(str(form.get(f"was_{name}", saved[name])))
         if sent not in (shown, saved[name]):
-            if shown != saved[name]:
-                raise UsageError(
-                    f"Nothing was saved, because somebody changed “{shown}” to “{saved[name]}” while you had this page"
-                    " open. Save again to replace that."
-                )
             edited.add(name)
+            clashes += [f"“{shown}” to “{saved[name]}”"] * (shown != saved[name])
+    if clashes:
+        raise UsageError(
+            f"Nothing was saved, because somebody changed {' and '.join(clashes)} while you had this page open."
+            " Save again to replace that."
+        )
     return edited
 
 

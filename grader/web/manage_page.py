@@ -101,7 +101,10 @@ def _edited_policy(context: RequestContext, edited: set[str], old: LatePolicy | 
 def extend(context: RequestContext) -> Response:
     if not (student := Directory(context.book, context.assignment.name).named(context.text("student"))):
         raise UsageError(f"No student has the id, login or address {context.text('student')!r}.")
-    confirmation = save_extension(context, student)
+    with context.book.transaction():
+        if old := Schedule(context.book, context.assignment.name).extensions.get(student):
+            raise UsageError(f"{student} has an extension already: {old}. Change it on their own page.")
+        confirmation = save_extension(context, student)
     refresh_pages(context.book, context.assignment, student)
     return context.done(confirmation, context.staff_address("/manage", split=context.split))
 
@@ -132,7 +135,11 @@ def _set_state(context: RequestContext, state: AssignmentState) -> Response:
         set_state(book, name, state, context.text("reason"))
     context.site.queue.add(uploads.ungraded(book, name, after_errors=True))
     refresh_pages(book, context.assignment)
-    return context.done(f"The assignment is {state}. {STATE_MEANINGS[state]}", context.staff_address())
+    said = f"The assignment is {state}. {STATE_MEANINGS[state]}"
+    extended = [who for who, one in Schedule(book, name).extensions.items() if one.is_running(context.arrived)]
+    if extended and state != "open":
+        said += f" It stays open until their extensions end for {listing(extended)}."
+    return context.done(said, context.staff_address())
 
 
 def _marks_to_export(context: RequestContext) -> list[Mark]:

@@ -2,7 +2,6 @@
 
 import hmac
 import json
-import math
 from collections.abc import Mapping
 from concurrent.futures import Future
 from contextlib import suppress
@@ -28,6 +27,7 @@ from grader.gradebook.states import AssignmentState, class_split, closed_at, sta
 from grader.gradebook.store import Attempt, Gradebook
 from grader.reports.feedback import refresh_pages
 from grader.reports.pages import environment
+from grader.tabular.cell_parsing import parse_number
 from grader.web.answer_queue import Claims
 from grader.web.background_regrade import BackgroundRegrade
 from grader.web.forms import RefusedForm, edited_fields, tidy
@@ -124,11 +124,9 @@ class RequestContext(Caller):
 
     def number(self, name: str, label: str) -> float:
         """`label` names the field in a refusal."""
-        try:
-            if math.isfinite(number := float(self.text(name).replace("\N{MINUS SIGN}", "-"))):
+        with suppress(ValueError):
+            if (number := parse_number(self.text(name))) is not None:
                 return number
-        except ValueError:
-            pass
         raise UsageError(f"{self.text(name)!r} cannot be {label}. Give a number, such as 12.5.")
 
     def edited(self, saved: Mapping[str, str]) -> set[str]:

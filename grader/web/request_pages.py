@@ -8,9 +8,10 @@ from starlette.responses import Response
 from grader.errors import StudentRefused, UsageError
 from grader.gradebook import regrade_requests
 from grader.gradebook.answers import answer_pieces
-from grader.gradebook.by_hand import HandMarks, give_mark, with_points
+from grader.gradebook.by_hand import HandMarks, give_mark
 from grader.gradebook.granted_points import give_back, given_back, granted_points
 from grader.gradebook.marks import Mark, attempt_marks
+from grader.gradebook.parts import Decision
 from grader.gradebook.regrade_requests import RegradeRequest, Topic
 from grader.gradebook.store import Attempt
 from grader.gradebook.teams import with_same_upload
@@ -37,9 +38,13 @@ def _topics(mark: Mark) -> list[Topic]:
 
 def own_requests(context: RequestContext) -> Response:
     (mark,), name = context.marks(context.who), context.assignment.name
-    requests = regrade_requests.regrade_requests(context.book, name, context.who)
+    requests = regrade_requests.requests_of_team(context.book, name, context.who)
     return context.tab(
-        "own_requests.html", topics=_topics(mark), requests=requests, most=regrade_requests.MAX_CHARACTERS
+        "own_requests.html",
+        topics=_topics(mark),
+        has_team=bool(mark.attempt and with_same_upload(context.book, mark.attempt)[1:]),
+        requests=requests,
+        most=regrade_requests.MAX_CHARACTERS,
     )
 
 
@@ -92,7 +97,7 @@ def one_request(context: RequestContext) -> Response:
         answer = rendered(answer_pieces(book, digest), file_address(context, attempt.id))
     question = Questions(context.assignment).question(request.topic.about)
     marks = dispute.hand_marks.of(request.student, attempt)
-    thread = regrade_requests.regrade_requests(book, context.assignment.name, request.student)
+    thread = regrade_requests.requests_of_team(book, context.assignment.name, request.student)
     return context.tab(
         "request.html",
         dispute=dispute,
@@ -131,7 +136,9 @@ def _adjust(context: RequestContext, dispute: _Dispute, work: dict[str, Attempt 
     for student, attempt in work.items():
         if part := dispute.part:
             answer = dispute.hand_marks.answer(part.name, dispute.attempt)
-            give_mark(context.book, part, student, answer, with_points(part, dispute.decision, points))
+            # The rubric's items are dropped, since they no longer explain the mark and could later move it.
+            settled = (dispute.decision or Decision())._replace(items=(), adjustment=round(points, 2))
+            give_mark(context.book, part, student, answer, settled)
         elif attempt and dispute.checks:
             give_back(context.book, attempt, dispute.checks, points)
         else:

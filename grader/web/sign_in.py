@@ -32,6 +32,8 @@ def sign_in(context: RequestContext) -> Response:
 
 def sign_out(context: RequestContext) -> Response:
     end_session(context.book, context.session)
+    with context.site.claims.lock:
+        context.site.claims.release(context.form_key)
     response = redirect("/")
     response.delete_cookie(context.site.cookie)
     return response

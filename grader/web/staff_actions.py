@@ -4,6 +4,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from grader.gradebook import lateness, overrides, uploads
+from grader.gradebook.teams import teammates
 from grader.gradebook.times import place_of, zoned
 from grader.reports.feedback import refresh_pages
 from grader.web.request_context import RequestContext, row_id
@@ -49,7 +50,9 @@ def save_extension(context: RequestContext, student: str) -> str:
             )
             new = lateness.Extension(until, context.text("reason"))
         lateness.set_extension(book, name, student, new)
-    return f"Saved for {student}: {new or 'no extension'}."
+    said = f"Saved for {student}: {new or 'no extension'}."
+    others = [one for one in teammates(book, context.assignment, student) if schedule.extensions.get(one) != new]
+    return said + f" It does not hold for the rest of their team: {', '.join(others)}." * bool(others)
 
 
 def choose(context: RequestContext) -> Response:

@@ -76,6 +76,7 @@ def assignment_page(context: RequestContext) -> Response:
         history=_history(context, assignment.name),
         better=_better_attempt(context, assignment.name),
         teammates=teammates(book, assignment, context.who),
+        open_teammates=uploads.open_teammates(book, assignment, context.who, context.arrived),
         chooser=uploads.chooser(book, *whose),
         allowance=uploads.allowance(book, *whose, context.arrived),
         max_bytes=MAX_UPLOAD_BYTES,

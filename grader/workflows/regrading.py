@@ -11,6 +11,7 @@ from grader.course.folder import Assignment, Split
 from grader.course.variants import Pin, save_pin
 from grader.errors import UsageError
 from grader.gradebook.directory import Directory
+from grader.gradebook.granted_points import given_back, granted_points, score_with_granted
 from grader.gradebook.marks import attempt_marks
 from grader.gradebook.states import class_split
 from grader.gradebook.store import Attempt, Gradebook
@@ -22,6 +23,7 @@ from grader.workflows.marking import Marker
 @dataclass(frozen=True)
 class MarkChange:
     student: str
+    # The checks' points, with any that staff gave back.
     before: float | None
     after: float | None
     # What changed in the checks, the data or the libraries.
@@ -43,14 +45,18 @@ def graded_attempts(book: Gradebook, marker: Marker) -> list[Attempt]:
 
 def preview(book: Gradebook, marker: Marker, attempts: list[Attempt]) -> Iterator[MarkChange]:
     """Grade without changing any mark. The results are stored, so that applying them need not run the work again."""
+    name, split = marker.assignment.name, marker.split
+    granted = granted_points(book, name)
     for attempt, result in marker.mark(book, attempts, apply=False):
-        standing, causes = book.standing(attempt, marker.split), []
-        checks = _moved_checks(book.body(standing), result) if standing else ["It has no mark so far."]
-        if checks and standing:
-            causes = changes(
-                json.loads(standing.versions), json.loads(book.history(attempt, marker.split)[-1].versions)
-            )
-        yield MarkChange(attempt.student, standing.score if standing else None, result.score, causes, checks)
+        if not (standing := book.standing(attempt, split)):
+            yield MarkChange(attempt.student, None, result.score, [], ["It has no mark so far."])
+            continue
+        results = book.body(standing), result
+        was, now = (given_back(one.checks, granted[attempt.id]) for one in results)
+        checks = _moved_checks(*results) + [f"Given back by staff: {was:g} -> {now:g}"] * (was != now)
+        versions = (json.loads(one.versions) for one in (standing, book.history(attempt, split)[-1]))
+        before, after = (score_with_granted(one, granted[attempt.id]) for one in results)
+        yield MarkChange(attempt.student, before, after, changes(*versions) if checks else [], checks)
 
 
 def apply(book: Gradebook, marker: Marker, attempts: list[Attempt]) -> None:

@@ -41,10 +41,14 @@ def test_plots_are_found_in_a_large_notebook_inside_a_zip(homework):
 
 
 def test_pasted_pictures_are_shown_and_a_missing_output_is_named(homework):
-    pasted = prose(f"![a](attachment:my%20photo.png) ![b](data:image/png;base64,{png(2)})")
-    pasted["attachments"] = {"my photo.png": {"image/png": png()}}
+    names = ["my photo.png", "Screen Shot (1).png", "titled.jpg", "0a1b-2c"]
+    pasted = prose(
+        "![a](attachment:my%20photo.png) ![b](<attachment:Screen Shot (1).png>) ![c](attachment:titled.jpg 'Mine')"
+        f" ![d](attachment:0a1b-2c) ![e](data:image/png;base64,{png(2)})"
+    )
+    pasted["attachments"] = {name: {"image/png": png()} for name in names}
     found = handed_in(homework, "means.ipynb", work(pasted))
-    assert rendered(found.answer("why").pieces).count('<img src="data:image/png') == 2
+    assert rendered(found.answer("why").pieces).count('<img src="data:image/png') == 5
     assert found.answer("plot").pieces[-1] == NO_OUTPUT
 
 

@@ -55,6 +55,11 @@ def answers(*cells):
         ([prose(WHY), prose("Because."), "1 + 1", prose(HOW), prose("Somehow.")], {"why": "Because.|1 + 1"}),
         ([prose(WHY), prose("YOUR ANSWER HERE"), prose(HOW), prose("Somehow.")], {"why": ""}),
         ([prose(WHY), prose(HOW), prose("Somehow.")], {"why": ""}),
+        ([prose(WHY), prose("Because."), prose("YOUR ANSWER HERE", grade_id="why"), prose(HOW), prose("Somehow.")], {}),
+        (
+            [prose(WHY), "1 + 1", prose("Because.", grade_id="why"), prose(HOW), prose("Somehow.", grade_id="how")],
+            {"why": "1 + 1|Because."},
+        ),
         ([prose(WHY), prose("Because."), prose("Somehow.")], {}),
         ([prose(f"{WHY} It has least error."), prose(HOW), prose("Somehow.")], {"why": f"{WHY} It has least error."}),
         (

@@ -93,9 +93,9 @@ def test_the_site_grades_it_and_shows_staff_the_answers(assignment, leaky, verdi
         assert site.upload("ann", json.dumps(document), NAME, "Copy of first_models.ipynb").is_success
         until(lambda: book.standing(book.attempts(NAME)[0], "quiz"))
         result = book.result(book.attempts(NAME)[0], "quiz")
-        page = site.browser("ta").get(f"/staff/{NAME}/student", params={"id": "ann"}).text
+        page = site.browser("ta").get(f"/staff/{NAME}/answer", params={"part": "which_error"}).text
     assert lost(result)[verdict.id].message.endswith(verdict.message.partition(FILE)[2])
-    assert "Answer which_error, out of 2" in page and "&lt;script&gt;x&lt;/script&gt; is the one to quote" in page
+    assert "Question B (2 points)" in page and "&lt;script&gt;x&lt;/script&gt; is the one to quote" in page
 
 
 def test_a_cluster_gives_the_same_verdict(assignment, leaky, verdict, tmp_path):

@@ -34,12 +34,17 @@ def prose(text, *pictures):
         ("<!-- never closed\n\nThe answer.", "The answer."),
         ("```python\nreturn 1\n```", '<pre><code><span class="k">return</span>'),
         ("a | b\n-|-\n1 | 2", "<td>2</td>"),
+        ("a | b\n-|-\n$P(y|x)$ | $\\|w\\|$", '<mi>x</mi><mo stretchy="false">)</mo></mrow></math></td>\n<td><math'),
+        ("a | b\n-|-\n$5 | $6", "<td>$6</td>"),
+        ("a | b\n-|-\n1 | 2 | surplus", "It was typed as"),
+        ("$a \\not= b$", "\N{NOT EQUAL TO}"),
         ("# Title", "<p><b>Title</b></p>"),
         ("![plot](picture-0)", f'<img src="{PICTURE}" alt="plot">'),
     ],
 )
 def test_what_students_type_is_shown(typed, shown):
-    assert shown in prose(typed, PICTURE)
+    assert shown in (html := prose(typed, PICTURE))
+    assert ("typed as" in html) == ("typed as" in shown)
 
 
 class _Elements(HTMLParser):

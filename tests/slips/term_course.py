@@ -74,6 +74,7 @@ def scripted_commands():
     with ExitStack() as stack:
         for name in ("grade", "regrade"):
             stack.enter_context(patch(f"grader.cli.{name}.open_pool", lambda *_: nullcontext(ScriptedPool())))
+        stack.enter_context(patch("grader.cli.marks._maximum", lambda _: 20.0))
         stack.enter_context(patch("typer.testing._get_command", lambda _: app()))
         stack.enter_context(patch("grader.cli.main._LazyCommands.__getitem__", _cached_commands()))
         stack.enter_context(patch("grader.web.grading_queue._log"))
@@ -153,7 +154,7 @@ class TermCourse:
         totals = {student: one["total"] for student, one in entries.items()}
         numbers = {student: total for student, total in totals.items() if total is not None}
         page = self.request("ta", "GET", "/staff/hw").text
-        rows = re.findall(r'(?s)">(s\d)</a></th>(?:(?!</tr>).)*?<td class="number">([\d.]+) /', page)
+        rows = re.findall(r'(?s)">(s\d)</bdi></a></th>(?:(?!</tr>).)*?<td class="number">([\d.]+) /', page)
         assert {student: float(total) for student, total in rows} == numbers
         shown = self.run("marks", "show", "hw").stdout
         rows = re.findall(r"(?m)^ +(s\d) .*?([\d.]+) +[\d.]+ +(?:graded|overridden)", shown)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from grader.errors import UsageError
 from tests.helpers import edit
 from tests.slips.test_platforms import DUE, grade_moodle, moodle_grades
 
@@ -24,8 +25,9 @@ def test_an_override_waits_once_the_maximum_has_changed(grader, points):
 
 def test_an_override_from_before_any_grading_cannot_exceed_the_maximum_unasked(grader):
     grader("roster", grader.write("roster.csv", "id\nann\nbob\ncat\n"))
-    grader("override", "tiny", "ann", 19, "--reason", "On paper")
-    grader("override", "tiny", "cat", 9, "--reason", "On paper")
+    with pytest.raises(UsageError, match="above the maximum of 10"):
+        grader("override", "tiny", "ann", 19, "--reason", "On paper")
+    assert "cat has 9 of 10" in grader("override", "tiny", "cat", 9, "--reason", "On paper")
     grader("grade", "tiny", grader.folder("inbox", bob=grader.right))
     assert grader.totals() == {"ann": None, "bob": 10, "cat": 9}
 

@@ -77,7 +77,8 @@ def test_comments_new_items_skipping_and_going_back_need_no_mouse(essays, open_p
     keys(page, "Escape", "a", *"Vague", "Tab", "2", "Enter")
     assert on_screen(page) == first != skipped
     page.keyboard.press("p")
-    page.keyboard.type("0.5")
+    page.keyboard.type("0,5")
+    keys(page, "Escape", "n")
     expect(page.get_by_label("Points so far")).to_have_text("3.5")
     keys(page, "Enter")
     assert points(essays) == {students[first]: 3.5}
@@ -86,6 +87,8 @@ def test_comments_new_items_skipping_and_going_back_need_no_mouse(essays, open_p
     expect(page.get_by_label("Comment")).to_have_value("See 1 and 2.\nBut fine.")
     keys(page, "3", "2", "Enter")
     assert points(essays) == {students[first]: 0.5}
+    page.go_back()
+    expect(page.get_by_label("Points so far")).to_have_text("0.5")
 
 
 def test_nearly_identical_answers_come_together_but_get_no_mark_unasked(essays, open_page):
@@ -103,6 +106,21 @@ def test_nearly_identical_answers_come_together_but_get_no_mark_unasked(essays, 
     keys(page, "u")
     keys(page, "g", "Enter")
     assert points(essays) == dict.fromkeys(["s1", "s2", "s3", "s4"], 5)
+    keys(page, "b")
+    keys(page, "1", "2", "Enter")
+    assert sorted(points(essays).values()) == [0, 0, 0, 5]
+
+
+def test_answers_that_differ_in_their_pictures_do_not_pass_for_the_same(essays):
+    for who, lowest in (("s1", 2), ("s2", 4)):
+        attempt = hand_in(
+            essays, who, f"![photo](data:image/png;base64,{png(lowest)})", shown("image/png", png(lowest))
+        )
+    for part in ("why", "plot"):
+        give(essays, attempt, "Correct", part=part)
+    why, plot = (essays.terminal("ta").get(f"/staff/means/answer?part={part}").text for part in ("why", "plot"))
+    assert "nearly identical" not in why
+    assert "tables or files differ" in plot and png(2) in plot and png(4) in plot
 
 
 def test_marking_needs_no_script(essays, open_page):
@@ -178,7 +196,7 @@ def test_a_group_mark_passes_over_whoever_was_marked_meanwhile(essays):
 
 def test_every_mark_follows_a_change_to_the_rubric(essays, open_page):
     attempts = [hand_in(essays, f"s{number}", answer) for number, answer in enumerate(ANSWERS, 1)]
-    for text, effect, amount in (("Vague", "takes off", 1), ("Slope", "gives", 3), ("Convex", "gives", 2)):
+    for text, effect, amount in (("Vague", "takes off", 1), ("Slope", "gives", 3), ("Convex", "takes off", "+2")):
         give(essays, attempts[0], add="yes", new_text=text, new_effect=effect, new_points=amount)
     for attempt, texts in zip(
         attempts, (["Vague"], ["Slope", "Vague"], ["Slope", "Convex"], ["No credit", "Vague"]), strict=True

@@ -1,9 +1,13 @@
+from types import SimpleNamespace
+
 from playwright.sync_api import expect
 
 from grader.gradebook.marks import class_marks
 from grader.gradebook.roster import import_roster
+from grader.gradebook.score_moves import replace_versions
 from grader.gradebook.store import Gradebook, read_log
 from grader.gradebook.teams import declare_teams
+from grader.workflows.regrading import preview
 from tests.reports.samples import check, result
 from tests.web.harness import press
 from tests.web.written import give, hand_in, points
@@ -44,6 +48,7 @@ def test_a_student_asks_about_an_answer_and_staff_reply_and_adjust(essays, open_
     student.reload()
     expect(student.locator("article")).to_contain_text("So it is.")
     assert points(essays) == {"s1": 2, "s2": 0}
+    assert "No credit" not in essays.browser("s1").get("/assignments/means").text
     with Gradebook(essays.course) as book:
         logged = [(entry.actor, entry.kind) for entry in read_log(book, "means", "s1")[-3:]]
     assert logged == [("s1", "regrade request"), ("ta", "hand mark"), ("ta", "regrade reply")]
@@ -76,8 +81,35 @@ def test_a_team_shares_the_outcome_but_others_with_the_same_work_do_not(site):
         site.hand_in(who, "leak=failed")
     site.settle()
     ask(site, "s2", "check Model.leak")
+    assert "waiting already" in ask(site, "s1", "check Model.leak", "Me too.").json()["error"]
     reply(site, 1, points="2")
     assert totals(site) == [4, 4, 2]
+    seen = ["Agreed." in site.browser(who).get("/assignments/means/requests").text for who in ("s1", "s2", "s3")]
+    assert seen == [True, True, False]
+
+    staff = site.browser("ta")
+    site.terminal("ta").post("/staff/means/settings", data={"due": "2001-01-01 00:00 UTC"})
+    extension = {"form_key": staff.form_key, "student": "s1", "until": "2999-01-01 00:00 UTC"}
+    assert "not hold for the rest of their team: s2" in staff.post("/staff/means/extend", data=extension).text
+    site.close()
+    assert "will not count for them" in site.browser("s1").get("/assignments/means").text
+
+
+def test_a_regrade_names_a_move_in_the_points_that_were_given_back(site):
+    site.hand_in("s1", "leak=failed")
+    ask(site, "s1", "check Model.leak")
+    reply(site, 1, points="2")
+    renamed = result(check("load"), check("another_name", "failed"))
+    with Gradebook(site.course) as book:
+        (attempt,) = book.attempts("means")
+        book.record(attempt, "quiz", renamed, "new", '{"checks": "new"}')
+        marker = SimpleNamespace(
+            assignment=site.course.assignment("means"), split="quiz", mark=lambda *_, **__: [(attempt, renamed)]
+        )
+        (change,) = preview(book, marker, [attempt])
+        assert (change.before, change.after, change.checks[-1]) == (4, 2, "Given back by staff: 2 -> 0")
+        replace_versions(book, "means", "quiz", '{"checks": "new"}', "the checks changed")
+        assert read_log(book, "means", "s1")[-2].detail == "quiz: 4.0 to 2.0"
 
 
 def test_requests_are_private_and_come_one_at_a_time(site):

@@ -38,7 +38,7 @@ def test_bad_input_names_its_cause_and_changes_nothing(site):
     site.hand_in("s1", "quiz=1.2")
     for action, fields, cause in [
         ("override?id=s1", {"total": "nan", "reason": "x"}, "cannot be a total"),
-        ("override?id=s1", {"total": "1,5", "reason": "x"}, "such as 12.5"),
+        ("override?id=s1", {"total": "1,500", "reason": "x"}, "such as 12.5"),
         ("override?id=s1", {"total": "1"}, "needs a reason"),
         ("override?id=nobody", {"total": "1", "reason": "x"}, "no such student"),
         ("settings", {"due": "2031-03-04 23:59", "limit": "3"}, "no time zone"),

@@ -61,7 +61,7 @@ CREATE TABLE regrade_requests (
     replier TEXT,
     replied_at TEXT
 );
-CREATE INDEX regrade_requests_by_student ON regrade_requests (assignment, student);
+CREATE INDEX regrade_requests_by_assignment ON regrade_requests (assignment);
 
 -- The least that a check gives an attempt, since staff gave points back. A check that is mended later adds none twice.
 CREATE TABLE granted_points (

@@ -5,15 +5,20 @@ let isLoading = false;
 
 const desk = () => document.querySelector("form.desk");
 
-async function load(address, options) {
+const answerOnScreen = () => document.querySelector("[data-answer]")?.dataset.answer;
+
+async function load(address, { body, keepsEntries, isFromHistory } = {}) {
   isLoading = true;
+  const [before, entries] = [answerOnScreen(), keepsEntries && new FormData(desk())];
   try {
-    const reply = await fetch(address, options);
+    const reply = await fetch(address, body && { method: "POST", body });
     const page = new DOMParser().parseFromString(await reply.text(), "text/html");
     if (!page.querySelector("main")) throw new Error(reply.statusText);
     document.title = page.title;
     document.body.replaceWith(page.body);
-    history.replaceState(null, "", desk()?.dataset.address ?? reply.url);
+    const isSameStep = isFromHistory || answerOnScreen() === before;
+    history[isSameStep ? "replaceState" : "pushState"](null, "", desk()?.dataset.address ?? reply.url);
+    if (entries && desk()) restore(entries);
     scrollTo(0, 0);
     start();
   } catch {
@@ -24,6 +29,14 @@ async function load(address, options) {
     scrollTo(0, 0);
   } finally {
     isLoading = false;
+  }
+}
+
+// `was` is among them, so a mark that somebody gave in the meantime is still not replaced unseen.
+function restore(entries) {
+  for (const field of desk().querySelectorAll("input, textarea, select")) {
+    if (field.type === "checkbox") field.checked = entries.getAll(field.name).includes(field.value);
+    else field.value = entries.get(field.name) ?? "";
   }
 }
 
@@ -39,7 +52,7 @@ function showTotal() {
   const most = Number(form.dataset.maxPoints);
   const amounts = (kind) => [...form.querySelectorAll(`[data-${kind}]:checked`)].map((box) => Number(box.getAttribute(`data-${kind}`)));
   const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
-  const [given, taken, typed] = [amounts("gives"), amounts("takes-off"), form.elements.adjustment.value.trim()];
+  const [given, taken, typed] = [amounts("gives"), amounts("takes-off"), form.elements.adjustment.value.trim().replace(",", ".")];
   const items = Math.max((given.length ? Math.min(sum(given), most) : taken.length ? most : 0) - sum(taken), 0);
   const total = Math.round(100 * (items + Number(typed))) / 100;
   form.querySelector("output").value = (given.length || taken.length || typed) && !Number.isNaN(total) ? total : "–";
@@ -78,20 +91,22 @@ document.addEventListener("submit", (event) => {
   if (event.target !== desk()) return;
   event.preventDefault();
   const body = new URLSearchParams(new FormData(event.target, event.submitter));
-  if (!isLoading) load(event.target.action, { method: "POST", body });
+  if (!isLoading) load(event.target.action, { body });
 });
 
 document.addEventListener("click", (event) => {
   const link = event.target.closest("a[data-key]:not([target])");
   if (link && !event.ctrlKey && !event.metaKey) {
     event.preventDefault();
-    if (!isLoading) load(link.href);
+    if (!isLoading) load(link.href, { keepsEntries: "keepsEntries" in link.dataset });
   }
   const boxes = [...document.getElementsByName(event.target.closest("[data-tick]")?.dataset.tick ?? "")];
   const allTicked = boxes.every((box) => box.checked);
   for (const box of boxes) box.checked = !allTicked;
 });
 
+addEventListener("popstate", () => location.hash || load(location.href, { isFromHistory: true }));
 document.addEventListener("input", showTotal);
+if (desk()) history.replaceState(null, "", desk().dataset.address);
 document.documentElement.classList.add("has-script");
 start();
