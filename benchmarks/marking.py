@@ -81,7 +81,8 @@ def mark(page: Any, site: Visitors, book: Gradebook, name: str) -> None:
         while page.evaluate("times.length") <= number:
             time.sleep(0.02)
     print(f"  {name}: {keys} keys for {ANSWERS} answers, of which {ANSWERS // 3} got a second item")
-    print(f"    from Enter to the next answer: {spread([one / 1000 for one in page.evaluate('times')])}")
+    times = [one / 1000 for one in page.evaluate("times")]
+    print(f"    from Enter to the next answer: {spread(times)}, which was number {times.index(max(times)) + 1}")
     given = {m.student: one.points for m in class_marks(book, NAME, "quiz") for one in m.parts if one.name == name}
     require(len(wanted) == ANSWERS and wanted.items() <= given.items(), "each was shown once, and has its mark")
 

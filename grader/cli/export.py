@@ -169,9 +169,8 @@ def similarity(
         found = similarity_report(book, assignment, threshold, common, listings, within_groups=within_groups)
     if not found:
         raise UsageError(f"{name} has no submissions to compare. Run `grader grade {name} PATH` first.")
-    place.save(
-        environment().get_template("similarity.html").render(report=found, title=assignment.config.title).encode()
-    )
+    page = environment().get_template("similarity.html")
+    place.save(page.render(report=found, title=assignment.config.title).encode())
     entries, pairs = found.comparison.entries, found.pairs
     copies = sum(entry.reference_copy for entry in entries)
     say(f"Submissions compared: {len(entries)}. Close pairs: {len(pairs)}. Copies of the reference: {copies}.")

@@ -184,14 +184,13 @@ def _marks(book: Gradebook, assignment: str, split: Split, wanted: list[tuple[st
     for student, attempt in wanted:
         record, due = records.get(attempt.id) if attempt else None, schedule.due_for(student)
         least = granted.get(attempt.id) if attempt else None
+        checks = read_body(record).checks if least and record and record.score is not None else []
         yield Mark(
             student=student,
             name=names.get(student, ""),
             attempt=attempt,
             record=record,
-            given_back=given_back(read_body(record).checks, least)
-            if least and record and record.score is not None
-            else 0.0,
+            given_back=given_back(checks, least) if least else 0.0,
             parts=by_hand.of(student, attempt),
             lateness=schedule.lateness(attempt) if attempt else Lateness(due=due, clock=schedule.due),
             policy=schedule.policy,

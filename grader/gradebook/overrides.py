@@ -32,13 +32,16 @@ class Override:
 def automatic_maximum(book: Gradebook, assignment_name: str, split: Split) -> float | None:
     """What the checks are worth on this half, or failing that on the other. None before anything has been graded."""
     query = (
-        "SELECT max_score FROM results CROSS JOIN attempts ON attempts.id = attempt"
-        " WHERE assignment = ? AND split = ? AND applied AND {} ORDER BY results.id DESC LIMIT 1"
+        "SELECT max_score FROM attempts CROSS JOIN results ON attempts.id = attempt"
+        " WHERE assignment = ? AND split = ? AND applied AND {} ORDER BY attempts.id DESC, results.id DESC LIMIT 1"
     )
+    standing = "(assignment, split, versions) IN (SELECT assignment, split, versions FROM standing_versions)"
     halves = sorted(get_args(Split), key=lambda half: half != split)
     # A grader error may have been made with other versions, so it is the last resort.
     found = (
-        book.value(query.format(rows), assignment_name, half) for rows in ("score IS NOT NULL", 1) for half in halves
+        book.value(query.format(rows), assignment_name, half)
+        for rows in (f"score IS NOT NULL AND {standing}", 1)
+        for half in halves
     )
     return next((maximum for maximum in found if maximum is not None), None)
 

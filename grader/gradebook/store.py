@@ -174,10 +174,8 @@ class Gradebook(Database):
 
     def counting(self, assignment: str, student: str | None = None) -> dict[str, Attempt]:
         """Each student's attempt that counts."""
-        condition, values = (
-            f"id IN ({counting_ids(of_assignment(student))})",
-            {"assignment": assignment, "student": student},
-        )
+        condition = f"id IN ({counting_ids(of_assignment(student))})"
+        values = {"assignment": assignment, "student": student}
         return {attempt.student: attempt for attempt in self.attempts_where(condition, values)}
 
     def students_with_work(self) -> list[str]:

@@ -172,9 +172,9 @@ def save(context: RequestContext) -> Response:
             give_mark(book, part, student, answer, decision, when)
     for who in targets if len(targets) <= _MAX_PAGES_ONE_BY_ONE else [None]:
         refresh_pages(book, context.assignment, who)
-    said = f"Gave {part.points(decision):g} of {part.max_points:g}" + f" to {len(targets)} students" * (
-        len(targets) > 1
-    )
+    said = f"Gave {part.points(decision):g} of {part.max_points:g}"
+    if len(targets) > 1:
+        said += f" to {len(targets)} students"
     if missed := len(ticked) - len(also):
         said += f". Of the answers that you ticked, {missed} had been marked or replaced meanwhile, and were left alone"
     if context.query("alone"):

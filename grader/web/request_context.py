@@ -201,9 +201,9 @@ class RequestContext(Caller):
         return self.request.query_params.get(name, "")
 
     def marks(self, student: str | None = None) -> list[Mark]:
-        return self.visible(self.assignment.name, class_marks(self.book, self.assignment.name, self.split, student))
+        return self.as_shown(self.assignment.name, class_marks(self.book, self.assignment.name, self.split, student))
 
-    def visible(self, assignment_name: str, marks: list[Mark]) -> list[Mark]:
+    def as_shown(self, assignment_name: str, marks: list[Mark]) -> list[Mark]:
         """Every mark that a student's page shows must pass through here."""
         if self.is_staff:
             return marks

@@ -21,10 +21,11 @@ from grader.gradebook.environments import require_pinned_environment
 from grader.gradebook.states import state_of
 from grader.gradebook.store import Gradebook
 from grader.grading.pool import Pool
+from grader.reports.pages import environment
 from grader.web.grading_queue import GradingQueue
 from grader.web.leaderboard import ranked_subjects
 from grader.web.middleware import refusal
-from grader.web.request_context import NO_SUCH_PAGE, Caller, Site
+from grader.web.request_context import NO_SUCH_PAGE, TEMPLATES, Caller, Site
 from grader.web.routes import ROUTES
 from grader.workflows.marking import Marker
 
@@ -76,7 +77,7 @@ def run_site(
 
 
 def _warm_up(queue: GradingQueue, server: uvicorn.Server, tell: Callable[[str], None], fatal: list[Exception]) -> None:
-    """Prepare the open assignments for grading. If they all fail, add their errors to `fatal` and stop the server."""
+    """Prepare the open assignments and the pages. If no assignment works, add the errors to `fatal` and stop."""
     course, ready, failures = queue.course, [], {}
     with Gradebook(course) as book:
         names = [name for name in course.assignment_names() if state_of(book, name) == "open"]
@@ -91,6 +92,9 @@ def _warm_up(queue: GradingQueue, server: uvicorn.Server, tell: Callable[[str], 
             ready.append(name)
         except Exception as error:
             failures[name] = error
+    for pages in (environment(), environment(TEMPLATES)):
+        for template in pages.list_templates(["html"]):
+            pages.get_template(template)
     # What is loaded by now stays for good. Left to the garbage collector, it would stall a request now and then.
     gc.freeze()
     if server.should_exit:

@@ -47,7 +47,7 @@ def home(context: RequestContext) -> Response:
     book, rows = context.book, []
     for assignment in context.assignments():
         split = student_split(book, assignment.name, context.who, context.arrived)
-        (mark,) = context.visible(assignment.name, class_marks(book, assignment.name, split, context.who))
+        (mark,) = context.as_shown(assignment.name, class_marks(book, assignment.name, split, context.who))
         late = Schedule(book, assignment.name).lateness_at(context.who, context.arrived)
         better = _better_attempt(context, assignment.name)
         rows.append((assignment, mark, context.state(assignment.name), late, better))
@@ -56,7 +56,7 @@ def home(context: RequestContext) -> Response:
 
 def _history(context: RequestContext, name: str) -> list[Mark]:
     """The provisional mark of each of the student's attempts, oldest first."""
-    return context.visible(name, attempt_marks(context.book, name, "quiz", context.book.attempts(name, context.who)))
+    return context.as_shown(name, attempt_marks(context.book, name, "quiz", context.book.attempts(name, context.who)))
 
 
 def _better_attempt(context: RequestContext, name: str) -> tuple[int, Mark] | None:
@@ -137,7 +137,7 @@ def attempt_page(context: RequestContext) -> ResponseOrWait:
     completion = queue.completion(attempt, split)
     if completion and context.may_wait:
         return completion
-    (mark,) = context.visible(name, attempt_marks(book, name, split, [attempt]))
+    (mark,) = context.as_shown(name, attempt_marks(book, name, split, [attempt]))
     receipt, better = _receipt(context, attempt), _better_attempt(context, name) if counts else None
     if context.bearer is not None:
         return json_reply(receipt | _verdict(mark, split) | {"attempt_worth_more": better and better[0]})

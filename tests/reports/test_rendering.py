@@ -35,6 +35,7 @@ def prose(text, *pictures):
         ("```python\nreturn 1\n```", '<pre><code><span class="k">return</span>'),
         ("a | b\n-|-\n1 | 2", "<td>2</td>"),
         ("a | b\n-|-\n$P(y|x)$ | $\\|w\\|$", '<mi>x</mi><mo stretchy="false">)</mo></mrow></math></td>\n<td><math'),
+        ("a | b\n-|-\n$\\left|x\\right|$ | $$|y|$$", "<mi>y</mi>"),
         ("a | b\n-|-\n$5 | $6", "<td>$6</td>"),
         ("a | b\n-|-\n1 | 2 | surplus", "It was typed as"),
         ("$a \\not= b$", "\N{NOT EQUAL TO}"),

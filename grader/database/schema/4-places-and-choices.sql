@@ -8,3 +8,6 @@ UPDATE choices SET by_staff = 1 WHERE (
     WHERE log.assignment = choices.assignment AND log.student = choices.student AND kind = 'attempt chosen'
     ORDER BY log.id DESC LIMIT 1
 );
+
+-- For finding an assignment's newest attempts without reading those of the others.
+CREATE INDEX attempts_by_assignment ON attempts (assignment);
