@@ -37,7 +37,7 @@ _PICTURE_TYPES = {
 # Where Markdown or HTML may name a picture: in an address of its own, or after `](`, `](<` or `src="`.
 _PICTURE_SOURCE = re.compile(
     r"""data:image/[\w+]+;base64,[\w+/=]++"""
-    r"""|(?:(?<=\]\()|(?<=\]\(<)|(?<=src=["']))[^"<>\n]{1,300}?\.(?i:png|jpe?g|gif|webp|svg)\b"""
+    r"""|(?:(?<=\]\()|(?<=\]\(<)|(?<=src=["']))[^]["<>\n]{1,300}?\.(?i:png|jpe?g|gif|webp|svg)\b"""
     r"""|attachment:[^\s"'<>()]{1,300}+"""
 )
 _TERMINAL_COLOUR = re.compile(r"\x1b\[[\d;]*+m")
@@ -135,23 +135,21 @@ def _output_pieces(output: Any) -> Iterator[Piece]:
     output = _table(output)
     data = _table(output.get("data"))
     html = _joined(data.get("text/html"))
-    # A model's diagram and an interactive plot mean nothing without their styles and scripts.
-    needs_script = "sk-top-container" in html or ("<script" in html and "<table" not in html)
+    # A model's diagram means nothing without its styles, and an interactive plot nothing without its script.
+    is_diagram = "sk-top-container" in html
+    needs_script = "<script" in html and "<table" not in html and not is_diagram
+    markup = _with_pictures("html", "" if is_diagram or needs_script else html, lambda _: "")
     if output.get("output_type") == "error":
         yield _printed(f"{_joined(output.get('ename'))}: {_joined(output.get('evalue'))}")
     elif output.get("output_type") == "stream":
         yield from [_printed(output.get("text"))] * (output.get("name") != "stderr")
     elif picture := _picture(data):
         yield Piece("picture", picture)
-    elif (
-        html
-        and not needs_script
-        and len((piece := _with_pictures("html", html, lambda _: "")).text) <= MAX_PIECE_CHARACTERS
-    ):
-        yield replace(piece, text=nh3.clean(piece.text))
+    elif 0 < len(markup.text) <= MAX_PIECE_CHARACTERS:
+        yield replace(markup, text=nh3.clean(markup.text))
     elif prose := _joined(data.get("text/markdown") or data.get("text/latex")):
         yield _with_pictures("markdown", prose, lambda _: "")
-    elif "text/plain" in data:
+    elif "text/plain" in data and not needs_script:
         yield _printed(data["text/plain"])
     elif data:
         yield Piece("remark", "An interactive output cannot be shown here. Download the notebook to see it.")

@@ -28,8 +28,8 @@ def why_no_attempt(assignment: Assignment, wanted: Wanted, work: Work, originals
 def _cause(assignment: Assignment, wanted: Wanted, work: Work) -> str:
     released = {
         _squeezed(assignment, path.name, path.read_bytes())
-        for path in assignment.release_dir.glob("*.*")
-        if code_suffix(path.name)
+        for path in assignment.release_dir.rglob("*.*")
+        if code_suffix(path.name) and "selfcheck" not in path.parts
     }
     own = {name: content for name, content in work.files.items() if name == work.entry or name.endswith(".py")}
     if all(_squeezed(assignment, *file) in released for file in own.items()):

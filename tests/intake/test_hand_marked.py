@@ -43,13 +43,22 @@ def test_plots_are_found_in_a_large_notebook_inside_a_zip(homework):
 def test_pasted_pictures_are_shown_and_a_missing_output_is_named(homework):
     names = ["my photo.png", "Screen Shot (1).png", "titled.jpg", "0a1b-2c"]
     pasted = prose(
-        "![a](attachment:my%20photo.png) ![b](<attachment:Screen Shot (1).png>) ![c](attachment:titled.jpg 'Mine')"
+        "[See](https://example.org) ![a](attachment:my%20photo.png)"
+        " ![b](<attachment:Screen Shot (1).png>) ![c](attachment:titled.jpg 'Mine')"
         f" ![d](attachment:0a1b-2c) ![e](data:image/png;base64,{png(2)})"
     )
     pasted["attachments"] = {name: {"image/png": png()} for name in names}
     found = handed_in(homework, "means.ipynb", work(pasted))
     assert rendered(found.answer("why").pieces).count('<img src="data:image/png') == 5
     assert found.answer("plot").pieces[-1] == NO_OUTPUT
+
+
+def test_an_output_that_needs_a_script_is_named_and_a_models_diagram_is_its_text(homework):
+    outputs = [
+        shown("text/html", html) for html in ("<script>draw()</script>", '<div class="sk-top-container"><table>')
+    ]
+    _, interactive, model = handed_in(homework, "means.ipynb", work("Because.", *outputs)).answer("plot").pieces
+    assert "interactive output" in interactive.text and model == Piece("printed", "<an output>")
 
 
 def test_a_script_in_place_of_a_notebook_is_read_whole(homework):

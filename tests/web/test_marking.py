@@ -12,6 +12,7 @@ from grader.gradebook.marks import class_marks
 from grader.gradebook.store import Gradebook, read_log
 from grader.reports.feedback import write_pages
 from grader.web import answer_queue
+from tests.helpers import edit
 from tests.web.harness import press
 from tests.web.written import give, hand_in, items, png, points, shown
 
@@ -369,3 +370,12 @@ def test_the_site_the_feedback_pages_and_every_export_show_the_same_totals(essay
     with Theirs(f"sqlite:///{root}/exports/gradebook.db") as theirs:
         found = {who: theirs.find_submission("means", who) for who in expected}
         assert {who: one.score - one.late_submission_penalty for who, one in found.items()} == expected
+
+
+def test_a_maximum_that_changes_midway_is_named_and_rubric_marks_can_follow_it(essays, grader_cli):
+    give(essays, hand_in(essays, "s1", ANSWERS[0]), "Correct")
+    edit(essays.course.root / "solutions/means/means.ipynb", '"points": 5', '"points": 6')
+    assert "under the header “why / 6”" in essays.terminal("ta").get("/staff/means/marking").text
+    (essays.course.root / "marks.csv").write_text("id,why / 6\ns2,0\n")
+    assert grader_cli("marks", "import", "means", "marks.csv", cwd=essays.course.root).returncode == 0
+    assert points(essays) == {"s1": 6, "s2": 0}
