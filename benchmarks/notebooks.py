@@ -44,7 +44,7 @@ def main(corpus: Path, names: list[str]) -> int:
     print("assignment   count  module s  notebook s  ratio  worst  same marks")
     with tempfile.TemporaryDirectory() as root:
         course = init_course(Path(root))
-        for name in names or course.assignment_names():
+        for name in names or [one for one in course.assignment_names() if (corpus / one).is_dir()]:
             assignment = course.assignment(name)
             job = describe_job(assignment, "quiz", confine=True)
             # The first submission also pays for the examples and the reference's answers.

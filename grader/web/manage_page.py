@@ -184,5 +184,7 @@ def fill_in(context: RequestContext) -> Response:
             )
         except UsageError as error:
             raise UsageError(str(error).replace(str(path), file.filename or "")) from None
+    outcome.left_out = [(who, why.replace(path.name, file.filename or "")) for who, why in outcome.left_out]
+    outcome.notes = [note.replace(path.name, file.filename or "") for note in outcome.notes]
     encoded = base64.b64encode(content).decode()
     return context.tab("filled.html", outcome=outcome, content=encoded, file_name=f"{assignment.name}-{kind}{suffix}")

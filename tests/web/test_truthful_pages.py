@@ -48,6 +48,13 @@ def on_time_then_overdue(site, book, who, source):
     lateness.set_late_policy(book, "means", LatePolicy(10, cap=10))
 
 
+def test_a_wrong_file_is_refused_beside_the_mark_that_it_leaves_alone(site, visit):
+    site.hand_in("s1", "quiz=1.2")
+    upload(page := visit("s1", "/assignments/means"), b"print('last week')", "lab.py")
+    expect(page.get_by_role("alert")).to_contain_text("lab.py has no code for anything that this assignment asks for")
+    says(page, "4 / 4", "9 of 10 uploads left")
+
+
 def test_a_late_upload_is_warned_of_before_and_noted_afterwards(site, book, visit):
     on_time_then_overdue(site, book, "s1", "quiz=1.2")
     says(visit("s1", "/"), "past due")
