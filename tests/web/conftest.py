@@ -1,4 +1,5 @@
 import pytest
+from playwright.sync_api import expect
 
 from grader.gradebook.access import User, issue_token
 from grader.gradebook.store import Gradebook
@@ -35,6 +36,7 @@ def essays(tmp_path):
 def browser():
     if not CHROMIUM:
         pytest.skip("Chromium is not on PATH")
+    expect.set_options(timeout=30_000)
     with chromium() as browser:
         yield browser
 

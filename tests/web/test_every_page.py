@@ -117,6 +117,9 @@ def faults_of(page, width, name):
 def test_every_page_opens_and_fits_the_screen(essays, open_page, browser, width):
     visits, size = fill(essays), {"width": width, "height": 800}
     pages = {who: open_page(essays, who, viewport=size) for who in visits}
+    for page in pages.values():
+        # A page that reloads itself would cut in on the next visit.
+        page.add_init_script("window.setInterval = () => 0")
     (stranger := browser.new_page(viewport=size)).goto(essays.address)
     faults = faults_of(stranger, width, "0-sign-in")
     for stage in stages(essays):

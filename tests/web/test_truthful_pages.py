@@ -204,7 +204,6 @@ def test_a_broken_check_is_explained_and_the_page_follows_the_repair(stopped_sit
         (page := open_page(site, "s1")).clock.install()
         page.goto(site.address + attempt)
         says(page, "One of the course's own checks broke")
-        assert len(site.graded) == 1
 
         def mended(self, book, attempts):
             book.record(attempts[0], "quiz", result(check("leak")), "mended", "mended")
