@@ -20,7 +20,7 @@ from grader.reports.differences import differences
 from grader.reports.feedback import refresh_pages
 from grader.reports.rendering import rendered
 from grader.web.answer_queue import AnswerGroup, ClassAnswers, count_students, most_alike
-from grader.web.forms import RefusedForm
+from grader.web.forms import RefusedForm, tidy
 from grader.web.marking_pages import file_address, named_attempt, named_part
 from grader.web.request_context import RequestContext, row_id
 
@@ -137,7 +137,7 @@ def _precedent(
 
 def _description(decision: Decision | None) -> str:
     """What a page sends back, to show which mark it replaces. It does not change when the rubric's wording does."""
-    return f"{decision.items} {decision.adjustment} {decision.comment}".strip() if decision else ""
+    return tidy(f"{decision.items} {decision.adjustment} {decision.comment}") if decision else ""
 
 
 def _is_as_seen(context: RequestContext, decision: Decision | None) -> bool:

@@ -8,6 +8,7 @@ import zipfile
 
 from playwright.sync_api import expect
 
+from grader.gradebook.by_hand import mark_part
 from grader.gradebook.marks import class_marks
 from grader.gradebook.store import Gradebook, read_log
 from grader.reports.feedback import write_pages
@@ -379,3 +380,13 @@ def test_a_maximum_that_changes_midway_is_named_and_rubric_marks_can_follow_it(e
     (essays.course.root / "marks.csv").write_text("id,why / 6\ns2,0\n")
     assert grader_cli("marks", "import", "means", "marks.csv", cwd=essays.course.root).returncode == 0
     assert points(essays) == {"s1": 6, "s2": 0}
+
+
+def test_an_imported_mark_with_a_comment_of_several_lines_can_be_changed(essays, open_page):
+    attempt = hand_in(essays, "s1", ANSWERS[0])
+    with Gradebook(essays.course) as book:
+        mark_part(book, "means", "why", 5, {"s1": (3, "Good.\r\nBut short.")})
+    (page := open_page(essays, "ta")).goto(f"{essays.address}/staff/means/answer?part=why&attempt={attempt}")
+    page.get_by_label("Points to add").fill("4")
+    keys(page, "Enter")
+    assert points(essays) == {"s1": 4}
