@@ -15,6 +15,7 @@ from grader.datasets import store
 from grader.datasets.dataset import Dataset, Rows
 from grader.datasets.kinds import data_kind
 from grader.datasets.kinds.kind import DataKind, Examples
+from grader.datasets.metric import Metric
 from grader.datasets.released import OtherRows, as_frame, other_rows, released_tables
 from grader.runtime.notebook.tables import FOLD, Tables
 
@@ -25,8 +26,9 @@ class CheckContext:
     def __init__(self, assignment: Assignment, split: Split, salt: str = "") -> None:
         self.assignment, self.split, self._salt = assignment, split, salt
         self.other_rows, self.sealed_holdout = cache(self._other_rows), cache(self._sealed_holdout)
+        self.holdout_split = cache(self._holdout_split)
         self.reference = Reference(assignment, lambda: self.tables)
-        self.sealed_split = cache(lambda split, scorer="": SealedSplit(assignment, self.dataset, split, scorer))
+        self._sealed_splits: dict[tuple[Split, str, str], SealedSplit] = {}
 
     def seed(self, purpose: str) -> int:
         return self.assignment.seed("examples", self.split, self._salt, purpose)
@@ -34,6 +36,14 @@ class CheckContext:
     @cached_property
     def dataset(self) -> Dataset:
         return store.load(self.assignment)
+
+    def sealed_split(self, split: Split, subject: str = "", default_metric: str = "") -> SealedSplit:
+        """Subjects with the same metric share one, since it holds a copy of the data."""
+        key = split, self.assignment.config.subjects[subject].metric if subject else "", default_metric
+        if key not in self._sealed_splits:
+            metric = Metric(self.assignment, self.dataset.train.y, subject, default_metric)
+            self._sealed_splits[key] = SealedSplit(self.assignment, self.dataset, split, metric)
+        return self._sealed_splits[key]
 
     @cached_property
     def tables(self) -> Tables | None:
@@ -45,19 +55,25 @@ class CheckContext:
         assert self.tables
         return other_rows(self.tables, self.seed(f"other rows {draw}"), is_harsh=draw < 2)
 
-    def _sealed_holdout(self, split: Split) -> tuple[SealedSplit, Tables]:
-        """For a whole run: the released training file, and the sealed rows as the holdout, with made-up labels."""
+    def _holdout_split(self, split: Split, subject: str) -> SealedSplit:
+        """For a whole run, which learns from the released training file alone."""
         tables, dataset = self.tables, self.dataset
         assert tables
         train = Rows(
             tables.train[dataset.train.X.columns], np.asarray(tables.train[dataset.target], dataset.train.y.dtype)
         )
-        half = SealedSplit(self.assignment, replace(dataset, train=train), split)
+        metric = Metric(self.assignment, train.y, subject)
+        return SealedSplit(self.assignment, replace(dataset, train=train), split, metric)
+
+    def _sealed_holdout(self, half: SealedSplit) -> Tables:
+        """The files of such a run: the sealed rows are the holdout, with made-up labels."""
+        tables, dataset = self.tables, self.dataset
+        assert tables
         frames = [
             as_frame(rows, dataset.target) for rows in half.disguised_rows(self.assignment.seed("made-up labels"))
         ]
         folds = {FOLD: tables.train[FOLD]} if tables.columns.has_folds else {}
-        return half, replace(tables, train=frames[0].assign(**folds), holdout=frames[1])
+        return replace(tables, train=frames[0].assign(**folds), holdout=frames[1])
 
     @cached_property
     def notebook_tests(self) -> NotebookTests:

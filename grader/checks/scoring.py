@@ -5,10 +5,10 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from typing import Any
 
-from grader.checks.metric import Outputs
 from grader.checks.sealed_score import GroupScore, SealedScore
 from grader.checks.sealed_split import ALL, SealedSplit, rounded
 from grader.checks.thresholds import REFERENCE, Thresholds, Tier, sampling_error, threshold
+from grader.datasets.metric import Outputs
 from grader.runtime.faults import CannotJudge, Mistake
 from grader.runtime.subject import Subject
 
@@ -65,11 +65,7 @@ def reaches_tier(ask: Ask, half: SealedSplit, thresholds: Thresholds, tier: Tier
 
 
 def _record(half: SealedSplit, outputs: Outputs, steps: dict[str, float], subject: Subject) -> float:
-    try:
-        score = half.score(outputs)
-    except ValueError:
-        score = math.nan
-    if not math.isfinite(score):
+    if not math.isfinite(score := half.judged_score(outputs)):
         raise Mistake(
             f"The results on the sealed rows have no finite {half.metric.label}.",
             "Check that they are on the target's scale, and that probabilities have one column per class.",
@@ -102,7 +98,8 @@ def _require(
         goal = f"To match {rival} it must be {goal_score:g} or {'less' if metric.lower_is_better else 'more'}."
         if goal_score == shown:
             goal = f"That misses what it takes to match {rival}, by less than the rounding."
-        tamed = ", after limiting predictions far outside the targets' range" if abs(exact - shown) > 10 * step else ""
+        is_tamed = abs(metric.as_reported(score) - shown) > 10 * step
+        tamed = ", after limiting predictions far outside the targets' range" * is_tamed
         message = (
             f"On the sealed split your {metric.label} is {shown:g}{tamed}. {goal}"
             f" Figures are rounded to {step:g}, so that they show no single label."

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
-from grader.checks.metric import Metric, Outputs
 from grader.checks.sealed_score import GroupScore
 from grader.course.folder import Assignment, Split
 from grader.datasets.dataset import MIN_HALF_ROWS, Dataset, Rows
 from grader.datasets.kinds import data_kind
+from grader.datasets.metric import Metric, Outputs
 from grader.runtime.compare import as_array, flattened
 from grader.runtime.faults import Crash, Mistake
 from grader.runtime.rpc import operations
@@ -29,19 +29,21 @@ _REPRODUCE = "Fit on all of data/train.csv, and predict for rows that it does no
 class SealedSplit:
     """`X` and `y` are the training rows, and `query` the sealed ones, all under secret ids. Labels stay private."""
 
-    def __init__(self, assignment: Assignment, dataset: Dataset, split: Split, scorer: str = "") -> None:
+    def __init__(self, assignment: Assignment, dataset: Dataset, split: Split, metric: Metric) -> None:
         train, half, kind = dataset.train, dataset.half(split), data_kind(assignment)
-        disguise = kind.disguise(dataset, assignment.seed("relabel"))
+        disguise = self._disguiser(assignment, dataset)
         self.split, self._train, self._half, self._disguise = split, train, half, disguise
         self._features: Callable[[Rows], Any] = lambda rows: kind.given(disguise(rows))
         self.groups = {ALL: np.ones(len(half), dtype=bool), **kind.sealed_groups(train, half)}
         self.y, self.query = train.y, self._features(half)
         self._labels = half.y
-        self._rows = {name: slice(None) if name == ALL else np.flatnonzero(mask) for name, mask in self.groups.items()}
-        self.metric = Metric(assignment, train.y, scorer)
+        self.metric = metric
         if self.metric.classes is None:
             low, high = float(train.y.min()), float(train.y.max())
             self._bounds = (low - (high - low) / 2, high + (high - low) / 2)
+
+    def _disguiser(self, assignment: Assignment, dataset: Dataset) -> Callable[[Rows], Rows]:
+        return data_kind(assignment).disguise(dataset, assignment.seed("relabel"))
 
     @cached_property
     def X(self) -> Any:
@@ -96,6 +98,10 @@ class SealedSplit:
                 scores.append(self.score(outputs, rows) - (self.score(rival, rows) if rival else 0.0))
         return float(np.nanstd(scores or [0.0]) * math.sqrt(size / len(self)))
 
+    def trivial_score(self, like: Outputs) -> float:
+        """That of a model which ignores X, and answers in the same form."""
+        return self.score(self.metric.trivial(next(iter(like)), len(self)))
+
     def score(self, outputs: Outputs, rows: Any = slice(None)) -> float:
         return self.metric.score(self._labels[rows], {name: array[rows] for name, array in outputs.items()})
 
@@ -114,23 +120,45 @@ class SealedSplit:
                     if "decision_function" in worst:
                         worst["decision_function"].reshape(len(labels), -1)[0, 0] = 1e9
                 scores = [self.metric.score(np.concatenate([[label], labels[1:]]), worst) for label in extremes]
+                if not np.isfinite(scores).all():
+                    continue
                 step = _round_step(max(float(np.ptp(scores)), abs(scores[0]) / 2000, 1e-9))
                 # An error that would round to zero is not shown at all.
                 if not self.metric.lower_is_better or step <= max(-self.score(outputs, mask), 1e-6):
                     steps[name] = step
         return steps
 
+    def clipped(self, outputs: Outputs) -> Outputs:
+        """With wild predictions brought near the targets' range, or else `outputs` itself."""
+        if self.metric.classes is not None:
+            return outputs
+        tame = outputs["predict"].clip(*self._bounds)
+        return outputs if np.array_equal(tame, outputs["predict"]) else {"predict": tame}
+
+    def judged_score(self, outputs: Outputs) -> float:
+        """The score that is held against the thresholds. It is NaN if the metric has no value."""
+        return self._score_or_nan(outputs, slice(None))
+
+    def _score_or_nan(self, outputs: Outputs, rows: Any) -> float:
+        try:
+            return self.score(outputs, rows)
+        except ValueError:
+            return math.nan
+
     def figures(self, outputs: Outputs, steps: dict[str, float]) -> list[GroupScore]:
         """The shown figures clip wild predictions. Otherwise one such prediction would reveal its row's label."""
-        tame = outputs if self.metric.classes is not None else {"predict": outputs["predict"].clip(*self._bounds)}
-        is_tame = tame is outputs or np.array_equal(tame["predict"], outputs["predict"])
-        found = []
+        tame, found = self.clipped(outputs), []
+
+        def reported(given: Outputs, rows: Any) -> float | None:
+            score = self._score_or_nan(given, rows)
+            return self.metric.as_reported(score) if math.isfinite(score) else None
+
         for name, mask in self.groups.items():
-            rows, count = self._rows[name], int(np.count_nonzero(mask))
-            exact = self.metric.as_reported(self.score(outputs, rows)) if count else None
-            shown = None
-            if name in steps and exact is not None:
-                shown = rounded(exact if is_tame else self.metric.as_reported(self.score(tame, rows)), steps[name])
+            rows, count = slice(None) if name == ALL else mask, int(np.count_nonzero(mask))
+            shown = exact = reported(outputs, rows) if count else None
+            if name in steps and tame is not outputs:
+                shown = reported(tame, rows)
+            shown = rounded(shown, steps[name]) if name in steps and shown is not None else None
             found.append(GroupScore(name=name, rows=count, shown=shown, exact=exact, step=steps.get(name)))
         return found
 

@@ -4,17 +4,19 @@ import hashlib
 import math
 from collections.abc import Callable
 from contextlib import suppress
-from itertools import pairwise
+from itertools import pairwise, product
+from typing import Any
 
 import msgspec
 import numpy as np
 
-from grader.checks.metric import Outputs
 from grader.checks.sealed_split import SealedSplit
 from grader.checks.versions import versions
 from grader.course.config import SubjectConfig, config_error
 from grader.course.folder import Assignment, Split, write_atomically
+from grader.datasets.metric import Outputs
 from grader.errors import UsageError
+from grader.progress import tracked
 
 SPLITS: tuple[Split, Split] = ("quiz", "test")
 # The name of the one tier of a subject that has no anchors.
@@ -62,12 +64,12 @@ def thresholds(
         return msgspec.json.decode(path.read_bytes(), type=Thresholds)
     halves = {split: half(split) for split in SPLITS}
     try:
-        found = _compute(assignment.config.subjects[subject], halves, predict)
+        found = _compute(subject, assignment.config.subjects[subject], halves, predict)
     except UsageError:
         raise
     except Exception as error:
         cause = f"a reference model cannot be scored on the sealed split ({getattr(error, 'message', error)})"
-        remedy = "Correct that model, choose a `data.metric` that suits it, or set `sealed = false`."
+        remedy = "Correct that model, choose a `metric` that suits it, or set `sealed = false`."
         raise config_error(assignment.config_path, f"subjects.{subject}", cause, remedy) from None
     for other in assignment.data_dir.glob("thresholds-*.json"):
         if key not in other.name:
@@ -76,22 +78,33 @@ def thresholds(
     return found
 
 
-def _compute(config: SubjectConfig, halves: dict[Split, SealedSplit], predict: Predict) -> Thresholds:
+def with_seed(model: Any, seed: int | None) -> bool:
+    """Give the model this seed, if there is one. Returns False if it takes none."""
+    names = model.get_params() if seed is not None and hasattr(model, "get_params") else ()
+    if seeded := [name for name in names if name.rpartition("__")[2] in ("random_state", "seed")]:
+        model.set_params(**dict.fromkeys(seeded, seed))
+    return seed is None or bool(seeded)
+
+
+def _compute(subject: str, config: SubjectConfig, halves: dict[Split, SealedSplit], predict: Predict) -> Thresholds:
     names = config.tiers or [REFERENCE]
-    outputs = [predict(name, None) for name in names]
+    # Where values are prescribed, so is the seed.
+    other_seeds = range(1, 1 if config.match and not config.tiers else 1 + _OTHER_SEEDS)
+    fits = list(product(names, [None, *other_seeds]))
+    predicted = {fit: predict(*fit) for fit in tracked(fits, len(fits), f"Thresholds of {subject}")}
+    outputs = [predicted[name, None] for name in names]
     tiers: list[Tier] = []
     for place, name in enumerate(names):
         own, neighbours = outputs[place], [*outputs[max(place - 1, 0) : place], *outputs[place + 1 : place + 2]]
-        # Where values are prescribed, so is the seed.
-        seeds = (
-            [] if config.match and not config.tiers else [predict(name, seed) for seed in range(1, 1 + _OTHER_SEEDS)]
-        )
+        seeds = [predicted[name, seed] for seed in other_seeds]
         errors = [
             [sampling_error(half, own[split], other[split]) for split, half in halves.items()] for other in neighbours
         ]
         errors = errors or [[sampling_error(half, own[split]) for split, half in halves.items()]]
         error = min(math.sqrt(np.mean(np.square(both))) for both in errors)
         scores = {split: [half.score(one[split]) for one in (own, *seeds) if one] for split, half in halves.items()}
+        if not np.isfinite(np.concatenate(list(scores.values()))).all():
+            raise ValueError(f"the {halves['quiz'].metric.label} of {name} is not finite")
         tier = Tier(
             name,
             {s: found[0] for s, found in scores.items()},
@@ -105,7 +118,7 @@ def _compute(config: SubjectConfig, halves: dict[Split, SealedSplit], predict: P
     return Thresholds(
         tiers,
         {split: half.rounding_steps(top[split]) for split, half in halves.items()},
-        {split: half.score(half.metric.trivial(next(iter(top[split])), len(half))) for split, half in halves.items()},
+        {split: half.trivial_score(top[split]) for split, half in halves.items()},
         any((array == array[0]).all() for one in outputs for array in one["quiz"].values()),
     )
 

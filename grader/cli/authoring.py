@@ -6,12 +6,13 @@ from typing import Annotated
 
 import typer
 
-from grader.cli.console import say, tracked
+from grader.cli.console import say
 from grader.cli.options import Jobs, SomeAssignment
 from grader.course.folder import Course
 from grader.errors import UsageError
 from grader.grading.batch import CourseCodeGrader
 from grader.grading.pool import Pool
+from grader.progress import tracked
 from grader.release.publish import makes_notebooks
 from grader.verify import mutation, run, verdicts
 from grader.workflows import importing, releasing

@@ -2,10 +2,7 @@
 
 import re
 import sys
-from collections.abc import Iterable
-from typing import TypeVar
 
-_T = TypeVar("_T")
 # Control characters other than newline, and the marks that reorder text.
 _UNPRINTABLE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -34,13 +31,3 @@ def show_table(header: list[str], rows: list[list[object]], title: str = "") -> 
     for row in rows:
         table.add_row(*(Text(printable(cell).replace("\n", " ")) for cell in row))
     Console(width=None if sys.stdout.isatty() else 160).print(table)
-
-
-def tracked(steps: Iterable[_T], total: int, label: str) -> Iterable[_T]:
-    """Iterate over `steps`, with a progress bar if a person is watching."""
-    if not sys.stderr.isatty():
-        return steps
-    from rich.console import Console
-    from rich.progress import track
-
-    return track(steps, label, total, console=Console(stderr=True), transient=True)

@@ -14,7 +14,7 @@ from typing import Annotated, cast
 import typer
 
 from grader.checks.versions import changes
-from grader.cli.console import say, show_table, tracked, warn
+from grader.cli.console import say, show_table, warn
 from grader.cli.moves import showing_moves
 from grader.cli.options import AssignmentName, Final, Jobs, NoSandbox, Reason, Scheduler, TrustedNetwork
 from grader.course.folder import Assignment, Course, Split
@@ -25,6 +25,7 @@ from grader.gradebook.states import STATE_MEANINGS, AssignmentState, set_state, 
 from grader.gradebook.store import Attempt, Gradebook
 from grader.grading.result import CheckResult
 from grader.platforms.gradescope import autograder
+from grader.progress import tracked
 from grader.reports.exports.plain import results_json
 from grader.reports.feedback import write_pages
 from grader.workflows.closing import state_after_final_grading, without_final_marks

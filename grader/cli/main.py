@@ -11,6 +11,7 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
+from grader import progress
 from grader.cli.console import warn
 from grader.errors import UsageError
 
@@ -98,6 +99,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    progress.show()
     try:
         build_app()(prog_name="grader")
     except SystemExit as stop:

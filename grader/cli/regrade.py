@@ -7,12 +7,13 @@ from typing import Annotated
 
 import typer
 
-from grader.cli.console import say, tracked
+from grader.cli.console import say
 from grader.cli.options import AssignmentName, Final, Jobs, NoSandbox, Quiz, Scheduler, Student, TrustedNetwork
 from grader.course.folder import Course, Split
 from grader.errors import UsageError, listing
 from grader.gradebook.store import Gradebook
 from grader.grading.result import CheckResult
+from grader.progress import tracked
 from grader.workflows import regrading
 from grader.workflows.marking import Marker, open_pool
 

@@ -13,7 +13,9 @@ import msgspec
 from grader.errors import UsageError
 
 RMSE = "neg_root_mean_squared_error"
-TRAINING_FILE, HOLDOUT_FILE = "data/train.csv", "data/holdout.csv"
+TRAINING_FILE, HOLDOUT_FILE, QUERY_FILE = "data/train.csv", "data/holdout.csv", "data/query.csv"
+# The `kind` of a subject that is a file of predictions, and not code.
+PREDICTION_FILE = "file"
 
 # Limits on a submission that no assignment needs to change.
 MAX_THREADS = 64
@@ -83,6 +85,7 @@ class SubjectConfig(ConfigTable, frozen=True):
     skip_rules: list[str] = []
     avoid: list[str] = []
     sealed: bool = True
+    metric: str = ""
     margin: Annotated[float, msgspec.Meta(ge=0, lt=1)] = 0.002
     tiers: list[str] = []
 

@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from grader.course.config import Config, config_error, read_config, read_toml
+from grader.course.config import PREDICTION_FILE, Config, config_error, read_config, read_toml
 from grader.course.notebook import ReferenceNotebook, read_notebook, with_declared_parts
 from grader.errors import UsageError
 
@@ -188,8 +188,22 @@ class Assignment:
 
     @property
     def work_file(self) -> str:
-        """The name of the file that students hand in."""
+        """The name of the module or notebook that students hand in, if it `has_code`."""
         return f"{self.name}.{'ipynb' if self.notebook else 'py'}"
+
+    @property
+    def prediction_files(self) -> dict[str, str]:
+        """The name of each file of predictions that students hand in, by its subject."""
+        return {name: f"{name}.csv" for name, one in self.config.subjects.items() if one.kind == PREDICTION_FILE}
+
+    @property
+    def has_code(self) -> bool:
+        """False for a contest that takes predictions alone. It has neither a reference nor a starter."""
+        return bool(self.notebook) or len(self.prediction_files) < len(self.config.subjects)
+
+    @property
+    def files_to_hand_in(self) -> list[str]:
+        return [*[self.work_file] * self.has_code, *self.prediction_files.values()]
 
     @property
     def libraries(self) -> list[str]:
@@ -211,7 +225,7 @@ class Assignment:
     @property
     def reference_path(self) -> Path:
         path = self.solution_dir / self.work_file
-        if not path.is_file():
+        if self.has_code and not path.is_file():
             raise UsageError(f"{path} is missing. Put the reference solution there.")
         return path
 

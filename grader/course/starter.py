@@ -14,7 +14,7 @@ def reference_source(assignment: Assignment) -> str:
     if assignment.notebook:
         return as_text(assignment.notebook.solved)
     try:
-        return assignment.reference_path.read_text("utf-8-sig")
+        return assignment.reference_path.read_text("utf-8-sig") if assignment.has_code else ""
     except UnicodeDecodeError as error:
         raise UsageError(f"{assignment.reference_path} is not UTF-8 ({error.reason}). Save it as UTF-8.") from None
 
@@ -22,7 +22,7 @@ def reference_source(assignment: Assignment) -> str:
 def starter_source(assignment: Assignment) -> str:
     if assignment.notebook:
         return as_text(assignment.notebook.starter)
-    return cut(reference_source(assignment), assignment.reference_path).starter
+    return cut(reference_source(assignment), assignment.reference_path).starter if assignment.has_code else ""
 
 
 def as_work_file(assignment: Assignment, source: str) -> tuple[str, bytes]:

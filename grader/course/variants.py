@@ -24,6 +24,8 @@ class Variant(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     # The edits apply from this text onwards, for example "class ItemMeanRS".
     after: str = ""
     file: str = ""
+    # The model in anchors.py that makes its files of predictions, if not that of the top tier.
+    anchor: str = ""
     # Patterns of the ids of the checks that it must lose, and that it may lose depending on the data.
     fails: list[str] = []
     may_fail: list[str] = []
@@ -51,14 +53,20 @@ def read_variants(assignment: Assignment) -> Variants:
 
 def variant_source(assignment: Assignment, name: str, variant: Variant) -> str:
     path = assignment.solution_dir / variant.file if variant.file else assignment.reference_path
-    listed_in = variants_path(assignment)
     if not path.is_file():
-        raise config_error(listed_in, f"variants.{name}.file", f"{path} is missing", "Correct the path.")
+        raise config_error(
+            variants_path(assignment), f"variants.{name}.file", f"{path} is missing", "Correct the path."
+        )
     source = as_text(read_notebook(path).solved) if path.suffix == ".ipynb" else path.read_text("utf-8-sig")
+    return edited(assignment, name, variant, source, path.name)
+
+
+def edited(assignment: Assignment, name: str, variant: Variant, source: str, file_name: str) -> str:
+    listed_in = variants_path(assignment)
     for old, new in variant.edits:
         start = source.find(variant.after)
         if start < 0 or (found := source.find(old, start)) < 0:
-            cause = f"{variant.after if start < 0 else old!r} is not in {path.name}"
+            cause = f"{variant.after if start < 0 else old!r} is not in {file_name}"
             raise config_error(listed_in, f"variants.{name}", cause, "Bring the edit up to date with that file.")
         source = source[:found] + new + source[found + len(old) :]
     return source

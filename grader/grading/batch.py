@@ -15,7 +15,7 @@ import msgspec
 
 from grader.checks.versions import versions
 from grader.course.config import MAX_SCRATCH_MB
-from grader.course.files import helper_modules
+from grader.course.files import Files, helper_modules
 from grader.course.folder import Assignment, Split
 from grader.course.starter import as_work_file
 from grader.errors import NoConfinement, UsageError
@@ -32,7 +32,8 @@ _MAX_TRIES = 3
 def describe_job(assignment: Assignment, split: Split, *, confine: bool) -> Job:
     course, libraries = assignment.course, tuple(assignment.libraries)
     spelled = msgspec.json.encode(versions(assignment)).decode()
-    return Job(str(course.root), assignment.name, split, spelled, libraries, confine, course_class=type(course))
+    job = Job(str(course.root), assignment.name, split, spelled, libraries, confine, assignment.has_code)
+    return replace(job, course_class=type(course))
 
 
 def grade_all(pool: Pool, job: Job, works: Iterable[tuple[_T, Work]]) -> Iterator[tuple[_T, Result]]:
@@ -85,6 +86,7 @@ class CourseCodeGrader:
 
     def __init__(self, assignment: Assignment, pool: Pool) -> None:
         self.assignment, self._pool = assignment, pool
+        self._predictions: dict[str | None, Files] = {}
 
     @cached_property
     def is_confined(self) -> bool:
@@ -94,10 +96,21 @@ class CourseCodeGrader:
             return False
         return True
 
-    def work_of(self, source: str) -> Work:
-        """`source` as the module or notebook, with the reference's helper modules beside it."""
-        name, content = as_work_file(self.assignment, source)
-        return Work(files=helper_modules(self.assignment) | {name: content}, entry=name)
+    def work_of(self, source: str, anchor: str | None = "") -> Work:
+        """`source` as the module or notebook, with the reference's helper modules beside it.
+
+        Any file of predictions is made by the model `anchor`. By default that is the top tier's; None gives the sample.
+        """
+        assignment, files = self.assignment, Files()
+        if assignment.prediction_files:
+            if anchor not in self._predictions:
+                job = describe_job(assignment, "quiz", confine=self.is_confined)
+                (self._predictions[anchor],) = ask(self._pool, worker.known_files, job, anchor)
+            files = self._predictions[anchor]
+        if not assignment.has_code:
+            return Work(files=files, entry=next(iter(files)))
+        name, content = as_work_file(assignment, source)
+        return Work(files=helper_modules(assignment) | files | {name: content}, entry=name)
 
     def grade(
         self, works: Iterable[tuple[_T, Work]], split: Split = "quiz", salt: str = "", *, fail_fast: bool = False

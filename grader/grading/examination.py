@@ -3,7 +3,7 @@
 import math
 import traceback
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 from msgspec.structs import replace
 
@@ -12,10 +12,11 @@ from grader.checks.scoring import SEALED_SCORE
 from grader.checks.sealed_split import redact_crash
 from grader.grading.result import CheckResult, Outcome, Result
 from grader.grading.suite import Suite
+from grader.intake.submission import Work
 from grader.runtime.contract.loading import crash_hint
 from grader.runtime.faults import CannotJudge, Crash, ForbiddenImport, Mistake, Stopped, is_full_disk, origin
 from grader.runtime.rpc.proxy import DeferredCallFailed
-from grader.runtime.subject import Subject
+from grader.runtime.subject import ProcessSet, Subject
 from grader.sandbox.fork_client import SandboxFailure
 from grader.sandbox.process_set import SandboxProcessSet
 
@@ -26,9 +27,16 @@ _STUDENT_FAULTS = (Mistake, Stopped, CannotJudge)
 
 
 class Examination:
-    def __init__(self, suite: Suite, processes: SandboxProcessSet, reference_passes: Callable[[Check], bool]) -> None:
+    """`processes` is None if the work has no code."""
+
+    def __init__(
+        self, suite: Suite, work: Work, processes: SandboxProcessSet | None, reference_passes: Callable[[Check], bool]
+    ) -> None:
         self._suite, self._processes, self._reference_passes = suite, processes, reference_passes
-        self._subjects = {name: Subject(spec, processes) for name, spec in suite.specs.items()}
+        # The checks of a file ask for no process.
+        self._subjects = {name: Subject(spec, cast(ProcessSet, processes)) for name, spec in suite.specs.items()}
+        for subject in self._subjects.values():
+            subject.handed_in = work.files.get(subject.spec.file)
         self._checks = {check.id: check for check in suite.checks}
         self._results: dict[str, CheckResult] = {}
         # By subject: the check during which it passed a limit. Nothing more of that subject is run.
@@ -39,13 +47,21 @@ class Examination:
         self._faults: list[BaseException] = []
 
     def run(self, mode: str, *, fail_fast: bool = False) -> Result:
+        suite, processes, problem = self._suite, self._processes, "No module or notebook was handed in."
         try:
-            plan = self._processes.plan
+            plan = processes and processes.plan
         except Stopped as stopped:
-            return unloadable(self._suite, f"The file could not be loaded: {stopped}.", mode, was_killed=stopped.killed)
+            plan, processes, problem = None, None, f"The file could not be loaded: {stopped}."
+            self._faults.append(stopped)
+        unloaded = {
+            check.id: _unloaded(suite, check, problem)
+            for check in suite.checks
+            if not plan and not suite.specs[check.subject].file
+        }
         # Sealed rows come last, so that no text that the student is shown can come from a process that has seen them.
-        for check in sorted(self._suite.checks, key=lambda check: check.sees_sealed_rows):
-            self._processes.charge(check.subject)
+        for check in sorted((c for c in suite.checks if c.id not in unloaded), key=lambda c: c.sees_sealed_rows):
+            if processes:
+                processes.charge(check.subject)
             self._results[check.id] = result = self._results.get(check.id) or self._blocked(check) or self._judge(check)
             if result.outcome == "failed":
                 self._failed[check.subject].append(check)
@@ -53,16 +69,19 @@ class Examination:
                 return Result(checks=[result])
         # Asked again, because a computed forbidden import fails its check only when a later check runs into it.
         results = [
-            self._unmet_need(check) or self._forfeited(check) or self._results[check.id] for check in self._suite.checks
+            unloaded.get(check.id) or self._unmet_need(check) or self._forfeited(check) or self._results[check.id]
+            for check in suite.checks
         ]
+        subjects = self._subjects.values()
+        notes = [*plan.notes, *processes.runs.notes()] if plan and processes else []
         return Result(
-            checks=[*results, *_file_rules(self._suite, plan.forbidden.get("", ""))],
-            sealed=[score for subject in self._subjects.values() if (score := subject.cache.get(SEALED_SCORE))],
-            notes=[*plan.notes, *self._processes.runs.notes()],
+            checks=[*results, *_file_rules(suite, plan.forbidden.get("", "") if plan else "")],
+            sealed=[score for subject in subjects if (score := subject.cache.get(SEALED_SCORE))],
+            notes=[*notes, *(note for subject in subjects for note in subject.notes)],
             sandbox=mode,
-            student_seconds=self._processes.student_seconds,
+            student_seconds=processes.student_seconds if processes else 0.0,
             was_killed=any(isinstance(fault, Stopped) and fault.killed for fault in self._faults),
-            disk_was_full=self._processes.met_full_disk or any(map(is_full_disk, self._faults)),
+            disk_was_full=bool(processes and processes.met_full_disk) or any(map(is_full_disk, self._faults)),
         )
 
     def _unmet_need(self, check: Check) -> CheckResult | None:
@@ -104,6 +123,9 @@ class Examination:
         return result
 
     def _run_deferring(self, check: Check, subject: Subject) -> None:
+        if subject.spec.file or not self._processes:
+            check.run(subject)
+            return
         process = self._processes.shared("main")
         process.defers = True
         try:
@@ -224,15 +246,15 @@ def _file_rules(suite: Suite, use: str = "") -> list[CheckResult]:
     return [replace(result, outcome="failed", message=f"The file imports {use}", hint=hint) if use else result]
 
 
-def unloadable(suite: Suite, problem: str, mode: str = "", *, was_killed: bool = False) -> Result:
-    hint = f"Hand in {suite.assignment.work_file}, or one module or notebook that defines the same names."
-    checks = [
-        verdict(check, "blocked", problem, blocked_by=check.needs[0])
-        if check.needs
-        else verdict(check, "failed", problem, hint)
-        for check in suite.checks
-    ]
-    return Result(checks=[*checks, *_file_rules(suite)], sandbox=mode, was_killed=was_killed)
+def _unloaded(suite: Suite, check: Check, problem: str) -> CheckResult:
+    if check.needs:
+        return verdict(check, "blocked", problem, blocked_by=check.needs[0])
+    code = f"{suite.assignment.work_file}, or one module or notebook that defines the same names"
+    return verdict(check, "failed", problem, f"Hand in {suite.specs[check.subject].file or code}.")
+
+
+def unloadable(suite: Suite, problem: str) -> Result:
+    return Result(checks=[*(_unloaded(suite, check, problem) for check in suite.checks), *_file_rules(suite)])
 
 
 def grader_failure(suite: Suite, cause: str, *, disk_was_full: bool = False) -> Result:

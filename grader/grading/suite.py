@@ -86,7 +86,9 @@ class Suite(CheckContext):
             return self._all_checks()
 
     def _all_checks(self) -> list[Check]:
-        custom = HiddenChecks(self, {name: task.calls for name, task in self.tasks.items()}).collect()
+        custom = HiddenChecks(
+            self, {name: task.calls for name, task in self.tasks.items() if not task.spec.file}
+        ).collect()
         checks = []
         for name, task in self.tasks.items():
             first, own = task.prerequisites(), [*self._with_points(task), *(c for c in custom if c.subject == name)]

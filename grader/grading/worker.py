@@ -15,11 +15,12 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from grader.checks.versions import changes, versions
-from grader.course.files import released_files
+from grader.course.files import Files, released_files
 from grader.course.folder import Assignment, Course, Split
 from grader.errors import UsageError
 from grader.grading.result import Result, add_points
 from grader.intake.answers import notes_on_answers
+from grader.intake.entry import code_suffix
 from grader.intake.submission import Work
 from grader.runtime.faults import is_full_disk
 from grader.sandbox.fork_client import ForkClient, SandboxFailure
@@ -37,6 +38,8 @@ class Job:
     versions: str
     libraries: tuple[str, ...] = ()
     confine: bool = True
+    # Without code there is nothing to confine, and no fork server is started.
+    has_code: bool = True
     salt: str = ""
     # Stop at the first lost check, for when only full marks or not matters.
     fail_fast: bool = False
@@ -60,7 +63,7 @@ _graders: dict[Job, "Grader"] = {}
 class Grader:
     """Imports the heavy packages only once its fork server is starting, so that the two load side by side."""
 
-    def __init__(self, job: Job, parent: ForkClient) -> None:
+    def __init__(self, job: Job, parent: ForkClient | None) -> None:
         from grader.grading.suite import Suite
         from grader.sandbox.data_files import DataFiles
 
@@ -69,21 +72,21 @@ class Grader:
         self.suite = Suite(self._assignment, job.split, job.salt)
         self._passed_by_reference: dict[str, bool] = {}
         _ = self.suite.checks
-        tables = self.suite.tables
-        self._data = DataFiles(parent, tables, self.suite.swapped_tables()) if tables else None
+        tables = parent and self.suite.tables
+        self._data = DataFiles(parent, tables, self.suite.swapped_tables()) if parent and tables else None
         self._released = released_files(self._assignment)
         # Otherwise a file that was saved a moment ago would give results under the earlier version's name.
         if changed := changes(json.loads(job.versions), versions(job.open_assignment())):
             raise UsageError(f"While {job.assignment} was being graded, {' and '.join(changed)}. Grade it again.")
-        if job.confine:
-            self._self_test()
+        if parent and job.confine:
+            self._self_test(parent)
 
-    def _self_test(self) -> None:
+    def _self_test(self, parent: ForkClient) -> None:
         from grader.sandbox.selftest import require_confinement
 
         course = self._assignment.course
         secrets = [course.private / "secret", course.gradebook_path, self._assignment.reference_path, Path(__file__)]
-        require_confinement(self.parent, list(map(str, secrets)))
+        require_confinement(parent, list(map(str, secrets)))
 
     def grade(self, work: Work) -> Result:
         from grader.grading.examination import Examination, unloadable
@@ -94,12 +97,14 @@ class Grader:
         config = self._assignment.config
         # Students' own copies come last, and so replace ours, as they do at home.
         work = Work(files=self._released | work.files, entry=work.entry)
+        if not (self.parent and code_suffix(work.entry)):
+            return Examination(self.suite, work, None, self._reference_passes).run("", fail_fast=self._job.fail_fast)
         definitions = [name for name, spec in self.suite.specs.items() if not spec.is_result]
         processes = SandboxProcessSet(
             self.parent, work, definitions, config.limits, config.forbidden, self._data, self.suite.reference.results
         )
         with closing(processes), self.suite.reference.running():
-            examination = Examination(self.suite, processes, self._reference_passes)
+            examination = Examination(self.suite, work, processes, self._reference_passes)
             result = examination.run(self.parent.mode, fail_fast=self._job.fail_fast)
         return replace(result, notes=[*result.notes, *notes_on_answers(self._assignment, work)])
 
@@ -112,17 +117,22 @@ class Grader:
         return self._passed_by_reference[check.id]
 
 
-def grader_for(job: Job) -> Grader:
+def _parent_for(job: Job) -> ForkClient:
     key = (job.libraries, job.confine)
     if key not in _parents or not _parents[key].is_alive:
         if key in _parents:
             _parents[key].close()
         _parents[key] = ForkClient(job.libraries, confine=job.confine)
-    if job not in _graders or _graders[job].parent is not _parents[key]:
+    return _parents[key]
+
+
+def grader_for(job: Job) -> Grader:
+    parent = _parent_for(job) if job.has_code else None
+    if job not in _graders or _graders[job].parent is not parent:
         if len(_graders) >= _MAX_GRADERS:
             del _graders[next(iter(_graders))]
         with _loading_libraries():
-            _graders[job] = Grader(job, _parents[key])
+            _graders[job] = Grader(job, parent)
     return _graders[job]
 
 
@@ -141,7 +151,7 @@ def _loading_libraries() -> Iterator[None]:
 def prepare(job: Job) -> str:
     """Get ready for `job`, and return how its submissions are confined. Raises UsageError if it cannot be done."""
     with warnings.catch_warnings(action="ignore"):
-        return grader_for(job).parent.mode
+        return parent.mode if (parent := grader_for(job).parent) else ""
 
 
 def grade(job: Job, work: Work) -> Result:
@@ -156,7 +166,7 @@ def grade(job: Job, work: Work) -> Result:
                 result = grader.grade(work)
             except (SandboxFailure, OSError) as error:
                 result = grader_failure(grader.suite, traceback.format_exc(), disk_was_full=is_full_disk(error))
-        if grader.parent.is_alive:
+        if not grader.parent or grader.parent.is_alive:
             break
     return result
 
@@ -174,6 +184,12 @@ def anchors(job: Job) -> dict[str, float]:
         for tier in found.tiers
         if tier.name != REFERENCE and ALL in found.steps[split]
     }
+
+
+def known_files(job: Job, anchor: str | None) -> Files:
+    suite = grader_for(job).suite
+    with suite.reference.running():
+        return {name: file for task in suite.tasks.values() for name, file in task.known_files(anchor).items()}
 
 
 def maximum(job: Job) -> float:

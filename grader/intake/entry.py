@@ -9,15 +9,21 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
+from grader.course.config import PREDICTION_FILE
 from grader.course.folder import Assignment
 from grader.course.notebook import TEST_CELL
 from grader.course.starter import starter_source
+from grader.datasets import store
 from grader.errors import UsageError, listing
 from grader.intake.files import Node, Refusal, is_archive
 from grader.runtime.loader.source import DEFINITION, code_texts
 
+if TYPE_CHECKING:
+    from grader.intake.prediction_file import PredictionFile
+
+_TABLE_FILE = re.compile(r"(.+?)(?:\.(?:csv|tsv|txt|xlsx?|ods|numbers))+", re.IGNORECASE | re.DOTALL)
 _CODE_FILE = re.compile(r"(.*)\.(py|ipynb)(?:\.txt|\.json)?", re.IGNORECASE | re.DOTALL)
 _NOISE = re.compile(r'''#[^\n]*|""".*?(?:"""|\Z)|\'\'\'.*?(?:\'\'\'|\Z)''', re.DOTALL)
 _STUB = re.compile(r"raise NotImplementedError.*|pass|\.\.\.")
@@ -36,6 +42,8 @@ class Wanted:
     released: tuple[str, ...] = ("explore.py",)
     other_assignments: tuple[str, ...] = ()
     other_subjects: dict[str, tuple[str, ...]] = field(default_factory=dict, compare=False)
+    prediction_files: tuple["PredictionFile", ...] = ()
+    has_code: bool = True
 
     @classmethod
     def of(cls, assignment: Assignment) -> Self:
@@ -46,7 +54,8 @@ class Wanted:
         for name in others:
             with suppress(UsageError):  # One that is being edited must not stop this one.
                 theirs[name] = _asked_names(assignment.course.assignment(name))
-        return cls(assignment.work_file, _asked_names(assignment), read_starter, released, others, theirs)
+        names, files = _asked_names(assignment), _prediction_files(assignment)
+        return cls(assignment.work_file, names, read_starter, released, others, theirs, files, assignment.has_code)
 
     @cached_property
     def starter(self) -> dict[str, str]:
@@ -56,29 +65,53 @@ class Wanted:
     def stem(self) -> str:
         return self.work_file.rpartition(".")[0]
 
+    @property
+    def files_to_hand_in(self) -> str:
+        return " and ".join([*[self.work_file] * self.has_code, *(file.name for file in self.prediction_files)])
+
     def could_be(self, path: str) -> bool:
+        """Whether this could be the module or notebook to grade."""
         name = path.rpartition("/")[2]
-        return bool(code_suffix(name)) and name not in ("conftest.py", "test_public.py", *self.released)
+        is_code = self.has_code and bool(code_suffix(name))
+        return is_code and name not in ("conftest.py", "test_public.py", *self.released)
+
+    def could_be_predictions(self, path: str) -> bool:
+        return bool(self.prediction_files and table_stem(path)) and path.rpartition("/")[2] not in self.released
 
     def may_lie_in(self, node: Node) -> bool:
-        return not node.read or is_archive(node) or self.could_be(node.name)
+        return not node.read or is_archive(node) or self.could_be(node.name) or self.could_be_predictions(node.name)
 
     def is_exactly(self, path: str) -> bool:
-        return path.rpartition("/")[2] in (f"{self.stem}.py", f"{self.stem}.ipynb")
+        tables = (file.name for file in self.prediction_files)
+        return path.rpartition("/")[2] in (f"{self.stem}.py", f"{self.stem}.ipynb", *tables)
 
     def is_named(self, path: str) -> bool:
-        """Whether this is the expected name, perhaps as a browser or a platform renames a second copy."""
-        copy = rf"(copy of )?{re.escape(self.stem)}([ _-]*(\(\d+\)|\d++|copy))*"
+        """Whether this is an expected name, perhaps as a browser or a platform renames a second copy."""
+        if any(is_copy_of(table_stem(file.name), table_stem(path)) for file in self.prediction_files):
+            return True
         # An imported notebook whose name was taken is called after its folder too, as in ps2_problem1.
         is_end = self.work_file.endswith(".ipynb") and self.stem.endswith(f"_{code_stem(path)}")
-        return is_end or bool(re.fullmatch(copy, code_stem(path), re.IGNORECASE))
+        return is_end or is_copy_of(self.stem, code_stem(path))
+
+
+def is_copy_of(expected: str, stem: str) -> bool:
+    return bool(re.fullmatch(rf"(copy of )?{re.escape(expected)}([ _-]*(\(\d+\)|\d++|copy))*", stem, re.IGNORECASE))
+
+
+def _prediction_files(assignment: Assignment) -> tuple["PredictionFile", ...]:
+    if not assignment.prediction_files:
+        return ()
+    from grader.intake.prediction_file import PredictionFile  # It imports pandas and scikit-learn.
+
+    dataset = store.load(assignment)
+    return tuple(PredictionFile(assignment, subject, dataset) for subject in assignment.prediction_files)
 
 
 def _asked_names(assignment: Assignment) -> tuple[str, ...]:
     """The subjects. For test cells, which are no names in the code, what the solution cells define."""
     subjects = assignment.config.subjects
-    names = [name for name, subject in subjects.items() if subject.kind != TEST_CELL]
-    if assignment.notebook and len(names) < len(subjects):
+    names = [name for name, subject in subjects.items() if subject.kind not in (TEST_CELL, PREDICTION_FILE)]
+    if assignment.notebook and any(subject.kind == TEST_CELL for subject in subjects.values()):
         names += [
             "".join(found) for cell in assignment.notebook.having("solution") for found in DEFINITION.findall(cell.text)
         ]
@@ -94,6 +127,12 @@ def code_suffix(path: str) -> str:
 def code_stem(path: str) -> str:
     found = _CODE_FILE.fullmatch(path.rpartition("/")[2])
     return found[1] if found else ""
+
+
+def table_stem(path: str) -> str:
+    """The name without its endings, if those are a table's, and otherwise ""."""
+    found = _TABLE_FILE.fullmatch(path.rpartition("/")[2])
+    return found[1] if found and not code_suffix(path) else ""
 
 
 def bare_code(path: str, content: bytes) -> str:

@@ -17,7 +17,7 @@ from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
-from grader.course.config import HOLDOUT_FILE, TRAINING_FILE
+from grader.course.config import HOLDOUT_FILE, QUERY_FILE, TRAINING_FILE
 
 MB = 1_000_000
 MAX_FILES = 5_000
@@ -27,7 +27,7 @@ _MAX_NAME_BYTES = 255
 
 _CLUTTER = {"__macosx", "__pycache__", "node_modules", "site-packages", "thumbs.db", "desktop.ini"}
 # The parts of a release that the grader has its own copy of.
-_SUPPLIED = ("/selfcheck", f"/{TRAINING_FILE}", f"/{HOLDOUT_FILE}")
+_SUPPLIED = ("/selfcheck", f"/{TRAINING_FILE}", f"/{HOLDOUT_FILE}", f"/{QUERY_FILE}")
 _TAR_OPENERS: dict[str, Callable[[IO[bytes]], Any]] = {
     ".tar": nullcontext,
     ".tar.gz": gzip.open,
@@ -43,6 +43,14 @@ _DAMAGE = (
 
 class Refusal(Exception):
     """One piece of work cannot be read. The message is written for the student."""
+
+
+class FaultyPredictions(Refusal):
+    """A table has the columns of a prediction file, and a fault in its rows."""
+
+
+class NoCode(Refusal):
+    """Neither a module nor a notebook was handed in."""
 
 
 @dataclass(frozen=True, slots=True)

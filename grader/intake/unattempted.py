@@ -6,6 +6,7 @@ import re
 from grader.course.folder import Assignment
 from grader.errors import listing
 from grader.intake.entry import Wanted, bare_code, code_suffix
+from grader.intake.files import Refusal
 from grader.intake.hand_marked import HandedIn, Questions
 from grader.intake.submission import Originals, Work
 from grader.runtime.loader.source import code_cells, code_texts
@@ -15,6 +16,15 @@ _MAX_WORDS = 20_000
 
 def why_no_attempt(assignment: Assignment, wanted: Wanted, work: Work, originals: Originals) -> str:
     """The cause, for the student, or "" if the work may be an attempt. A misspelt name is one."""
+    for expected in (one for one in wanted.prediction_files if one.name in work.files):
+        try:
+            if not expected.is_sample(expected.read(expected.name, work.files[expected.name])):
+                continue
+        except Refusal as refusal:
+            return str(refusal)
+        return f"These are the made-up predictions of sample_{expected.name}. Put your own in their place."
+    if any(one.name in work.files for one in wanted.prediction_files):
+        return ""
     cause = _cause(assignment, wanted, work)
     if cause and assignment.config.by_hand:
         handed_in = HandedIn(Questions(assignment), work, originals.files)

@@ -1,4 +1,5 @@
-"""Reduce one student's files to the work to grade: one module or notebook, and the small files beside it."""
+"""Reduce one student's files to the work to grade: one module or notebook with the small files beside it, and any
+files of predictions."""
 
 import codecs
 import hashlib
@@ -23,6 +24,8 @@ from grader.intake.files import (
     MAX_ARCHIVE_ENTRIES,
     MAX_FILES,
     MB,
+    FaultyPredictions,
+    NoCode,
     Node,
     Refusal,
     archive_suffix,
@@ -33,6 +36,7 @@ from grader.intake.files import (
     open_zip,
     walk,
 )
+from grader.intake.prediction_choice import Reading, choose_predictions
 from grader.intake.submission import Originals, Work
 
 MAX_FILE_BYTES = 5 * MB
@@ -43,6 +47,7 @@ MAX_UNPACKED_BYTES = 1_000 * MB
 MAX_ZIP_DEPTH = 3
 MAX_ZIPS = 20
 MAX_CANDIDATES = 200
+_RELEASED = ("handout.md", "SEALED.md", "test_predictions.py")
 # A student's file never takes the place of one of these.
 _LIBRARIES = {*sys.stdlib_module_names, "numpy", "scipy", "pandas", "sklearn"}
 
@@ -109,8 +114,11 @@ def _is_hidden_code(node: Node) -> bool:
 
 def defines_subjects(source: Node, wanted: Wanted) -> bool:
     """Whether a folder or file looks like somebody's work on this assignment."""
-    work = read_work(source, wanted)
-    return bool(work.entry and Candidate.of(work.entry, work.files[work.entry], wanted).definitions)
+    try:
+        work = find_work(source, wanted)
+    except Refusal as refusal:
+        return isinstance(refusal, FaultyPredictions)
+    return not code_suffix(work.entry) or bool(Candidate.of(work.entry, work.files[work.entry], wanted).definitions)
 
 
 class _Search:
@@ -125,8 +133,50 @@ class _Search:
         # Once the work is found: a digest of every file, with "" for the name of the one to grade.
         self.digests: dict[str, str] = {}
         self.left_out: list[str] = []
+        # By expected name: the files of predictions that were found.
+        self.predictions: dict[str, Reading] = {}
 
     def run(self, source: Node) -> Work:
+        wanted = self.wanted
+        if not wanted.prediction_files:
+            return self._code(source)
+        files = self._find_predictions(walk(source.inside()))
+        tables = {name: found.content for name, found in self.predictions.items()}
+        if wanted.has_code:
+            with suppress(NoCode):
+                # A faulty file then fails its own checks, and the code keeps its marks.
+                code = self._code(source)
+                self.digests |= {name: _digest(content) for name, content in tables.items()}
+                return Work(files=code.files | tables, entry=code.entry)
+        if not tables:
+            found = f"only {listing([file.name for file in files])}" if files else "no files"
+            raise Refusal(f"No file of predictions was handed in: found {found}. Hand in {wanted.files_to_hand_in}.")
+        if faults := [found.fault for found in self.predictions.values() if found.fault]:
+            raise faults[0]
+        self.digests = {name: _digest(content) for name, content in tables.items()}
+        for file in (file for file in files if not self._is_predictions(file)):
+            digest = self._note_digest(file)
+            if digest not in self.digests.values() and not file.name.endswith(_RELEASED):
+                self.left_out.append(f"{file.name} (the checks read only {' and '.join(tables)})")
+        return Work(files=tables, entry=next(iter(tables)))
+
+    def _find_predictions(self, files: list[Node]) -> list[Node]:
+        """Fills in `predictions`. Returns the files, with each archive that had to be opened replaced by its own."""
+        for depth in range(MAX_ZIP_DEPTH + 1):
+            for expected in self.wanted.prediction_files:
+                if found := choose_predictions(expected, files, self.wanted, self._read):
+                    self.predictions[expected.name] = found
+            usable = [one for one in self.predictions.values() if not one.is_sample and type(one.fault) is not Refusal]
+            archives = [file for file in files if is_archive(file)]
+            if not archives or len(usable) == len(self.wanted.prediction_files) or depth == MAX_ZIP_DEPTH:
+                break
+            files = [file for file in files if not is_archive(file)] + [f for one in archives for f in self.unpack(one)]
+        return files
+
+    def _is_predictions(self, file: Node) -> bool:
+        return any(file.name == found.path for found in self.predictions.values())
+
+    def _code(self, source: Node) -> Work:
         files = fresh = walk(source.inside())
         rivals = [file for file in files if self.wanted.could_be(file.name) or is_archive(file)]
         if len(rivals) == 1 and not is_archive(rivals[0]):
@@ -153,7 +203,7 @@ class _Search:
             raise Refusal(f"Hidden files are not graded: found {listing(hidden)}. Take the dot off the name's start.")
         if not candidates:
             found = f"only {listing([file.name for file in files])}" if files else "no files"
-            raise Refusal(f"No module or notebook was handed in: found {found}. Hand in {self.wanted.work_file}.")
+            raise NoCode(f"No module or notebook was handed in: found {found}. Hand in {self.wanted.work_file}.")
         refuse_misplaced(dict(self.sources.values()), self.wanted)
         return self._gather(choose_entry(candidates, self.wanted), files)
 
@@ -166,7 +216,7 @@ class _Search:
     def unpack(self, archive: Node) -> list[Node]:
         self.archives_opened += 1
         if self.archives_opened > MAX_ZIPS:
-            raise Refusal(f"There are over {MAX_ZIPS} zips. Hand in {self.wanted.work_file} itself.")
+            raise Refusal(f"There are over {MAX_ZIPS} zips. Hand in {self.wanted.files_to_hand_in} unzipped.")
         content = self._read(archive, MAX_READ_BYTES)
         if archive_suffix(archive.name) != ".zip":
             room = MAX_READ_BYTES - self.bytes_read
@@ -212,7 +262,7 @@ class _Search:
             raise self.unreadable[path]
         home = path[: path.rfind("/") + 1]
         entry, code = self.sources[path][0].removeprefix(home), self.sources[path][1]
-        others = [file for file in files if file.name != path]
+        others = [file for file in files if file.name != path and not self._is_predictions(file)]
         beside = {file.name.removeprefix(home): file for file in others if file.name.startswith(home)}
         beside |= self._helpers_elsewhere(path, beside, [file for file in others if not file.name.startswith(home)])
         kept, used, room = {entry: code}, {path}, MAX_WORK_BYTES - len(code)
@@ -229,11 +279,16 @@ class _Search:
             self._leave_out(file, home)
         return Work(files=kept, entry=entry)
 
-    def _leave_out(self, file: Node, home: str) -> None:
+    def _note_digest(self, file: Node) -> str:
+        """Of a file that the checks do not get. Work is new if only such a file, a report say, has changed."""
         digest = str(file.size)
         with suppress(Refusal):
             digest = self.source_digests.get(file.name) or _digest(self._read(file, MAX_NOTEBOOK_BYTES))
         self.digests[f"left out {digest}"] = ""
+        return digest
+
+    def _leave_out(self, file: Node, home: str) -> None:
+        self._note_digest(file)
         if file.name in self.unreadable:
             reason = "it cannot be read"
         elif code_suffix(file.name) == ".ipynb":

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO
 
 from grader.errors import UsageError, listing
-from grader.intake.entry import Wanted, bare_code, code_stem
+from grader.intake.entry import Wanted, bare_code, code_stem, table_stem
 from grader.intake.files import (
     MB,
     Node,
@@ -56,7 +56,7 @@ def open_download(
             found = listing([node.name for node in download.strays]) or "nothing"
             raise UsageError(
                 f"{path} holds no submissions, only {found}. "
-                "Give a folder with a sub-folder for each student, a module, a notebook, or a platform's zip."
+                "Give a folder with a sub-folder for each student, one student's file, or a platform's zip."
             )
         yield download
 
@@ -176,7 +176,11 @@ def _owner(node: Node) -> str:
     if node.children:
         return node.name
     suffix = archive_suffix(node.name)
-    return node.name[: -len(suffix)] if suffix else code_stem(node.name) or node.name.rpartition(".")[0] or node.name
+    return (
+        node.name[: -len(suffix)]
+        if suffix
+        else code_stem(node.name) or table_stem(node.name) or node.name.rpartition(".")[0] or node.name
+    )
 
 
 def _by_entry_name(entries: list[Node], wanted: Wanted, known_ids: Container[str]) -> Download:
@@ -189,11 +193,13 @@ def _by_entry_name(entries: list[Node], wanted: Wanted, known_ids: Container[str
         owner, may_be_work = _owner(node), wanted.may_lie_in(node)
         if not node.read:
             return True
-        if owner == wanted.stem and (has_folders or wanted.is_exactly(node.name)):
+        if wanted.is_exactly(node.name) or (owner == wanted.stem and has_folders):
             return False
         # Whatever is named like a student is theirs, even a PDF: it is then ungradable, and they are not missing.
         if owner in known_ids or ("0" in _shape(owner) and id_shapes[_shape(owner)] > may_be_work):
             return True
+        if wanted.could_be_predictions(node.name):  # It may well be the roster.
+            return not owner.startswith("sample_") and defines_subjects(node, wanted)
         # Loose among students' folders, a script that has no class and no subject is more likely the instructor's.
         return may_be_work and (not has_folders or _may_be_an_attempt(node, wanted))
 

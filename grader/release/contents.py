@@ -1,6 +1,7 @@
 """Every file of a release is made or named here, so nothing else can get into one."""
 
 import json
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from grader.course.config import (
     MAX_FILE_MB,
     MAX_SCRATCH_MB,
     MAX_THREADS,
+    QUERY_FILE,
     TRAINING_FILE,
     config_error,
 )
@@ -29,6 +31,7 @@ from grader.runtime.notebook.tables import Columns
 from grader.runtime.subject import Spec
 
 SEALED_NOTE = "SEALED.md"
+_TEMPLATES = Path(__file__).with_name("templates")
 
 _CONFTEST = '''"""Connects pytest to the public checks. Run `pytest` in this folder."""
 
@@ -67,11 +70,11 @@ _PYTEST_INI = "[pytest]\npythonpath = .\naddopts = --tb=short --no-header\n"
 
 def is_committed(name: str) -> bool:
     """The other files depend on the course's secret or on what is installed, or are copies."""
-    return name != "handout.md" and not _is_supplied(name) and not (name.endswith(".ipynb") and "/" not in name)
+    return not (name == "handout.md" or _is_supplied(name) or re.fullmatch(r"[^/]*\.ipynb|sample_[^/]*\.csv", name))
 
 
 def _is_supplied(name: str) -> bool:
-    return name in (TRAINING_FILE, HOLDOUT_FILE, SEALED_NOTE) or name.startswith("selfcheck/")
+    return name in (TRAINING_FILE, HOLDOUT_FILE, QUERY_FILE, SEALED_NOTE) or name.startswith("selfcheck/")
 
 
 def notebook_file(assignment: Assignment) -> str:
@@ -80,6 +83,22 @@ def notebook_file(assignment: Assignment) -> str:
 
 def release_files(assignment: Assignment, handout: str, specs: list[Spec], columns: Columns | None) -> Files:
     """All but the data, the note on the sealed split and the notebook."""
+    files = {"handout.md": handout.encode()} | (_code_files(assignment, specs, columns) if assignment.has_code else {})
+    if assignment.prediction_files:
+        files["test_predictions.py"] = (_TEMPLATES / "test_predictions.py.in").read_bytes()
+    if (public_checks := assignment.public_dir / "test_public.py").exists():
+        files[public_checks.name] = public_checks.read_bytes()
+    samples = [f"sample_{name}" for name in assignment.prediction_files.values()]
+    for name, content in released_files(assignment).items():
+        is_ours = name in (*files, *samples, notebook_file(assignment)) or _is_supplied(name)
+        if name != public_checks.name and is_ours:
+            raise config_error(assignment.config_path, "release", f"the release makes its own {name!r}", "Rename it.")
+        files[name] = content
+    return files
+
+
+def _code_files(assignment: Assignment, specs: list[Spec], columns: Columns | None) -> Files:
+    """The starter, and the public checks of code."""
     runtime = Path(grader.runtime.__file__).parent
     libraries = [*ALWAYS_IMPORTABLE, *with_dependencies(assignment.libraries)]
     environment = student_environment(assignment)
@@ -87,7 +106,6 @@ def release_files(assignment: Assignment, handout: str, specs: list[Spec], colum
     unpinned = [*_UNPINNED, *(["ipython"] if assignment.notebook else [])]
     texts = {
         **({} if assignment.notebook else {assignment.work_file: starter_source(assignment)}),
-        "handout.md": handout,
         "conftest.py": _CONFTEST,
         **({"test_contract.py": _CONTRACT_TEST} if specs else {"test_cells.py": _CELLS_TEST}),
         "pytest.ini": _PYTEST_INI,
@@ -95,14 +113,9 @@ def release_files(assignment: Assignment, handout: str, specs: list[Spec], colum
         "selfcheck/requirements.txt": "".join(f"{line}\n" for line in [*requirements(environment), *unpinned]),
     }
     files = {name: text.encode() for name, text in texts.items()}
-    files |= {f"selfcheck/{path.relative_to(runtime).as_posix()}": path.read_bytes() for path in runtime.rglob("*.py")}
-    if (public_checks := assignment.public_dir / "test_public.py").exists():
-        files[public_checks.name] = public_checks.read_bytes()
-    for name, content in released_files(assignment).items():
-        if name != public_checks.name and (name in (*files, notebook_file(assignment)) or _is_supplied(name)):
-            raise config_error(assignment.config_path, "release", f"the release makes its own {name!r}", "Rename it.")
-        files[name] = content
-    return files
+    return files | {
+        f"selfcheck/{path.relative_to(runtime).as_posix()}": path.read_bytes() for path in runtime.rglob("*.py")
+    }
 
 
 def complete_handout(suite: Suite, points: Mapping[str, Mapping[str, float]]) -> str:
@@ -120,14 +133,14 @@ def complete_handout(suite: Suite, points: Mapping[str, Mapping[str, float]]) ->
         raise UsageError(f"{path} is missing, or is not UTF-8. Describe the assignment there.") from None
     estimators = [spec for spec in suite.specs.values() if spec.rules]
     template: jinja2.Template = jinja2.Template(
-        Path(__file__).with_name("templates").joinpath("handout.md.j2").read_text("utf-8"),
+        (_TEMPLATES / "handout.md.j2").read_text("utf-8"),
         trim_blocks=True,
         keep_trailing_newline=True,
     )
     return template.render(
         handout=handout,
         estimators=estimators,
-        results=any(spec.is_result for spec in suite.specs.values()),
+        results=any(spec.is_result and not spec.file for spec in suite.specs.values()),
         definitions=not all(spec.is_result for spec in suite.specs.values()),
         predictions=any(spec.predicts for spec in suite.specs.values()),
         exemptions={

@@ -33,7 +33,9 @@ def build_release(suite: Suite) -> Files:
     for check in suite.checks:
         points[check.subject][check.category] = add_points([points[check.subject][check.category], check.points])
     with suite.reference.running():
-        specs = [task.public_spec for task in suite.tasks.values() if task.config.kind != TEST_CELL]
+        specs = [
+            task.public_spec for task in suite.tasks.values() if task.config.kind != TEST_CELL and not task.spec.file
+        ]
         handout = complete_handout(suite, points)
     files = release_files(assignment, handout, specs, suite.tables.columns if suite.tables else None)
     if assignment.notebook:
@@ -43,14 +45,18 @@ def build_release(suite: Suite) -> Files:
         files[assignment.work_file] = release_homework(
             assignment.name, assignment.notebook, has_predictions=has_predictions
         )
-    elif makes_notebooks():
+    elif assignment.has_code and makes_notebooks():
         from grader.release.notebook import release_notebook
 
         files[notebook_file(assignment)] = release_notebook(assignment, handout)
     if suite.tables:
-        files |= suite.tables.files()
+        files |= suite.tables.files() | _files_of_tasks(suite)
         files[SEALED_NOTE] = _sealed_note(suite).encode()
     return files
+
+
+def _files_of_tasks(suite: Suite) -> Files:
+    return {name: content for task in suite.tasks.values() for name, content in task.released_files().items()}
 
 
 def _sealed_note(suite: Suite) -> str:
@@ -84,8 +90,9 @@ def threshold_lines(suite: Suite) -> list[str]:
 
 
 def find_leaks(suite: Suite, files: Files, built: Files) -> list[str]:
-    """Files that the grader made from the training rows or its own code alone are not searched."""
-    ours = [name for name in built if name in (TRAINING_FILE, HOLDOUT_FILE) or name.startswith("selfcheck/")]
+    """Files that the grader made without the sealed labels and the solutions are not searched."""
+    data = (TRAINING_FILE, HOLDOUT_FILE, *_files_of_tasks(suite))
+    ours = [name for name in built if name in data or name.startswith("selfcheck/")]
     searched = {name: content for name, content in files.items() if name not in ours or content != built[name]}
     return leaks(suite.assignment, searched, suite.dataset if suite.assignment.config.data else None)
 

@@ -6,6 +6,7 @@ import re
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
+from grader.intake.entry import code_suffix
 from grader.intake.submission import Work
 from grader.runtime.loader.source import code_texts
 
@@ -85,7 +86,7 @@ def file_source(name: str, content: bytes) -> str:
 
 def work_source(work: Work) -> str:
     """The graded file, followed by the student's modules that it imports, directly or not."""
-    if work.entry not in work.files:
+    if not code_suffix(work.entry):
         return ""
     sources = [file_source(work.entry, work.files[work.entry])]
     others = {name: PurePosixPath(name) for name in work.files if name.endswith(".py") and name != work.entry}

@@ -50,6 +50,8 @@ class Spec:
     # A result is what a whole run leaves behind. The others are definitions, which are loaded alone.
     is_result: bool = False
     predicts: Predicts | None = None
+    # For a result that students hand in as a file, which nothing has to run: the name of that file.
+    file: str = ""
     # The results that the same experiments judge, this one included.
     shares_runs_with: tuple[str, ...] = ()
     # The rest is for estimators. These are the names of the contract rules that apply.
@@ -123,11 +125,15 @@ class Subject:
         self.mends = mends or Mends()
         # Results that several checks share, each under a key of the module that stores it.
         self.cache: dict[object, Any] = {}
+        # For a file: its content, if it was handed in.
+        self.handed_in: bytes | None = None
+        # Remarks for the student that cost nothing.
+        self.notes: list[str] = []
         # An example that went wrong only after other fits in the same process.
         self.state_dependent_case: Case | None = None
         # The latest calls, each as its arguments, its keyword arguments and, once it has returned, its result.
         self.calls: deque[list[Any]] = deque(maxlen=_KEPT_CALLS)
-        self._process = process or partial(processes.shared, "main")
+        self._process = process or (lambda: processes.shared("main"))
 
     def __repr__(self) -> str:
         return self.name

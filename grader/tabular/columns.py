@@ -9,7 +9,6 @@ from datetime import UTC, datetime
 from functools import cached_property
 from itertools import chain, compress, count, islice
 from operator import countOf
-from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -18,6 +17,7 @@ from numpy.typing import NDArray
 from grader.errors import UsageError
 from grader.tabular import tables
 from grader.tabular.cell_parsing import day_first, decimal_mark, is_number, name_key, parse_number, parse_time
+from grader.tabular.in_memory import File
 from grader.tabular.tables import Expected, TableFile, clean
 
 _T = TypeVar("_T")
@@ -52,12 +52,13 @@ class Column:
                 raise self.error(int((codes == position).argmax()), str(error)) from None
         return values
 
-    def numbers(self) -> NDArray[np.float64]:
-        """The cells as numbers, with NaN where there is no value."""
+    def numbers(self, *, are_small: bool = False) -> NDArray[np.float64]:
+        """The cells as numbers, with NaN where there is no value. Small ones have no mark between thousands."""
         separator = self.file.separator
         point, comma, underscore = (any(sign in batch for batch in self.batches) for sign in ".,_")
         # Python's own `float` is far quicker, and right if the column's only mark is the decimal one.
-        mark = self.file.decimal or ("." if separator != ";" else None)
+        only_mark = ("," if comma else ".") if are_small and not (point and comma) else None
+        mark = only_mark or self.file.decimal or ("." if separator != ";" else None)
         if not (underscore or (point and mark != ".") or (comma and mark != ",")):
             cells = chain.from_iterable(batch.replace(",", ".").split("\0") for batch in self.batches)
             with suppress(ValueError):
@@ -65,7 +66,7 @@ class Column:
                 if not np.isinf(values).any():
                     return values
         codes, words = self.coded
-        decimal = decimal_mark(words) or self.file.decimal
+        decimal = only_mark or decimal_mark(words) or self.file.decimal
         return np.array(self.parse(lambda word: parse_number(word, decimal, separator)), np.float64)[codes]
 
     def times(self) -> NDArray[np.float64]:
@@ -91,12 +92,11 @@ class Column:
         return values
 
     def error(self, row: int, problem: str) -> UsageError:
-        line = next(islice(chain.from_iterable(self.file.lines), row, None))
-        return self.file.cell_error(line, self.name, problem)
+        return self.file.cell_error(self.file.line(row), self.name, problem)
 
 
 class DataFile(TableFile):
-    def __init__(self, path: Path, expect: Expected) -> None:
+    def __init__(self, path: File, expect: Expected) -> None:
         super().__init__(path, expect, tables.SEPARATORS + " ")
         self.lines: list[Sequence[int]] = []
         self.size = 0
@@ -116,6 +116,9 @@ class DataFile(TableFile):
         """The decimal mark that the first rows need, if they need one."""
         cells = chain.from_iterable(islice(column.cells(), tables.SAMPLE_ROWS) for column in self.columns)
         return decimal_mark(cells)
+
+    def line(self, row: int) -> int:
+        return next(islice(chain.from_iterable(self.lines), row, None))
 
     def column(self, *aliases: str) -> Column | None:
         place = self.position(*aliases)

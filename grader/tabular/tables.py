@@ -15,6 +15,7 @@ from typing import Final
 
 from grader.errors import UsageError
 from grader.tabular.cell_parsing import day_first, decimal_mark, is_number, name_key, parse_number, parse_time
+from grader.tabular.in_memory import File
 
 SEPARATORS = ",;\t|"
 SAMPLE_ROWS = 200
@@ -36,7 +37,7 @@ _FOOTERS = TOTALS | {"average", "classaverage"}
 class TableFile:
     """A CSV, TSV or .xlsx file, read as far as its header. `Table` and `columns.DataFile` get their rows from it."""
 
-    def __init__(self, path: Path, expect: Expected, separators: str = SEPARATORS) -> None:
+    def __init__(self, path: File, expect: Expected, separators: str = SEPARATORS) -> None:
         """Each item of `expect` holds alternative names of one column. They locate the header; none is required."""
         if not path.is_file():
             raise UsageError(f"{path} is not a file. Check the path.")
@@ -70,7 +71,7 @@ class TableFile:
             for records in (self._records[:1], self._records[1:]):
                 yield [line for line, _ in records], [cells for _, cells in records]
             return
-        with self.path.open(encoding=self.encoding, newline="") as file:
+        with io.TextIOWrapper(self.path.open("rb"), self.encoding, newline="") as file:
             yield from _read_batches(file, self.separator, self.path, self.header_line, strict=True)
 
     def position(self, *aliases: str) -> int | None:
@@ -109,7 +110,7 @@ class TableFile:
 class Table(TableFile):
     """Cells are text without padding, and every row is as long as the header. Change them freely before `to_bytes`."""
 
-    def __init__(self, path: Path, expect: Expected) -> None:
+    def __init__(self, path: File, expect: Expected) -> None:
         super().__init__(path, expect)
         header, *records = filled_rows(self.batches())
         self._footer: list[NumberedRow] = []
@@ -197,7 +198,7 @@ class Table(TableFile):
         return write_cells(self.path, self.sheet, changes)
 
 
-def not_text(path: Path) -> UsageError:
+def not_text(path: File) -> UsageError:
     return UsageError(f'{path} is not UTF-8 or UTF-16 text. Save it as "CSV UTF-8" or as .xlsx.')
 
 
@@ -207,7 +208,7 @@ def clean(cell: str) -> str:
     return cell[2:-1] if cell.startswith('="') and cell.endswith('"') and cell.count('"') == 2 else cell
 
 
-def _read_batches(text: Iterable[str], separator: str, path: Path, start: int, *, strict: bool) -> Iterator[Batch]:
+def _read_batches(text: Iterable[str], separator: str, path: File, start: int, *, strict: bool) -> Iterator[Batch]:
     """The row on line `start`, and then the others in batches."""
     csv.field_size_limit(_MAX_CELL_LENGTH)
     reader = csv.reader(islice(text, start - 1, None), delimiter=separator, skipinitialspace=True, strict=strict)
@@ -238,7 +239,7 @@ def line_count(cells: list[str]) -> int:
     return 1 + len(re.findall(r"\r\n?|\n", "\0".join(cells)))
 
 
-def _split_sample(sample: str, separators: str, expect: Expected, path: Path) -> tuple[str, list[NumberedRow]]:
+def _split_sample(sample: str, separators: str, expect: Expected, path: File) -> tuple[str, list[NumberedRow]]:
     """The separator that makes the most likely table of the start of a file, and the rows that it gives."""
     if "\0" in sample:
         raise not_text(path)
@@ -257,7 +258,7 @@ def _split_sample(sample: str, separators: str, expect: Expected, path: Path) ->
     return max(splits, key=itemgetter(0))[1] if splits else ("", [])
 
 
-def _find_header(records: Sequence[NumberedRow], expect: Expected, path: Path) -> int:
+def _find_header(records: Sequence[NumberedRow], expect: Expected, path: File) -> int:
     """The position of the row with most of the expected names, else of the first that is as wide as the table."""
     rows = [[clean(cell) for cell in cells] for _, cells in records[:SAMPLE_ROWS]]
     if not rows:

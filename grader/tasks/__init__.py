@@ -10,6 +10,7 @@ from grader.tasks import (
     function,
     notebook_test,
     outlier,
+    prediction_file,
     predictions,
     regressor,
     transformer,
@@ -30,6 +31,7 @@ TASKS: dict[str, type[Task]] = {
     "variable": variable.VariableTask,
     "predictions": predictions.PredictionsTask,
     "out_of_fold": predictions.OutOfFoldTask,
+    "file": prediction_file.PredictionFileTask,
     "test_cell": notebook_test.NotebookTestTask,
 }
 

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from grader.checks.metric import Outputs
 from grader.checks.sealed_split import SealedSplit
 from grader.course.folder import Split
+from grader.datasets.metric import Outputs
 from grader.runtime.subject import Subject
 from grader.tasks.estimator import EstimatorTask
 
@@ -18,7 +18,7 @@ class ClustererTask(EstimatorTask):
         return is_wanted and self.context.data_kind.has_classes and "predict" in self.spec.methods
 
     def sealed_split(self, split: Split) -> SealedSplit:
-        return self.context.sealed_split(split, self.context.data_kind.data.metric or "adjusted_rand_score")
+        return self.context.sealed_split(split, self.name, "adjusted_rand_score")
 
     def sealed_predictions(self, subject: Subject, half: SealedSplit) -> Outputs:
         return _numbered(half, half.answer_of(subject, "predict", half.query))

@@ -16,7 +16,6 @@ from sklearn.utils import get_tags
 from grader.checks import leakage
 from grader.checks.check import Check, is_leakage
 from grader.checks.context import CheckContext
-from grader.checks.metric import Outputs
 from grader.checks.sealed_split import SealedSplit
 from grader.checks.shells import estimator_does_something
 from grader.checks.thresholds import REFERENCE, SPLITS, Thresholds, thresholds
@@ -24,6 +23,7 @@ from grader.course.config import config_error
 from grader.course.folder import Split
 from grader.datasets.kinds.awkward import AWKWARD
 from grader.datasets.kinds.kind import Examples
+from grader.datasets.metric import Outputs
 from grader.runtime.contract.rules import RULES
 from grader.runtime.subject import Spec, Subject
 from grader.tasks import hyperparameters

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from grader.checks.check import Check, is_leakage
-from grader.checks.metric import Outputs
 from grader.checks.reference import diagnose
 from grader.checks.sealed_split import SealedSplit
 from grader.checks.thresholds import REFERENCE, SPLITS, Thresholds, thresholds
 from grader.course.config import config_error
 from grader.course.folder import Split
+from grader.datasets.metric import Outputs
 from grader.datasets.released import OtherRows
 from grader.runtime.compare import as_array, difference, flattened
 from grader.runtime.display import show
@@ -152,15 +152,15 @@ class PredictionsTask(ResultTask):
         return thresholds(self.context.assignment, self.name, self.sealed_split, self._tier_predictions)
 
     def sealed_split(self, split: Split) -> SealedSplit:
-        return self.context.sealed_holdout(split)[0]
+        return self.context.holdout_split(split, self.name if self.config.metric else "")
 
     def _sealed_predictions(self, subject: Subject, half: SealedSplit) -> Outputs:
-        return self._outputs(subject.runs.on(self.context.sealed_holdout(half.split)[1]), half)
+        return self._outputs(subject.runs.on(self.context.sealed_holdout(half)), half)
 
     def _outputs(self, run: Run, half: SealedSplit) -> Outputs:
         assert self.spec.predicts
         try:
-            array = predictions_in(run, self.spec, self.context.sealed_holdout(half.split)[1])
+            array = predictions_in(run, self.spec, self.context.sealed_holdout(half))
         except Mistake as mistake:
             raise Mistake(
                 f"With the sealed rows as {HOLDOUT}, `{self.name}` did not get one valid prediction for each row. The"
@@ -178,7 +178,7 @@ class PredictionsTask(ResultTask):
         if tier != REFERENCE:
             model = reference.anchor(self.name, tier).fit(halves["quiz"].X, halves["quiz"].y) if seed is None else None
             return {} if model is None else {split: half.predictions_of(model) for split, half in halves.items()}
-        tables = {split: self.context.sealed_holdout(split)[1] for split in SPLITS}
+        tables = {split: self.context.sealed_holdout(half) for split, half in halves.items()}
         runs = {split: reference.runs.again(tables[split], seed=seed or 0) for split in SPLITS}
         return {split: self._outputs(runs[split], half) for split, half in halves.items()}
 

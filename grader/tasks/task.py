@@ -14,6 +14,7 @@ from grader.checks.scoring import Ask, reaches_reference, reaches_tier
 from grader.checks.sealed_split import SealedSplit
 from grader.checks.thresholds import REFERENCE, Thresholds
 from grader.course.config import Category, SubjectConfig, config_error, convert_table
+from grader.course.files import Files
 from grader.course.folder import Split
 from grader.errors import UsageError
 from grader.runtime.contract.loading import imports, loads
@@ -64,7 +65,7 @@ class Task(ABC):
         return None
 
     def sealed_split(self, split: Split) -> SealedSplit:
-        return self.context.sealed_split(split)
+        return self.context.sealed_split(split, self.name)
 
     @cached_property
     def calls(self) -> CallAgreement:
@@ -72,6 +73,14 @@ class Task(ABC):
         return CallAgreement(
             self.context.reference, self.spec, self.config.up_to, watches_arguments=not self.config.examples
         )
+
+    def released_files(self) -> Files:
+        """What it adds to the release. They are made from the data, and so are not searched for secrets."""
+        return {}
+
+    def known_files(self, anchor: str | None) -> Files:
+        """What is handed in for it besides code: by that model, with "" by the best one, and with None by nobody."""
+        return {}
 
     def unexercised(self) -> list[str]:
         """What the starter leaves to be written and no check reaches, each with a remedy."""

@@ -11,9 +11,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from grader.checks.check import Check
-from grader.checks.metric import Outputs
 from grader.checks.sealed_split import SealedSplit
 from grader.checks.target_leak import changed_targets, hides_own_target
+from grader.datasets.metric import Outputs
 from grader.runtime.cases import joined
 from grader.runtime.compare import as_array
 from grader.runtime.contract.fitting import moved

@@ -59,7 +59,7 @@ def mutants_of(assignment: Assignment) -> list[Mutant]:
     """Small changes to the solution lines of the reference, of the kinds that students' slips are."""
     source, path = reference_source(assignment), assignment.reference_path
     try:
-        solution_lines, tree = cut(source, path).solution_lines, ast.parse(source)
+        solution_lines, tree = cut(source, path, may_lack_markers=not source).solution_lines, ast.parse(source)
     except SyntaxError as error:
         raise UsageError(f"{path}, line {error.lineno}: {error.msg}. Correct it.") from None
     lines = source.split("\n")

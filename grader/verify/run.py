@@ -46,7 +46,7 @@ def _release(suite: Suite, course_code: CourseCodeGrader) -> Iterator[Finding]:
     leaks = dict.fromkeys([*find_leaks(suite, built, built), *(find_leaks(suite, changed, built) if changed else [])])
     yield Finding(name, "the release leaks nothing", "; ".join(leaks))
     solved = built | course_code.work_of(reference_source(assignment)).files
-    yield Finding(name, "the public checks pass on the reference", _public_failures(solved, assignment.work_file))
+    yield Finding(name, "the public checks pass on the reference", _public_failures(solved, assignment))
 
 
 def _differences(found: Files, built: Files) -> list[str]:
@@ -55,11 +55,12 @@ def _differences(found: Files, built: Files) -> list[str]:
     return sorted(name for name in expected if found.get(name) != built.get(name))
 
 
-def _public_failures(files: Files, work_file: str) -> str:
+def _public_failures(files: Files, assignment: Assignment) -> str:
+    chosen = [f"--file={assignment.work_file}"] * assignment.has_code
     with tempfile.TemporaryDirectory() as folder:
         write_files(Path(folder), files)
         done = subprocess.run(
-            [sys.executable, "-m", "pytest", "-q", "-x", f"--file={work_file}"],
+            [sys.executable, "-m", "pytest", "-q", "-x", *chosen],
             cwd=folder,
             env=os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": ""},
             capture_output=True,

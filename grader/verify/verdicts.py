@@ -10,11 +10,12 @@ from xml.etree import ElementTree
 
 from grader.course.folder import Split
 from grader.course.starter import reference_source, starter_source
-from grader.course.variants import Variant, read_pins, read_variants, variant_source
+from grader.course.variants import Variant, edited, read_pins, read_variants, variant_source
 from grader.errors import listing
 from grader.grading.batch import CourseCodeGrader
 from grader.grading.result import CheckResult, Result, add_points
 from grader.intake.submission import Work
+from grader.progress import tracked
 
 # A check that is flaky whatever the seed shows only when the same work is graded again and again.
 _REFERENCE_RUNS = 4
@@ -60,15 +61,16 @@ def known_solutions(course_code: CourseCodeGrader, seeds: int) -> Iterator[Findi
     known = [original] * _REFERENCE_RUNS
     for name, variant in read_variants(assignment).variants.items():
         title = f"variant {name} {'fails just the checks it should' if variant.fails else 'earns full marks'}"
-        known.append(_Known(title, course_code.work_of(variant_source(assignment, name, variant)), variant))
+        known.append(_Known(title, _work_of(course_code, name, variant), variant))
     rounds: list[tuple[Split, str]] = [
         ("quiz", ""),
         ("test", ""),
         *(("quiz", f"seed {n}") for n in range(3, seeds + 1)),
     ]
     problems: dict[str, list[tuple[str, str]]] = defaultdict(list)
-    for split, salt in rounds[:seeds]:
-        for case, result in course_code.grade(((case, case.work) for case in known), split, salt):
+    for number, (split, salt) in enumerate(rounds[:seeds], 1):
+        results = course_code.grade(((case, case.work) for case in known), split, salt)
+        for case, result in tracked(results, len(known), f"Known solutions, seed {number} of {seeds}"):
             problem = _departure(case.expected, result) or (_unsteady(result) if case is original else "")
             problems[case.name].append((salt or f"{split} examples", problem))
     for title in dict.fromkeys(case.name for case in known):
@@ -76,6 +78,16 @@ def known_solutions(course_code: CourseCodeGrader, seeds: int) -> Iterator[Findi
     flaky = [title for title, runs in problems.items() if len({bool(problem) for _, problem in runs}) > 1]
     problem = f"A check is flaky, or a threshold too close. True in some runs only: {'; '.join(flaky)}."
     yield Finding(assignment.name, f"marks hold across {seeds} seeds", problem if flaky else "")
+
+
+def _work_of(course_code: CourseCodeGrader, name: str, variant: Variant) -> Work:
+    """In a contest without code, the edits are to the text of the predictions."""
+    assignment = course_code.assignment
+    if assignment.has_code:
+        return course_code.work_of(variant_source(assignment, name, variant), variant.anchor)
+    work = course_code.work_of("", variant.anchor)
+    text = edited(assignment, name, variant, work.files[work.entry].decode(), work.entry)
+    return Work(files=work.files | {work.entry: text.encode()}, entry=work.entry)
 
 
 def _departure(expected: Variant, result: Result) -> str:
@@ -106,7 +118,7 @@ def _unsteady(result: Result) -> str:
 
 def starter(course_code: CourseCodeGrader) -> Iterator[Finding]:
     assignment = course_code.assignment
-    for _, result in course_code.grade([(None, course_code.work_of(starter_source(assignment)))]):
+    for _, result in course_code.grade([(None, course_code.work_of(starter_source(assignment), None))]):
         earned = list(dict.fromkeys(check.subject or "" for check in result.checks if check.points))
         problem = (
             f"It gets {add_points(check.points for check in result.checks):g} points for {listing(earned)}, so it gives"

@@ -80,7 +80,7 @@ def assignment_page(context: RequestContext) -> Response:
         chooser=uploads.chooser(book, *whose),
         allowance=uploads.allowance(book, *whose, context.arrived),
         max_bytes=MAX_UPLOAD_BYTES,
-        command=f'curl -H "Authorization: Bearer YOUR_TOKEN" -F "file=@{assignment.work_file}" {address}',
+        command=f'curl -H "Authorization: Bearer YOUR_TOKEN" -F "file=@{assignment.files_to_hand_in[0]}" {address}',
     )
 
 
@@ -94,7 +94,9 @@ def release(context: RequestContext) -> Response:
 def upload(context: RequestContext) -> Response:
     assignment, file = context.assignment, context.file("file")
     if file is None:
-        raise HTTPException(400, f"No file was sent. Choose one; with curl, write file=@{assignment.work_file}.")
+        raise HTTPException(
+            400, f"No file was sent. Choose one; with curl, write file=@{assignment.files_to_hand_in[0]}."
+        )
     name, content = file.filename or "", file.file.read()
     work, originals = read_submission(uploaded(name, content), wanted := Wanted.of(assignment))
     if problem := work.problem or why_no_attempt(assignment, wanted, work, originals):

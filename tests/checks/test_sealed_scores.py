@@ -26,7 +26,9 @@ def with_label(suite, row, label):
     quiz = suite.dataset.quiz
     y = quiz.y.copy()
     y[row] = label
-    return SealedSplit(suite.assignment, replace(suite.dataset, quiz=Rows(quiz.X, y)), "quiz")
+    return SealedSplit(
+        suite.assignment, replace(suite.dataset, quiz=Rows(quiz.X, y)), "quiz", suite.sealed_split("quiz").metric
+    )
 
 
 @pytest.mark.parametrize("group", ["warm", "new user", "new item"])

@@ -87,7 +87,7 @@ def test_no_file_of_any_run_depends_on_a_sealed_label(confined, monkeypatch):
 
     def every_file():
         suite = Suite(assignment, "quiz")
-        sealed = [suite.sealed_holdout(split)[1] for split in ("quiz", "test")]
+        sealed = [suite.sealed_holdout(suite.holdout_split(split, "")) for split in ("quiz", "test")]
         tables = [suite.tables, suite.swapped_tables(), suite.other_rows(0).tables, *sealed]
         return [one.files() for one in tables], sealed[0].holdout
 
