@@ -140,7 +140,7 @@ class Agreement:
                         raise self._wrong_output(subject, case, fit, found, hint)
                     raise self._wrong_attribute(subject, case, fit, found)
 
-        self._judge([case for case in self.spec.cases if case.fitter == fitter], subject, judge)
+        self.judge([case for case in self.spec.cases if case.fitter == fitter], subject, judge)
 
     def _accumulated(self, case: Case) -> list[str]:
         """The fitted attributes that partial_fit builds up. One with a value for each row of a batch is not."""
@@ -210,7 +210,7 @@ class Agreement:
             for found in self._charged(case, fit, list(self.spec.fitted), None, screened):
                 raise self._wrong_attribute(subject, case, fit, found)
 
-        self._judge([case for case in self.spec.cases if case.fitter == self.spec.cases[0].fitter], subject, judge)
+        self.judge([case for case in self.spec.cases if case.fitter == self.spec.cases[0].fitter], subject, judge)
 
     def _wrong_attribute(self, subject: Subject, case: Case, fit: FitResult, found: Difference) -> Mistake:
         name, *path = found.path
@@ -230,7 +230,9 @@ class Agreement:
             f"{describe_fit(subject, case)}\nThen {said}", hint, code=fit_code(subject, case, shown, expected=said)
         )
 
-    def _judge(self, cases: list[Case], subject: Subject, judge: Callable[..., None]) -> None:
+    def judge(self, cases: list[Case], subject: Subject, judge: Callable[..., None]) -> None:
+        """Raise what `judge` finds first, on a small example, and with the hint of any known mistake that it is."""
+
         def behaves_alike(variant: Subject) -> bool:
             fits = ((cached_fit(subject, case), cached_fit(variant, case)) for case in cases)
             return all(

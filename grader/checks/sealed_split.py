@@ -122,7 +122,7 @@ class SealedSplit:
                 scores = [self.metric.score(np.concatenate([[label], labels[1:]]), worst) for label in extremes]
                 if not np.isfinite(scores).all():
                     continue
-                step = _round_step(max(float(np.ptp(scores)), abs(scores[0]) / 2000, 1e-9))
+                step = round_step(max(float(np.ptp(scores)), abs(scores[0]) / 2000, 1e-9))
                 # An error that would round to zero is not shown at all.
                 if not self.metric.lower_is_better or step <= max(-self.score(outputs, mask), 1e-6):
                     steps[name] = step
@@ -167,7 +167,7 @@ def rounded(value: float, step: float) -> float:
     return round(round(value / step) * step, 12)
 
 
-def _round_step(least: float) -> float:
+def round_step(least: float) -> float:
     power = 10.0 ** math.floor(math.log10(least))
     return next(factor * power for factor in (1, 2, 5, 10) if factor * power >= least)
 

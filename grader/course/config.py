@@ -162,6 +162,9 @@ def convert_table(table: object, kind: type[_T], path: Path, prefix: str) -> _T:
         close = difflib.get_close_matches(named[2], owner.__struct_fields__, 1)
         cause = "there is no such key"
         remedy = f"Did you mean `{close[0]}`?" if close else f"Use one of: {', '.join(owner.__struct_fields__)}."
+        remedy += " A key that only one kind of task has needs `kind` beside it." * (
+            owner is SubjectConfig and not close
+        )
     elif cause.startswith("Invalid enum value"):
         choices = re.findall(r"'(\w+)'", str(typing.get_type_hints(owner)[parts[-1]]))
         cause, remedy = cause.replace("Invalid enum value", "unknown value"), f"Use one of: {', '.join(choices)}."

@@ -79,7 +79,9 @@ class PredictionFile:
             features = set(map(name_key, self._dataset.quiz.X))
             others = [one for one in table.columns if one is not ids and name_key(one.name) not in ("", *features)]
             names = [name for name in (*_PREDICTION_NAMES, self._dataset.target) if name_key(name) not in features]
-            columns = [table.column(*names) or (others[0] if len(others) == 1 else None)]
+            # A roster has an id and one other column too, but its ids are not the query's.
+            has_our_ids = ids and (first := _as_number(next(ids.cells()))).is_integer() and int(first) in self.query.ids
+            columns = [table.column(*names) or (others[0] if len(others) == 1 and has_our_ids else None)]
         if ids is None or None in columns:
             lacking = self.header[[ids, *columns].index(None)]
             raise UsageError(

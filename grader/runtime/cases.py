@@ -25,6 +25,8 @@ class Case:
     fitter: str = "fit"
     # If the example is awkward in some way: a hint for a student whose code fails on it.
     hint: str = ""
+    # For a recommender: how many items to ask for. It is asked about the users of the query's rows.
+    k: int = 0
 
     def with_rows(self, rows: Any) -> "Case":
         return replace(self, X=take(self.X, rows), y=self.y[rows])

@@ -9,6 +9,7 @@ from typing import Any
 import pytest
 
 from .contract.loading import imports, loads
+from .contract.recommendations import LIST_RULES
 from .contract.rules import RULES
 from .environment import differences
 from .faults import CannotJudge, Mistake
@@ -57,7 +58,8 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 def _rules(spec: Spec) -> list[Callable[[Subject], None]]:
     if spec.predicts:
         return [predictions_do_not_leak, is_flat]
-    return [has_value] if spec.is_result else [loads, *(RULES[name] for name in spec.rules)]
+    lists = LIST_RULES if spec.estimator_type == "recommender" else ()
+    return [has_value] if spec.is_result else [loads, *(RULES[name] for name in spec.rules), *lists]
 
 
 def predictions_do_not_leak(subject: Subject) -> None:

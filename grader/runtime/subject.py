@@ -24,8 +24,9 @@ _KEPT_CALLS = 12
 
 
 class Method(NamedTuple):
-    # Its arguments: the query, the query after `transform`, the training rows with their targets, or nothing.
-    takes: Literal["query", "transformed", "training", "nothing"]
+    # Its arguments: the query, the query after `transform`, the query's users and a number of items, the training rows
+    # with their targets, or nothing.
+    takes: Literal["query", "transformed", "users", "training", "nothing"]
     # What it returns for each row: one number, one of the training labels, several numbers, or anything at all.
     # "whole" is for a result that is not by row.
     returns: Literal["number", "label", "numbers", "anything", "whole"] = "whole"
@@ -85,7 +86,8 @@ class Spec:
     @property
     def row_methods(self) -> list[str]:
         """The methods that give a result for each row of a query."""
-        return [name for name, method in self.methods.items() if method.takes == "query" and method.returns != "whole"]
+        asked = {name: method for name, method in self.methods.items() if method.takes in ("query", "users")}
+        return [name for name, method in asked.items() if method.returns != "whole"]
 
     def given(self, X: Any) -> Any:
         """X in the form that the model gets it."""
@@ -179,7 +181,7 @@ class Subject:
     @property
     def observed_methods(self) -> list[str]:
         """The methods whose results the experiments compare."""
-        asked = [name for name, method in self.spec.methods.items() if method.takes in ("query", "transformed")]
+        asked = [name for name, method in self.spec.methods.items() if method.takes not in ("training", "nothing")]
         return [name for name in asked if name not in self.mends.broken]
 
     def ask(self, operation: Callable[[*_Args], _T], *args: *_Args, seed: int = 0) -> _T:

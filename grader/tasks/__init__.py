@@ -12,6 +12,7 @@ from grader.tasks import (
     outlier,
     prediction_file,
     predictions,
+    recommender,
     regressor,
     transformer,
     variable,
@@ -21,6 +22,7 @@ from grader.tasks.task import Task
 # By the name that `kind` under [subjects.NAME] takes. Without `kind`, the first that recognises the reference is used.
 TASKS: dict[str, type[Task]] = {
     "function": function.FunctionTask,
+    "recommender": recommender.RecommenderTask,
     "regressor": regressor.RegressorTask,
     "classifier": classifier.ClassifierTask,
     "clusterer": clusterer.ClustererTask,

@@ -18,14 +18,14 @@ from grader.checks.check import Check, is_leakage
 from grader.checks.context import CheckContext
 from grader.checks.sealed_split import SealedSplit
 from grader.checks.shells import estimator_does_something
-from grader.checks.thresholds import REFERENCE, SPLITS, Thresholds, thresholds
+from grader.checks.thresholds import REFERENCE, SPLITS, Thresholds, thresholds, with_seed
 from grader.course.config import config_error
 from grader.course.folder import Split
 from grader.datasets.kinds.awkward import AWKWARD
 from grader.datasets.kinds.kind import Examples
 from grader.datasets.metric import Outputs
 from grader.runtime.contract.rules import RULES
-from grader.runtime.subject import Spec, Subject
+from grader.runtime.subject import Method, Spec, Subject
 from grader.tasks import hyperparameters
 from grader.tasks.example_set import ExampleSet
 from grader.tasks.interface import complete_interface, constructor_arguments, fitted_attributes
@@ -41,6 +41,8 @@ class EstimatorTask(Task):
     estimator_type = mixin = ""
     # The methods that a student's class must have if the reference does. The starter may add others.
     standard_methods: tuple[str, ...] = ("predict", "transform", "score_samples")
+    # Those of them that are called in a way of this kind's own.
+    own_methods: tuple[tuple[str, Method], ...] = ()
     # Whether its data must have class labels. None if any data will do.
     needs_classes: bool | None = None
     # The awkward examples that do not suit this kind.
@@ -79,11 +81,7 @@ class EstimatorTask(Task):
 
     @property
     def public_spec(self) -> Spec:
-        return (
-            self._example_set(replace(self.context.public_examples, edges=[])).spec
-            if self.config.builtin
-            else self.spec
-        )
+        return self._example_set(replace(self.candidates(None), edges=[])).spec if self.config.builtin else self.spec
 
     @cached_property
     def examples(self) -> ExampleSet:
@@ -98,7 +96,11 @@ class EstimatorTask(Task):
             raise config_error(self.context.assignment.config_path, "data.kind", cause, remedy)
         if unknown := set(self.config.avoid) - AWKWARD.keys():
             raise self.error("avoid", f"unknown value {min(unknown)!r}", f"Use some of: {', '.join(AWKWARD)}.")
-        return self._example_set(self.context.examples)
+        return self._example_set(self.candidates(self.context))
+
+    def candidates(self, context: CheckContext | None) -> Examples:
+        """The examples to choose from for that context's half, or with None for the release."""
+        return context.examples if context else self.context.public_examples
 
     def _example_set(self, examples: Examples) -> ExampleSet:
         kind = self.context.data_kind
@@ -110,6 +112,7 @@ class EstimatorTask(Task):
             tolerance=self.config.tolerance,
             estimator_type=self.estimator_type,
             mixin=self.mixin,
+            methods=dict(self.own_methods),
             sparse=kind.data.sparse,
             defaults={
                 name: p.default
@@ -132,11 +135,11 @@ class EstimatorTask(Task):
         # Students are not held to a rule that the reference breaks. `verify` reports it.
         yield from (self.check(name, "contract", RULES[name], if_reference_fails="pass") for name in self.spec.rules)
         if self.config.match:
-            yield from self._value_checks()
+            yield from self.value_checks()
         yield from (replace(check, fails_on_crash=False, forfeits=is_leakage) for check in self.leak_checks())
         yield from self.sealed_checks(self.sealed_predictions)
 
-    def _value_checks(self) -> Iterator[Check]:
+    def value_checks(self) -> Iterator[Check]:
         spec, kind, agreement = self.spec, self.context.data_kind, self.examples.agreement
         fitter = spec.cases[0].fitter
         main = (
@@ -167,7 +170,7 @@ class EstimatorTask(Task):
             yield self.check("fitted_values", "correctness", agreement.fitted_values)
 
     def leak_checks(self) -> Iterator[Check]:
-        candidates = self.context.examples
+        candidates = self.candidates(self.context)
         experiments = leakage.leak_experiments(self.spec, self.examples.usable(candidates.for_leaks, 8))
         yield self.check("forgets_other_fits", "leakage", partial(leakage.forgets_other_fits, experiments), share=2)
         (example,) = self.examples.usable(candidates.for_data_file, 1)
@@ -214,11 +217,8 @@ class EstimatorTask(Task):
     def tier_predictions(self, tier: str, seed: int | None) -> dict[Split, Outputs]:
         # One fit serves both halves. A stand-in would copy what may be millions of rows several times.
         quiz, model = self.sealed_split("quiz"), self.model(tier)
-        if seed is not None:
-            names = model.get_params() if hasattr(model, "get_params") else ()
-            if not (seeded := [name for name in names if name.rpartition("__")[2] in ("random_state", "seed")]):
-                return {}
-            model.set_params(**dict.fromkeys(seeded, seed))
+        if not with_seed(model, seed):
+            return {}
         training = (quiz.X, quiz.y)[: 1 + (self.spec.supervised or tier != REFERENCE)]
         # The reference is expected to leave its arrays alone. An anchor need not.
         model.fit(*(training if tier == REFERENCE and not self.config.skip_rules else deepcopy(training)))
@@ -254,7 +254,7 @@ class EstimatorTask(Task):
         fit = "fit(X, y)" if spec.supervised else "fit(X, y=None)" if spec.accepts_y else "fit(X)"
         methods = ", ".join(f"`{name}`" for name in (fit, *spec.methods, *spec.fitters))
         # The final run has examples of its own, and the handout must cover those too.
-        both = self.examples, self._example_set(CheckContext(self.context.assignment, "test").examples)
+        both = self.examples, self._example_set(self.candidates(CheckContext(self.context.assignment, "test")))
         tried = dict.fromkeys(f"`{_spelled(one)}`" for half in both for one in half.spec.settings)
         are_several = len({name for one in spec.settings for name in one}) > 1
         awkward = {edge.name for half in both for edge in half.edges}

@@ -48,7 +48,7 @@ def complete_interface(
 ) -> tuple[Spec, Case]:
     """`spec` with its methods and rules, and the first of the `cases` on which the reference works."""
     shown = starter_methods(task.context.reference, task.definition)
-    methods = callable_methods(model, dict.fromkeys([*standard, *shown]))
+    methods = spec.methods | callable_methods(model, dict.fromkeys([*standard, *shown]))
     methods |= with_options(task.context.reference, task.definition, methods) if task.config.match else {}
     fitters = {
         name: Method("query") for name in FITTERS if hasattr(model, name) and (name in standard or name in shown)
@@ -104,7 +104,7 @@ def _first_working(task: Task, spec: Spec, cases: list[Case], takes_x_alone: boo
         crash = next(iter(_fitted(task, spec, cases[0]).crashes.values()), None)
         cause = f"the reference fails on an example of {len(cases[0].y)} rows ({crash.error.text if crash else main})"
         raise task.error("", cause, "Correct it, or check `kind`, `frame` and `min_rows` in [data].")
-    if spec.supervised and takes_x_alone and spec.estimator_type not in ("regressor", "classifier"):
+    if spec.supervised and takes_x_alone and spec.estimator_type not in ("regressor", "classifier", "recommender"):
         unsupervised = replace(spec, supervised=False)
         if not moved(_fitted(task, unsupervised, case).outputs, fit.outputs):
             return unsupervised, case, fit

@@ -45,7 +45,7 @@ def request(subject: Subject, case: Case, methods: Iterable[str], *, attributes:
     spec = subject.spec
     takes: dict[str, str] = {name: spec.methods[name].takes for name in methods}
     read = lookups(spec.fitted, case) if attributes else {}
-    return FitRequest(case.fitter, spec.training(case), case.y, spec.given(case.query), takes, read)
+    return FitRequest(case.fitter, spec.training(case), case.y, spec.given(case.query), takes, read, case.k)
 
 
 def fit_and_ask(subject: Subject, case: Case) -> FitResult:

@@ -26,8 +26,9 @@ from .fitting import (
     results_of,
     usable,
 )
+from .recommendations import list_problem
 from .shrinking import judge_each
-from .wording import describe_fit, describe_result, example_code, fit_code
+from .wording import arguments, describe_fit, describe_result, example_code, fit_code
 
 # Single precision gives slightly other sums in a batch than for one row.
 _BATCH_ROUNDING = 2e-5
@@ -57,6 +58,8 @@ def form_problem(name: str, method: Method, output: Any, case: Case) -> tuple[st
     """What is wrong with the form of a result, and a hint."""
     if method.returns == "whole":
         return None
+    if method.takes == "users":
+        return list_problem(output, case)
     rows = case.X if name == case.fitter else case.query
     array, count = as_array(output), len(rows)
     dimensions = {"numbers": 2, "anything": max(array.ndim, 1)}.get(method.returns, 1)
@@ -130,6 +133,7 @@ def rows_independent(subject: Subject) -> None:
         if found and found.path:
             what, got, before = describe_result(replace(case, query=take(case.query, rows)), found)
             pick = "X_new.iloc[rows]" if hasattr(case.query, "iloc") else "X_new[rows]"
+            given = arguments(subject.spec.methods[found.path[0]], case, pick)
             code = example_code(
                 subject,
                 case,
@@ -138,7 +142,7 @@ def rows_independent(subject: Subject) -> None:
                 f"calls = {[np.asarray(call).tolist() for call in calls]}",
                 "together = np.asarray(first.{ask})",
                 "for rows in calls:",
-                f"    print(together[rows], second.{found.path[0]}({pick}))  # These two should be equal.",
+                f"    print(together[rows], second.{found.path[0]}({given}))  # These two should be equal.",
                 method=found.path[0],
             )
             raise Mistake(

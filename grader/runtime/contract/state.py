@@ -89,9 +89,9 @@ def refuses_before_fit(subject: Subject) -> None:
 
 def before_fit(subject: Subject, model: object, method: str) -> str:
     """What the method did, unless it raised NotFittedError."""
-    query = subject.spec.given(subject.spec.cases[0].query)
+    asked = request(subject, subject.spec.cases[0], [method])._replace(fitter="")
     try:
-        return f"returned {show(subject.ask(operations.call_method, model, method, (query,), {}))}"
+        return f"returned {show(subject.ask(operations.fit_and_ask, model, asked)[0][method])}"
     except Crash as crash:
         return "" if "NotFittedError" in crash.kinds else f"raised {crash.error.text}"
 

@@ -2,13 +2,19 @@
 
 from typing import Any
 
+import numpy as np
+
 from ..cases import Case
 from ..compare import Difference, Position
 from ..display import SHOWN_ROWS, show, show_call, show_form, show_row
 from ..snippets import snippet
-from ..subject import Subject
+from ..subject import Method, Subject
 
-_ARGUMENTS = {"query": "X_new", "transformed": "model.transform(X_new)", "training": "X, y", "nothing": ""}
+
+def arguments(method: Method, case: Case, query: str = "X_new") -> str:
+    """What the method is called with, as code."""
+    users, transformed = f"np.asarray({query})[:, 0], {case.k}", f"model.transform({query})"
+    return {"query": query, "transformed": transformed, "users": users, "training": "X, y", "nothing": ""}[method.takes]
 
 
 def method_call(name: str, arguments: str) -> str:
@@ -35,6 +41,9 @@ def describe_result(case: Case, found: Difference) -> tuple[str, str, str]:
         values = (f"of {show_form(one)}" if found.kind == "shape" else show(one) for one in (found.got, found.wanted))
         return f"the result of `{method}`", next(values), next(values)
     row = show_row(case.X if method == case.fitter else case.query, found.row)
+    if method == "recommend" and case.k:
+        user = np.asarray(case.query)[found.row, 0]
+        return f"an item in the list for user {user}", show(found.got), show(found.wanted)
     # In a DataFrame the path has the column's name and then the row. In an array it has the row first.
     place = found.path[1 if isinstance(found.path[2], Position) else 2] if len(found.path) > 2 else None
     column = "" if place is None else f", in column {place!r},"
@@ -58,7 +67,8 @@ def example_code(subject: Subject, case: Case, *lines: str, other: Case | None =
             values |= dict(zip(names, spec.training(one), strict=False))
             calls[f"fit{suffix}"] = f"{one.fitter}({', '.join(names)})"
     method = method or "".join(subject.working_methods[-1:])
-    calls["ask"] = method_call(method, "X_new") if method in spec.methods else calls["fit"]
+    given = arguments(spec.methods[method], case) if method in spec.row_methods else "X_new"
+    calls["ask"] = method_call(method, given) if method in spec.methods else calls["fit"]
     body = [line.format(**calls) for line in lines]
     if any("X_new" in line for line in body):
         values["X_new"] = spec.given(case.query)
@@ -77,7 +87,7 @@ def fit_code(subject: Subject, case: Case, *names: str, expected: str = "") -> s
             "for rows in slice(X.shape[0] // 2), slice(X.shape[0] // 2, None):",
             f"    model.partial_fit({given}{classes})",
         ]
-    calls = {name: method_call(name, _ARGUMENTS[method.takes]) for name, method in subject.spec.methods.items()}
+    calls = {name: method_call(name, arguments(method, case)) for name, method in subject.spec.methods.items()}
     shown = [f"model.{(calls | {case.fitter: '{fit}'}).get(name, name)}" for name in names]
     comment = expected and "# " + " ".join(expected.split()).replace("{", "{{").replace("}", "}}")
     lines = ["model = {new}", *([] if case.fitter in names else fit), *(f"print({call})" for call in shown), comment]

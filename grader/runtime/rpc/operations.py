@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple
 
 # Bound before any submission loads, so that patching these libraries does not reach these operations.
 from joblib import hash as content_hash
-from numpy import float64, int64, ndarray, unique
+from numpy import asarray, float64, int64, ndarray, unique
 from sklearn.base import clone
 from sklearn.utils import get_tags
 
@@ -33,6 +33,8 @@ class FitRequest(NamedTuple):
     methods: dict[str, str]
     # Each attribute to read, with the keys to look up in it, or None for all of it.
     attributes: dict[str, list[int] | None]
+    # How many items to recommend.
+    k: int = 0
 
 
 def call(function: Any, args: Sequence[Any], kwargs: Settings) -> Any:
@@ -133,6 +135,7 @@ def fit_and_ask(model: Any, request: FitRequest) -> tuple[Settings, Settings]:
         # Each method gets its own copy, so that one which changes its argument does not spoil the others.
         query = request.query.copy() if len(request.methods) > 1 else request.query
         args = {"query": (query,), "training": (request.training[0], request.y)}.get(takes, ())
+        args = (asarray(query)[:, 0].copy(), request.k) if takes == "users" else args
         outputs[name] = _method(model, name)(*((model.transform(query),) if takes == "transformed" else args))
     return outputs, attributes
 
