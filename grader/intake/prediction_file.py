@@ -96,8 +96,6 @@ class PredictionFile:
         ids = self.query.ids
 
         def place(cell: str) -> int:
-            if cell.isdecimal() and len(cell) < 20 and int(cell) in ids:
-                return int(cell) - ids[0]
             # A spreadsheet or NumPy may have written 123456 as 123,456 or as 1.23456e+05.
             for mark in ".,":
                 with suppress(ValueError):
@@ -108,14 +106,17 @@ class PredictionFile:
                 " that file, in the latest release"
             )
 
-        places = _parsed(column, place)
-        _, first, counts = np.unique(places, return_index=True, return_counts=True)
-        if len(first) < len(places):
-            again = int(np.setdiff1d(np.arange(len(places)), first)[0])
+        places = np.array([-1])
+        with suppress(ValueError, OverflowError):  # Plain whole numbers are read ten times as fast in this way.
+            places = np.fromiter(map(int, column.cells()), np.int64, column.file.size) - ids[0]
+        if not 0 <= places.min() <= places.max() < len(ids):
+            places = _parsed(column, place)
+        if (counts := np.bincount(places, minlength=len(ids))).max() > 1:
+            again = int(pd.Series(places).duplicated().argmax())
             earlier = column.file.line(int((places == places[again]).argmax()))
             problem = f"the id {ids[places[again]]} is on line {earlier} too (repeated ids: {(counts > 1).sum():,})"
             raise column.error(again, f"{problem}. Give each id one line")
-        if len(missing := np.setdiff1d(np.arange(len(ids)), places)):
+        if len(missing := np.flatnonzero(counts == 0)):
             raise UsageError(
                 f"{column.file.path} has no line for the id {ids[missing[0]]}, which is on line {missing[0] + 2} of"
                 f" {QUERY_FILE} (missing ids: {len(missing):,} of {len(ids):,}). Give every row of that file a line."

@@ -113,7 +113,7 @@ def collect(
 def _refuse_if_misplaced(path: Path, handins: list[Handin], wanted: Wanted) -> None:
     """Refuse a download that is mostly for another assignment."""
     misplaced, gradable = [], 0
-    for handin in handins:
+    for handin in handins if wanted.has_code else ():
         if 2 * gradable >= len(handins):
             break
         try:
