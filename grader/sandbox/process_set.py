@@ -15,6 +15,7 @@ from grader.runtime.rpc.proxy import Process
 from grader.runtime.rpc.server import LOADED_FILE
 from grader.runtime.rpc.submission import LoadedFile, LoadPlan
 from grader.sandbox.data_files import DataFiles
+from grader.sandbox.deadline import Deadline
 from grader.sandbox.fork_client import ForkClient
 from grader.sandbox.inside.scratch import remove_tree
 from grader.sandbox.supervisor import SupervisedProcess, TimeBudget
@@ -34,6 +35,7 @@ class SandboxProcessSet:
         forbidden: Sequence[str] = (),
         data: DataFiles | None = None,
         results: Sequence[str] = (),
+        deadline: Deadline | None = None,
     ) -> None:
         self._parent, self._work, self._limits, self._data = parent, work, limits, data
         self._opening = (work.entry, list(subjects), list(forbidden), list(results))
@@ -56,6 +58,9 @@ class SandboxProcessSet:
         self._shared: dict[str, SupervisedProcess] = {}
         self._skipped: dict[int, str] = {}
         self._plan: LoadPlan | None = None
+        self._deadline = deadline
+        if deadline:
+            deadline.give_turn("")
 
     @property
     def plan(self) -> LoadPlan:
@@ -76,6 +81,8 @@ class SandboxProcessSet:
         self._budget = self._budgets[subject]
         for process in self._running:
             process.budget = self._budget
+        if self._deadline:
+            self._deadline.give_turn(subject)
 
     def shared(self, role: str) -> Process:
         if role not in self._shared or self._shared[role].ended:
@@ -138,6 +145,7 @@ class SandboxProcessSet:
             remove_tree(scratch)
             raise
         process = SupervisedProcess(self._parent, scratch, data, self._limits.memory_mb, self._running)
+        process.deadline = self._deadline
         self._started.append(process)
         return process
 

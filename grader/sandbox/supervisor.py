@@ -16,6 +16,7 @@ from grader.runtime.faults import ErrorReport, Stopped
 from grader.runtime.rpc.codec import Decoder
 from grader.runtime.rpc.proxy import GARBLED, Process, checked_report
 from grader.sandbox import replies, usage
+from grader.sandbox.deadline import Deadline
 from grader.sandbox.fork_client import ForkClient, SandboxFailure
 from grader.sandbox.inside.scratch import remove_tree
 from grader.sandbox.inside.wire import CONFINED, MAX_CONTROL_BYTES, REQUEST_HEADER
@@ -26,6 +27,7 @@ _SEARCH_EVERY = 0.25
 # Only a machine this overloaded, or a process stuck in the kernel, reaches the limit on plain wall time.
 _WALL_FACTOR = 50
 _SECONDS_TO_NAME_LINE = 1.0
+_CUT_SHORT = "the autograder ran short of time, which is not one of the handout's limits"
 
 
 @dataclass
@@ -46,6 +48,7 @@ class SupervisedProcess(Process):
     ) -> None:
         super().__init__()
         self.budget = TimeBudget(30.0, 30.0)
+        self.deadline: Deadline | None = None
         self.ended: Stopped | None = None
         self._parent, self._scratch, self._memory_mb, self._siblings = parent, scratch, memory_mb, siblings
         self.pid, self._socket = parent.start(scratch, data, memory_mb)
@@ -67,6 +70,8 @@ class SupervisedProcess(Process):
     def exchange(self, request: bytes) -> tuple[Any, Sequence[memoryview]]:
         if self.ended:
             raise self.ended
+        if self.deadline and self.deadline.cuts_now():  # Quick calls are never sampled.
+            raise self._end(Stopped(_CUT_SHORT, over_limit=True))
         self._call_started, self._call_spent = time.monotonic(), 0.0
         try:
             self._send(REQUEST_HEADER.pack(len(request)) + request)
@@ -125,6 +130,8 @@ class SupervisedProcess(Process):
             stopped = self._time_out(f"its calls ran past the time limit of {budget.total:g} s in all")
             stopped.ran_out_of_total = True
             raise stopped
+        if self.deadline and self.deadline.cuts_now():
+            raise self._time_out(_CUT_SHORT)
 
     def _time_out(self, reason: str) -> Stopped:
         """Ask which line is running, and end the process whether or not it answers."""
