@@ -22,6 +22,7 @@ from grader.grading.result import Result, add_points
 from grader.intake.answers import notes_on_answers
 from grader.intake.submission import Work
 from grader.runtime.faults import is_full_disk
+from grader.sandbox.deadline import Deadline
 from grader.sandbox.fork_client import ForkClient, SandboxFailure
 
 if TYPE_CHECKING:
@@ -42,6 +43,7 @@ class Job:
     fail_fast: bool = False
     # An exported course has its own source of seeds and limits.
     course_class: type[Course] = Course
+    deadline: Deadline | None = None
 
     @property
     def fingerprint(self) -> str:
@@ -96,7 +98,14 @@ class Grader:
         work = Work(files=self._released | work.files, entry=work.entry)
         definitions = [name for name, spec in self.suite.specs.items() if not spec.is_result]
         processes = SandboxProcessSet(
-            self.parent, work, definitions, config.limits, config.forbidden, self._data, self.suite.reference.results
+            self.parent,
+            work,
+            definitions,
+            config.limits,
+            config.forbidden,
+            self._data,
+            self.suite.reference.results,
+            self._job.deadline,
         )
         with closing(processes), self.suite.reference.running():
             examination = Examination(self.suite, processes, self._reference_passes)
