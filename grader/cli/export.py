@@ -17,7 +17,7 @@ from grader.gradebook.marks import class_marks
 from grader.gradebook.states import class_split
 from grader.gradebook.store import Gradebook
 from grader.platforms import AUTOGRADERS, DATABASES, GRADEBOOK_FILES, PLATFORMS
-from grader.platforms.base import ExportSummary
+from grader.platforms.base import TIMEOUT_MINUTES, ExportSummary
 from grader.reports.class_report import report_page
 from grader.reports.exports.gradebook_file import fill_gradebook
 from grader.reports.pages import environment
@@ -55,6 +55,9 @@ def export(
     zero_missing: Annotated[
         bool, typer.Option("--zero-missing", help="Give 0 to those who handed in nothing.")
     ] = False,
+    timeout: Annotated[
+        int | None, typer.Option(min=1, metavar="MINUTES", help=f"Gradescope's time-out, if not {TIMEOUT_MINUTES}.")
+    ] = None,
     quiz: Quiz = False,
     force: Annotated[bool, typer.Option("--force", help="Replace any file, and take marks of mixed versions.")] = False,
 ) -> None:
@@ -67,6 +70,7 @@ def export(
         ("--column", column, [*GRADEBOOK_FILES]),
         ("--scale", scale, [*GRADEBOOK_FILES]),
         ("--zero-missing", zero_missing or None, [*GRADEBOOK_FILES, *DATABASES]),
+        ("--timeout", timeout, [*AUTOGRADERS]),
     ):
         if value is not None and form not in formats:
             raise UsageError(f"{option} does not apply to --format {form}. It is for {', '.join(formats)}.")
@@ -85,8 +89,9 @@ def export(
             raise UsageError("An autograder cannot go to standard output. Give --output the name of a zip file.")
         with Gradebook(course) as book:
             require_pinned_environment(book, assignment)
-        place.save(autograder.build(assignment, split))
+        place.save(autograder.build(assignment, split, minutes := timeout or TIMEOUT_MINUTES))
         say(f"Wrote a {autograder.name} autograder that gives {SPLIT_NAMES[split]} marks to {place}.")
+        say(f"It finishes within a time-out of {minutes} min. If you set another there, export again with --timeout.")
         say(f"It holds the reference and the sealed data. Upload it to {autograder.name}, and share it with nobody.")
         return
     with Gradebook(course) as book:

@@ -178,6 +178,8 @@ class GradebookFile:
     not_missing: Callable[[Table, int, GradeColumn], str] = lambda *_: ""
     # What to tell whoever uploads marks or feedback.
     upload_advice: str = ""
+    # Whether a late policy of its own would take points off the totals that are uploaded.
+    has_late_policy: bool = False
 
 
 @dataclass
@@ -224,12 +226,17 @@ class MarksDatabase:
     write: Callable[..., ExportSummary]
 
 
+# Gradescope's own default.
+TIMEOUT_MINUTES = 10
+
+
 @dataclass(frozen=True)
 class Autograder:
     """The zip with which a platform runs the grader itself."""
 
     name: str
-    build: Callable[[Assignment, Split], bytes]
+    # The number is the platform's time-out, in minutes.
+    build: Callable[[Assignment, Split, float], bytes]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -20,7 +20,7 @@ def result(shown=0.91, leakage="passed", message=""):
 
 @pytest.fixture
 def write(course):
-    return lambda quiz, test=None: json.loads(gradescope_results(course.assignment("your_rs"), quiz, test, []))
+    return lambda quiz, test=None: json.loads(gradescope_results(course.assignment("your_rs"), quiz, test, [], {}))
 
 
 def test_the_test_half_waits_for_publishing(write):

@@ -88,10 +88,10 @@ def _build(event: yaml.Event, events: Iterator[yaml.Event], anchors: dict[str, A
     return value
 
 
-def _build_autograder(assignment: Assignment, split: Split) -> bytes:
+def _build_autograder(assignment: Assignment, split: Split, timeout_minutes: float) -> bytes:
     from grader.platforms.gradescope.build import build_autograder  # It imports the scientific stack.
 
-    return build_autograder(assignment, split)
+    return build_autograder(assignment, split, timeout_minutes)
 
 
 PLATFORM = Platform(read_download=read, rank=1, autograder=Autograder("Gradescope", _build_autograder))

@@ -4,11 +4,13 @@ Students read the `results.json` that this writes, so it omits the staff-only fi
 """
 
 import json
+import logging
 import math
 import os
 import threading
+import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
@@ -20,7 +22,7 @@ import psutil
 
 from grader.checks.sealed_score import SealedScore
 from grader.course.folder import Assignment, Course, ExportedCourse, Split, write_atomically
-from grader.errors import UsageError
+from grader.errors import UsageError, listing
 from grader.grading import worker
 from grader.grading.batch import describe_job
 from grader.grading.result import CheckResult, Result, add_points
@@ -28,6 +30,7 @@ from grader.intake.entry import Wanted
 from grader.intake.files import on_disk
 from grader.intake.submission import Work
 from grader.intake.work import read_work
+from grader.sandbox.deadline import Deadline
 from grader.sandbox.fork_client import ONE_THREAD
 
 # Longer examples would bury the rest of the feedback, as the platform cannot fold them away.
@@ -43,6 +46,8 @@ _OWN_MB, _DATA_COPIES = 320, 12
 _RESERVE_MB = 100
 _MIN_MB = 64
 _POLL_SECONDS = 0.01
+# The rest of Gradescope's time-out is for starting Python, and for the grader's own work after the last stop.
+_USABLE_TIME = 0.9
 
 
 class AutograderSettings(msgspec.Struct, frozen=True):
@@ -50,6 +55,7 @@ class AutograderSettings(msgspec.Struct, frozen=True):
     assignment: str
     split: Split
     data_bytes: int
+    timeout_minutes: float
 
 
 class ContainerCourse(ExportedCourse):
@@ -99,21 +105,37 @@ def grade_submission(root: Path) -> str:
     """
     os.environ.update(ONE_THREAD)
     course = ContainerCourse(root / "source" / "course")
+    end = time.monotonic() + _USABLE_TIME * 60 * course.settings.timeout_minutes
     assignment = course.assignment(course.settings.assignment)
     work = read_work(on_disk(root / "submission"), Wanted.of(assignment))
+    # The quiz half goes first, so that what a student sees at once cannot depend on the time that the test half took.
+    halves: list[Split] = ["quiz", "test"] if course.settings.split == "test" else ["quiz"]
+    results: dict[Split, Result] = {}
+    cut: dict[Split, str] = {}
     with _within_memory(container_mb() - _RESERVE_MB) as crowded:
-        quiz = _grade(assignment, "quiz", work, crowded)
-        test = _grade(assignment, "test", work, crowded) if course.settings.split == "test" else None
+        for half in halves:
+            seconds = (end - time.monotonic()) / (len(halves) - len(results))
+            deadline = Deadline(seconds, has_one_subject=len(assignment.config.subjects) == 1)
+            results[half] = result = _grade(assignment, half, work, crowded, deadline)
+            if deadline.cut and any(check.outcome != "passed" for check in result.checks):
+                cut[half] = listing([name or "the loading of the file" for name in dict.fromkeys(deadline.cut)])
+    quiz, test = results["quiz"], results.get("test")
     memory_mb, promised_mb = (
         one.config.limits.memory_mb for one in (assignment, Course.assignment(course, assignment.name))
     )
-    if memory_mb < promised_mb and any(map(_ran_out_of_memory, filter(None, (quiz, test)))):
+    if memory_mb < promised_mb and any(map(_ran_out_of_memory, results.values())):
         raise UsageError(
             f"This work ran out of memory at {memory_mb} MB, and the handout allows {promised_mb} MB, so no mark was"
             f" given. In the autograder's settings, give it {container_mb() + promised_mb - memory_mb} MB, and regrade."
         )
     remarks = [f"On Gradescope your code has {memory_mb} MB of memory."] if memory_mb < promised_mb else []
-    write_atomically(root / "results" / "results.json", gradescope_results(assignment, quiz, test, remarks))
+    write_atomically(root / "results" / "results.json", gradescope_results(assignment, quiz, test, remarks, cut))
+    for half, names in cut.items():
+        logging.getLogger(__name__).warning(
+            f"Cut short on the {half} half: {names}. That mark may be too low, since the time-out of"
+            f" {course.settings.timeout_minutes:g} min left less time than the handout allows. Give the autograder more"
+            " CPU, or set a longer time-out and export it again with --timeout. Then regrade."
+        )
     return quiz.sandbox
 
 
@@ -123,8 +145,8 @@ def _ran_out_of_memory(result: Result) -> bool:
     return bool(lost) and any("memory limit" in text or "MemoryError" in text for text in (*lost, *result.notes))
 
 
-def _grade(assignment: Assignment, split: Split, work: Work, crowded: threading.Event) -> Result:
-    result = worker.grade(describe_job(assignment, split, confine=True), work)
+def _grade(assignment: Assignment, split: Split, work: Work, crowded: threading.Event, deadline: Deadline) -> Result:
+    result = worker.grade(replace(describe_job(assignment, split, confine=True), deadline=deadline), work)
     if errors := [check for check in result.checks if check.outcome == "grader_error"]:
         raise UsageError(
             f"The grader failed on {errors[0].id}, so no mark was given. Correct the assignment, export it again "
@@ -190,16 +212,23 @@ def _private_bytes(pid: int) -> int:
     return memory.rss - memory.shared
 
 
-def gradescope_results(assignment: Assignment, quiz: Result, test: Result | None, remarks: list[str]) -> bytes:
-    """Given a `test` result, that sets the mark and is hidden until grades are published; `quiz` is then feedback."""
+def gradescope_results(
+    assignment: Assignment, quiz: Result, test: Result | None, remarks: list[str], cut: Mapping[Split, str]
+) -> bytes:
+    """Given a `test` result, that sets the mark and is hidden until grades are published; `quiz` is then feedback.
+
+    `cut` names, by half, what was stopped for lack of time.
+    """
     marked = test or quiz
     if quiz.score is None or marked.score is None:
         raise ValueError("a grader error has no score, and must not be written as a zero")
     lines = [f"Provisional mark, on the quiz half: {quiz.score:g} / {quiz.max_score:g}."]
-    tests = [*_entries(quiz, "Feedback: " if test else "", "visible", scored=not test)]
+    if "quiz" in cut:
+        lines.append("Grading was cut short, so that mark may be too low. See the first entry below.")
+    tests = [*_entries(quiz, "Feedback: " if test else "", "visible", cut.get("quiz"), scored=not test)]
     if test:
         lines.append("Your final mark comes from the test half and other examples. It shows once grades are published.")
-        tests += _entries(test, "Final: ", "after_published", scored=True)
+        tests += _entries(test, "Final: ", "after_published", cut.get("test"), scored=True)
     document = {
         "score": marked.score,
         "output": "\n\n".join([*lines, *quiz.notes, *remarks]),
@@ -212,8 +241,19 @@ def gradescope_results(assignment: Assignment, quiz: Result, test: Result | None
     return json.dumps(document, allow_nan=False, indent=1).encode()
 
 
-def _entries(result: Result, prefix: str, visibility: str, *, scored: bool) -> Iterator[dict[str, Any]]:
+def _entries(
+    result: Result, prefix: str, visibility: str, cut: str | None, *, scored: bool
+) -> Iterator[dict[str, Any]]:
     """One entry for each definition, because a hundred separate checks would bury the few that failed."""
+    if cut:
+        yield {
+            "name": f"{prefix}Cut short, so this mark may be too low",
+            "status": "failed",
+            "output": f"To finish within Gradescope's time-out, the autograder stopped {cut} before the handout's time"
+            " limits were reached. What that kept from being checked has no points yet. Make your code quicker and"
+            " submit again, or ask the course staff to regrade it with more time.",
+            "visibility": visibility,
+        }
     for subject, checks in result.by_subject().items():
         points, most = add_points(c.points for c in checks), add_points(c.max_points for c in checks)
         figures = [_figures(score) for score in result.sealed if score.subject == subject]

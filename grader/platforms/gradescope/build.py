@@ -13,6 +13,7 @@ from grader.course.folder import Assignment, Split
 from grader.errors import UsageError
 from grader.grading.exported_course import exported_course
 from grader.grading.suite import Suite
+from grader.platforms.base import TIMEOUT_MINUTES
 from grader.platforms.gradescope.autograder import SETTINGS_FILE, SETTINGS_FORMAT, AutograderSettings
 
 _DISTRIBUTION = "estimator-grader"
@@ -45,14 +46,14 @@ grader gradescope-run "$root"
 """
 
 
-def build_autograder(assignment: Assignment, split: Split) -> bytes:
+def build_autograder(assignment: Assignment, split: Split, timeout_minutes: float = TIMEOUT_MINUTES) -> bytes:
     scripts = {
         "setup.sh": (_PREAMBLE + _SETUP.format(python="{}.{}".format(*sys.version_info))).encode(),
         "run_autograder": (_PREAMBLE + _RUN).encode(),
     }
     own_code = read_files(Path(grader.__file__).parent, _is_unneeded)
     files = scripts | _libraries(assignment) | under("lib/grader", own_code)
-    files |= under("course", _course_files(assignment, split))
+    files |= under("course", _course_files(assignment, split, timeout_minutes))
     return zipped(files, executable=scripts)
 
 
@@ -79,11 +80,11 @@ def _libraries(assignment: Assignment) -> Files:
     return {name: "".join(f"{line}\n" for line in sorted(lines)).encode() for name, lines in texts.items()}
 
 
-def _course_files(assignment: Assignment, split: Split) -> Files:
+def _course_files(assignment: Assignment, split: Split, timeout_minutes: float) -> Files:
     _ = Suite(assignment, split).checks  # A mistake in the assignment is reported here, and not by Gradescope.
     files = exported_course(assignment)
     data_bytes = sum(len(content) for name, content in files.items() if name.endswith(".npz"))
-    settings = AutograderSettings(SETTINGS_FORMAT, assignment.name, split, data_bytes)
+    settings = AutograderSettings(SETTINGS_FORMAT, assignment.name, split, data_bytes, timeout_minutes)
     # The container computes its own thresholds. Leaving ours out keeps the zip the same from one export to the next.
     files = {name: content for name, content in files.items() if "/thresholds-" not in name}
     return files | {SETTINGS_FILE: msgspec.json.encode(settings)}
