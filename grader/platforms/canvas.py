@@ -137,6 +137,7 @@ PLATFORM = Platform(
         expect=[["Student", "LastName"], ["ID"]],
         grade_columns=_grade_columns,
         not_missing=_not_missing,
+        has_late_policy=True,
     ),
     feedback_name=_feedback_name,
 )

@@ -192,3 +192,12 @@ def test_feedback_is_named_for_its_way_back(book):
     for_moodle = pages("--into", downloads.moodle_worksheet(Path("sheet.csv")))
     assert len(for_moodle) == 3
     assert "Ona Quill" in for_moodle["Participant_771204_assignsubmission_file_/feedback.html"]
+
+
+def test_canvas_names_those_whom_its_own_late_policy_would_charge_again(book):
+    def said():
+        return " ".join(run("export", "means", "--format", "canvas", "--into", canvas()).stdout.split())
+
+    assert f"carry a late penalty already (1): {ONA.sid}. If the course has a late policy in Canvas, it" in said()
+    override(book, "means", ONA.sid, 17.5, "Her train was late")
+    assert "late penalty" not in said()

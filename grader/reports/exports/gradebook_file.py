@@ -42,7 +42,7 @@ def fill_gradebook(
     unplaced = [mark for mark in marks if mark.student not in placed and mark.state != "not submitted"]
     listed = directory.listed
     totals = Totals(summary, zero_missing, [m.student for m in unplaced if m.attempt and m.student not in listed])
-    replaced = []
+    replaced, penalised = [], []
     for row, (student, who) in enumerate(rows):
         if is_about_nobody(table, row, who):
             continue
@@ -68,8 +68,14 @@ def fill_gradebook(
                 replaced.append(f"  {mark.student} {old} -> {cell}")
             table.rows[row][target.position] = cell
             summary.written += 1
+            penalised += [mark.student] * bool(mark.penalty)
     if replaced:
         summary.notes += [f"Grades in the file that were replaced ({len(replaced)}):", *replaced]
+    if penalised and platform.has_late_policy:
+        summary.notes.append(
+            f"Totals that carry a late penalty already ({len(penalised)}): {', '.join(penalised)}. If the course has a"
+            f" late policy in {platform.name}, it would deduct again. Turn that off before you upload this file."
+        )
     if unplaced and not any(mark.attempt for mark in marks if mark.student in placed):
         raise UsageError(
             f"No row of {path} matches a student with work, such as {unplaced[0].student}. Check that it is this"
