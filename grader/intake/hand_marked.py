@@ -26,6 +26,11 @@ from grader.runtime.loader.source import Cell, code_texts
 
 NO_OUTPUT = Piece("remark", "This cell was saved without any output.")
 _MARKER_LINE = re.compile(r"^[^\w\n]*(?:BEGIN|END) (?:SOLUTION|MARK SCHEME|HIDDEN TESTS)[^\w\n]*$\n?", re.MULTILINE)
+# A string that is left open runs to the end of the text, or of its line if it began with one quote.
+_STRING = "|".join(
+    rf"{quote * 3}(?s:\\.|(?!{quote * 3}).)*+(?:{quote * 3})?|{quote}(?:\\(?s:.)|[^{quote}\n])*+{quote}?"
+    for quote in "'\""
+)
 
 
 @dataclass(frozen=True)
@@ -92,7 +97,9 @@ def _is_prose(cell: Cell) -> bool:
 
 def _definition(source: str, name: str) -> str:
     """The last function or class of this name at the top level, up to the next line that starts a statement there."""
-    found = re.findall(rf"(?m)^(?:def|class)[ \t]+{re.escape(name)}\b.*(?:\n(?![A-Za-z_@]|# %%).*)*+", source)
+    found = re.findall(
+        rf"(?m)^(?:def|class)[ \t]+{re.escape(name)}\b(?:{_STRING}|#.*|.|\n(?![A-Za-z_@]|# %%))*+", source
+    )
     return found[-1].rstrip() if found else ""
 
 

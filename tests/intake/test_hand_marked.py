@@ -81,6 +81,22 @@ def test_a_part_is_a_definition_or_its_files_or_else_the_whole_work(tmp_path):
     assert handed_in(assignment, "hw.py", unwritten.encode()).answer("draw").pieces == []
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        '"""Draws it.\n\nReturns nothing.\n@see \\""" plot\nEnd\n"""\n    plot(x)',
+        "title = '''Loss\nby constant'''\n    plot(x, title)",
+        """plot(x, '\"\"\"')  # Ona's ''' mark""",
+    ],
+)
+def test_a_definition_ends_neither_inside_a_string_nor_after_the_next_one(tmp_path, body):
+    config = "[by_hand]\ndraw = 1\n[subjects.f]\npoints = 1\n"
+    assignment = written(bare_course(tmp_path), "hw", config, STUB.format("f") + STUB.format("draw"))
+    own = f"def draw(x):\n    {body}"
+    found = handed_in(assignment, "hw.py", f'{own}\n\ndef f(x):\n    """It."""\n    return x\n'.encode())
+    assert found.answer("draw").pieces == [Piece("code", own)]
+
+
 def test_what_is_too_long_is_cut_and_says_so():
     kept = within_limits([Piece("printed", "x" * 60_000)] * 100)
     assert sum(len(piece.text) for piece in kept if piece.kind == "printed") <= MAX_CHARACTERS
