@@ -16,6 +16,7 @@ from grader.gradebook import by_hand, overrides
 from grader.gradebook.access import token_holders
 from grader.gradebook.by_hand import prepare_marking
 from grader.gradebook.directory import Directory
+from grader.gradebook.lateness import due_date
 from grader.gradebook.marks import attempt_marks, class_marks, mixes_versions
 from grader.gradebook.parts import parts_of, publish_parts
 from grader.gradebook.receiving import set_withdrawn
@@ -183,9 +184,14 @@ def log(
     """Show every decision, who made it and what it replaced."""
     with open_gradebook(name) as book:
         entries = read_log(book, name, student and find_student(book, name or "", student, may_be_new=True))
+        dues = filter(None, (due_date(book, one) for one in ([name] if name else book.course.assignment_names())))
+        clock = max(dues, default=None)
     for entry in entries:
+        at = in_zone_of(entry.at, clock)
         about = " ".join(filter(None, [entry.assignment, entry.student]))
-        line = f"{entry.at:%Y-%m-%d %H:%M:%S} UTC  {entry.actor}  {about}  {entry.kind}: {entry.detail}"
+        line = (
+            f"{at:%Y-%m-%d %H:%M:%S} {show_time(at).split()[-1]}  {entry.actor}  {about}  {entry.kind}: {entry.detail}"
+        )
         say(line.replace("\n", " "))
     if not entries:
         say("Nothing has been logged.")

@@ -142,3 +142,11 @@ def test_staff_choose_among_a_students_own_attempts(book):
         run("marks", "choose", "means", ONA.sid, 3)
     run("marks", "choose", "means", ONA.sid, 1)
     assert mark(book, ONA.sid).total == 10
+
+
+def test_the_log_is_in_the_zone_of_the_due_date(book):
+    run("due", "means", "2031-03-04 23:59 America/New_York")
+    book.db.execute("UPDATE log SET at = '2031-07-01T12:00:00+00:00'")
+    for arguments in (["means"], []):
+        times = {line.partition("  ")[0] for line in run("log", *arguments).stdout.splitlines()}
+        assert times == {"2031-07-01 08:00:00 America/New_York"}

@@ -7,12 +7,14 @@ from a group to a member, and moved to another student id.
 
 import hashlib
 import json
+import re
 import shutil
 import sqlite3
 import threading
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import pytest
@@ -59,7 +61,14 @@ def test_the_zip_is_the_one_that_format_1_wrote(course):
 
 
 def test_the_commands_print_what_they_did_before(expected):
-    assert {command: run(*command.split()).stdout for command in expected["printed"]} == expected["printed"]
+    def in_zone_of_due_date(time):
+        return f"{datetime.fromisoformat(time[1]) + timedelta(hours=8)} +08:00  "
+
+    # Format 1 printed its log in UTC.
+    printed = {
+        key: re.sub(r"(?m)^(.{19}) UTC  ", in_zone_of_due_date, text) for key, text in expected["printed"].items()
+    }
+    assert {command: run(*command.split()).stdout for command in printed} == printed
 
 
 def test_the_tokens_still_work(course, expected):
@@ -123,3 +132,13 @@ def test_a_later_format_written_while_waiting_for_the_lock_is_refused(course, mo
     with pytest.raises(UsageError, match="newer version"):
         Gradebook(course)
     assert contents(course)[0] == (99,)
+
+
+@pytest.mark.parametrize(("actors", "by_staff"), [(["s1", "instructor"], 1), (["instructor", "s1"], 0), ([], 0)])
+def test_who_chose_an_attempt_is_taken_from_the_last_log_entry(course, actors, by_staff):
+    chosen = [(actor, "s1") for actor in actors] + [("instructor", "s2")]
+    with closing(sqlite3.connect(course.gradebook_path)) as db, db:
+        db.execute("REPLACE INTO choices SELECT assignment, student, min(id) FROM attempts WHERE student = 's1'")
+        db.executemany("INSERT INTO log VALUES (NULL, '2027-01-03', ?, 'line', ?, 'attempt chosen', '')", chosen)
+    with Gradebook(course) as book:
+        assert book.value("SELECT by_staff FROM choices WHERE student = 's1'") == by_staff
