@@ -168,15 +168,23 @@ def _set_maximum(book: Gradebook, assignment_name: str, name: str, old: Part | N
         book.db.execute("UPDATE parts SET max_points = ? WHERE id = ?", (max_points, old.id))
     else:
         added = book.db.execute("INSERT INTO parts VALUES (NULL, ?, ?, ?, 0)", (assignment_name, name, max_points))
-        rows = [(added.lastrowid, *item) for item in _FIRST_ITEMS]
-        book.db.executemany("INSERT INTO rubric_items VALUES (NULL, ?, ?, 0, ?, 0)", rows)
+        _start_rubric(book, added.lastrowid)
     log_change(book, assignment_name, "part", old and _worth(name, old.max_points), _worth(name, max_points))
     return part_named(book, assignment_name, name)
+
+
+def _start_rubric(book: Gradebook, part_id: int | None) -> None:
+    with book.transaction():
+        if not book.value("SELECT 1 FROM rubric_items WHERE part = ?", part_id):
+            rows = [(part_id, *item) for item in _FIRST_ITEMS]
+            book.db.executemany("INSERT INTO rubric_items VALUES (NULL, ?, ?, 0, ?, 0)", rows)
 
 
 def declare_parts(book: Gradebook, assignment_name: str, maxima: Mapping[str, float]) -> None:
     """Add the parts that the assignment announces. A part that has marks already keeps its maximum."""
     known = parts_of(book, assignment_name)
+    for bare in (part for part in known.values() if not part.rubric):  # It is from before gradebook format 4.
+        _start_rubric(book, bare.id)
     for name, max_points in maxima.items():
         part = known.get(name)
         if not part or (part.max_points != add_points([max_points]) and not _has_marks(book, part)):

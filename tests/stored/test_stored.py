@@ -15,8 +15,10 @@ from grader.course.variants import read_pins
 from grader.database.connection import DataUsage, data_usage
 from grader.datasets import store
 from grader.gradebook.access import User, token_user
+from grader.gradebook.by_hand import prepare_marking
 from grader.gradebook.directory import Directory
 from grader.gradebook.marks import class_marks
+from grader.gradebook.parts import part_named
 from grader.gradebook.store import Gradebook, read_log
 from grader.grading.batch import CourseCodeGrader
 from grader.intake.submission import Submission, Work
@@ -139,3 +141,10 @@ def test_hand_marks_stay_published_and_hold_for_later_work(book):
     (mark,) = class_marks(book, "line", "quiz", "s1")
     assert mark.attempt == attempt
     assert [str(part) for part in mark.for_student(with_published=True).parts] == ["Essay: 4.5 of 5 (Clear.)"]
+
+
+def test_a_part_from_before_rubrics_gets_the_first_items_once_and_keeps_its_marks(line, book):
+    for _ in range(2):
+        prepare_marking(book, line)
+    assert [item.text for item in part_named(book, "line", "Essay").rubric.values()] == ["Correct", "No credit"]
+    assert {mark.student: mark.total for mark in class_marks(book, "line", "test")} == TOTALS
