@@ -47,6 +47,13 @@ class Part:
     is_published: bool
     rubric: dict[int, RubricItem]
 
+    @property
+    def opposites(self) -> set[int]:
+        """The ids of "Correct" and "No credit", however they are worded, while they mean full marks and none."""
+        first = list(self.rubric.values())[:2]
+        are_as_made = [(item.points, item.takes_off) for item in first] == [(0, True), (0, False)]
+        return {item.id for item in first if are_as_made}
+
     def rubric_points(self, items: Iterable[int]) -> float:
         """Items that give points add up from 0. If there is none, those that take points off start from the maximum."""
         chosen = [self.rubric[item] for item in items]

@@ -158,6 +158,8 @@ def save(context: RequestContext) -> Response:
     decision, book = Decision(_sent_items(context), adjustment, context.text("comment")), context.book
     with book.transaction():
         part, attempt = named_part(context), named_attempt(context, context.query("attempt"))
+        if len(both := [part.rubric[item].text for item in decision.items if item in part.opposites]) > 1:
+            raise UsageError(f"Nothing was saved, because “{both[0]}” and “{both[1]}” cannot both apply. Untick one.")
         if not (digest := answer_digests(book, [attempt.id]).get((attempt.id, part.name))):
             raise UsageError("Nothing was saved, because that attempt has no answer to this question.")
         _require_seen(context, part, attempt.student, digest, decision)

@@ -390,3 +390,11 @@ def test_an_imported_mark_with_a_comment_of_several_lines_can_be_changed(essays,
     page.get_by_label("Points to add").fill("4")
     keys(page, "Enter")
     assert points(essays) == {"s1": 4}
+
+
+def test_correct_and_no_credit_exclude_each_other(essays, open_page):
+    attempt = hand_in(essays, "s1", ANSWERS[0])
+    assert "cannot both apply" in give(essays, attempt, "Correct", "No credit").json()["error"]
+    assert points(essays) == {}
+    keys(start_marking(essays, open_page), "2", "1", "Enter")
+    assert points(essays) == {"s1": 5}

@@ -106,7 +106,12 @@ document.addEventListener("click", (event) => {
 });
 
 addEventListener("popstate", () => location.hash || load(location.href, { isFromHistory: true }));
-document.addEventListener("input", showTotal);
+document.addEventListener("input", ({ target }) => {
+  if (target.matches("[data-opposite]:checked")) {
+    for (const box of document.querySelectorAll("[data-opposite]")) box.checked = box === target;
+  }
+  showTotal();
+});
 if (desk()) history.replaceState(null, "", desk().dataset.address);
 document.documentElement.classList.add("has-script");
 start();
