@@ -2,6 +2,7 @@ import csv
 import io
 import json
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -9,9 +10,11 @@ import pytest
 from grader.errors import UsageError
 from grader.gradebook import lateness
 from grader.gradebook.by_hand import mark_part
+from grader.gradebook.marks import class_marks
 from grader.gradebook.overrides import override
 from grader.gradebook.roster import import_roster
 from grader.gradebook.store import Gradebook
+from grader.reports.exports.plain import results_csv
 from tests.gradebook.marked import DUE, hand_in, run, small_course
 from tests.intake import downloads
 from tests.intake.downloads import MEI, ONA, TEO, ZOE
@@ -201,3 +204,9 @@ def test_canvas_names_those_whom_its_own_late_policy_would_charge_again(book):
     assert f"carry a late penalty already (1): {ONA.sid}. If the course has a late policy in Canvas, it" in said()
     override(book, "means", ONA.sid, 17.5, "Her train was late")
     assert "late penalty" not in said()
+
+
+def test_given_back_has_one_place_in_the_csv_whoever_got_points_back(book):
+    first, *_, last = class_marks(book, "means", "test")
+    header = list(rows(results_csv("means", "test", [first, replace(last, given_back=1)]))[0])
+    assert header[header.index("sandbox") + 1] == "given_back"

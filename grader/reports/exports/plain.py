@@ -114,7 +114,8 @@ def csv_columns() -> list[str]:
 def results_csv(assignment_name: str, split: Split, marks: Sequence[Mark]) -> bytes:
     """A row for each student. Where there is no mark the total is empty, and the status says why."""
     rows = [_row(assignment_name, split, mark) for mark in marks]
-    header = list(dict.fromkeys(name for row in (csv_columns(), *rows) for name in row))
+    first = csv_columns() + ["given_back"] * any(mark.given_back for mark in marks)
+    header = list(dict.fromkeys(name for row in (first, *rows) for name in row))
     writer = csv.writer(out := io.StringIO(newline=""))
     writer.writerow(map(text_cell, header))
     writer.writerows([row.get(name, "") for name in header] for row in rows)
