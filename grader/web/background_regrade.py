@@ -19,6 +19,8 @@ class BackgroundRegrade:
         self.changes: list[regrading.MarkChange] = []
         self.total = 0
         self.error = ""
+        # An error can come before or after the new marks take effect.
+        self.took_effect = False
         self._thread = threading.Thread(target=self._run, args=(marker, actor), daemon=True)
         self._thread.start()
 
@@ -34,8 +36,12 @@ class BackgroundRegrade:
                 for change in regrading.preview(book, marker, attempts):
                     self.changes.append(change)
                 if self.applies:
-                    marker.may_regrade = True
-                    regrading.apply(book, marker, attempts)
+                    marker.may_regrade, before = True, book.standing_records(marker.assignment.name, self.split)
+                    try:
+                        regrading.apply(book, marker, attempts)
+                    finally:
+                        after = book.standing_records(marker.assignment.name, self.split)
+                        self.took_effect = any(before.get(one.id) != after.get(one.id) for one in attempts)
         except Exception as error:
             self.error = str(error) if isinstance(error, UsageError) else repr(error)
             if not isinstance(error, UsageError):

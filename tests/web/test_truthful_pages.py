@@ -1,10 +1,13 @@
 """In Chromium: no page moves a mark by surprise, shows it other than it is, or stops its visitor."""
 
+import threading
 from datetime import UTC, datetime, timedelta
 
 import pytest
 from playwright.sync_api import expect
 
+from grader.course.folder import Course
+from grader.errors import UsageError
 from grader.gradebook import lateness
 from grader.gradebook.by_hand import mark_part
 from grader.gradebook.lateness import LatePolicy, Schedule
@@ -14,6 +17,7 @@ from grader.gradebook.store import Gradebook
 from grader.gradebook.uploads import daily_limit, set_daily_limit
 from grader.intake.submission import Submission, Work
 from grader.web import grading_queue
+from grader.workflows import regrading
 from tests.reports.samples import check, hand_in, result
 from tests.web.harness import ScriptedMarker, press, until, upload
 
@@ -198,9 +202,24 @@ def test_after_closing_pages_show_the_final_mark_the_due_date_and_extensions(sit
 
 
 def test_a_broken_check_is_explained_and_the_page_follows_the_repair(stopped_site, open_page, monkeypatch):
+    sweeps, names = [], Course.assignment_names
+
+    def counted(course):
+        sweeps.extend([1] * threading.current_thread().name.endswith("(_sweep)"))
+        return names(course)
+
+    def gradings_after_three_more_sweeps():
+        wanted = len(sweeps) + 4
+        until(lambda: len(sweeps) >= wanted)
+        site.settle()
+        return len(site.graded)
+
     monkeypatch.setattr(grading_queue, "_SWEEP_SECONDS", 0.1)
+    monkeypatch.setattr(Course, "assignment_names", counted)
     with stopped_site.running() as site:
         attempt, mark = site.hand_in("s1", "leak=grader_error"), ScriptedMarker.mark
+        # A sweep that began before the first result was stored may queue the work once more, but no later one does.
+        assert 0 < gradings_after_three_more_sweeps() == gradings_after_three_more_sweeps()
         (page := open_page(site, "s1")).clock.install()
         page.goto(site.address + attempt)
         says(page, "One of the course's own checks broke")
@@ -285,3 +304,19 @@ def test_the_log_and_unknown_times_are_put_in_words(site, book, visit):
     hand_in(book, "s1", result(check("a")))
     text = visit("s1", "/assignments/means").inner_text(".mine")
     assert "at an unknown time" in text and "time unknown" not in text
+
+
+@pytest.mark.parametrize("fails_after_marking", [False, True])
+def test_a_regrade_that_stops_says_whether_marks_had_moved(site, book, visit, monkeypatch, fails_after_marking):
+    def fail(*_):
+        raise UsageError("The disk is full.")
+
+    work = Work(files={"means.py": b"quiz=1.2"}, entry="means.py")
+    attempt = book.add_attempt("means", Submission(student="s1", work=work))
+    book.record(attempt, "quiz", result(check("load"), check("leak", "failed")), "scripted", "{}")
+    press(page := visit("ta", "/staff/means/regrade"), "Preview a regrade")
+    says(page, "1 of 1 provisional mark would move")
+    monkeypatch.setattr(regrading, "write_pages" if fails_after_marking else "apply", fail)
+    page.get_by_role("button", name="Apply the regrade").click()
+    says(page, "The disk is full.", "after new marks took effect" if fails_after_marking else "no mark moved")
+    assert book.standing(attempt, "quiz").score == (4 if fails_after_marking else 2)
