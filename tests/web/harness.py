@@ -189,7 +189,7 @@ def upload(page, source, name="means.py"):
 
 def press(page, label):
     """Tab to the control with this label, and press Enter."""
-    for _ in range(60):
+    for _ in range(30):
         page.keyboard.press("Tab")
         if page.evaluate("document.activeElement.ariaLabel ?? document.activeElement.innerText") == label:
             with page.expect_navigation():

@@ -12,6 +12,7 @@ from grader.gradebook.store import Gradebook
 from grader.platforms.base import Identity
 from tests.reports.samples import DETAIL, EXACT, check, result
 from tests.web.harness import TEST_ANCHOR
+from tests.web.written import hand_in
 
 
 def addresses(site, method, prefix=""):
@@ -36,8 +37,8 @@ def changes(site):
 def test_a_visitor_who_is_not_signed_in_gets_nothing(site):
     site.hand_in("s1", "quiz=1.2")
     for client in (site.client(), site.client(headers={"authorization": "Bearer wrong"})):
-        for method in ("GET", "POST"):
-            for path in set(addresses(site, method)) - {"/", "/site.js", "/marking.js", "/sign-in", "/sign-out"}:
+        for method, exempt in (("GET", {"/", "/site.js", "/marking.js", "/sign-in", "/sign-out"}), ("POST", set())):
+            for path in set(addresses(site, method)) - exempt:
                 assert client.request(method, path).status_code == 401, path
 
 
@@ -48,9 +49,14 @@ def test_a_student_gets_no_staff_page_or_action(site):
         for path in addresses(site, method, "/staff"):
             assert browser.request(method, f"{path}?id=s1", data={"form_key": browser.form_key}).status_code == 403
             assert site.terminal("s1").request(method, f"{path}?id=s1").status_code == 403
-    # Some need a question or a request, which this assignment lacks.
-    statuses = {site.terminal("ta").get(f"{path}?id=s1").status_code for path in addresses(site, "GET", "/staff")}
-    assert statuses - {400, 404} == {200, 303}
+
+
+def test_staff_get_every_staff_page(essays):
+    attempt = hand_in(essays, "s1", "It is convex.", script="quiz=1.2 leak=failed")
+    essays.terminal("s1").post("/assignments/means/ask", data={"topic": "check Model.leak", "text": "Why?"})
+    staff, query = essays.browser("ta"), {"id": "s1", "part": "why", "attempt": attempt, "number": 1}
+    for path in addresses(essays, "GET", "/staff"):
+        assert staff.get(path, params=query).status_code == 200, path
 
 
 def test_a_student_cannot_see_or_choose_anothers_work(site):

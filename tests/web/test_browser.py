@@ -81,7 +81,34 @@ def test_an_instructor_reviews_decides_closes_and_exports(site, open_page):
     page.get_by_label("Platform").select_option("Blackboard")
     gradebook = b'"Username","Means [Total Pts: 4 Score] |77"\r\n"s3",""\r\n'
     page.locator("input[type=file]").set_input_files({"name": "gc.csv", "mimeType": "text/csv", "buffer": gradebook})
+    page.locator("input[type=file]").focus()  # Choosing a file by hand leaves the focus there.
     press(page, "Fill in")
     with page.expect_download() as download:
         page.get_by_role("link", name="Download").click()
     assert "3.50" in download.value.path().read_text()
+
+
+def test_no_page_is_wider_than_a_phone(site, open_page):
+    attempt = site.hand_in("s1", f"quiz=1.2 test=1.3 # {'long_' * 80}")
+    student = ["/", "/assignments/means", attempt, "/assignments/means/leaderboard", "/missing"]
+    staff = ["/staff", *(f"/staff/means{page}" for page in ("", "/student?id=s1", "/report", "/manage"))]
+    visits = [(open_page(site, who, viewport=PHONE), paths) for who, paths in (("s1", student), ("ta", staff))]
+    for _ in ("open", "closed"):
+        for page, paths in visits:
+            for path in paths:
+                page.goto(site.address + path)
+                assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"], path
+        site.close()
+
+
+def test_one_students_endless_loops_leave_a_worker_for_a_classmate(stopped_site, open_page):
+    with stopped_site.running(workers=2) as site:
+        looping, classmate = open_page(site, "s1"), open_page(site, "s2")
+        for page, source in ((looping, "loop=1"), (looping, "loop=2"), (classmate, "quiz=1.2")):
+            page.goto(f"{site.address}/assignments/means")
+            with page.expect_navigation():
+                upload(page, source)
+        expect(classmate.get_by_text("Every check passed")).to_be_visible()
+        looping.reload()
+        expect(looping.get_by_role("status")).to_contain_text("Next in the queue")
+        assert site.graded == [("s2", "quiz")]

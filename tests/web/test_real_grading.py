@@ -14,7 +14,7 @@ from playwright.sync_api import expect
 
 from grader.gradebook.store import Gradebook, read_log
 from grader.workflows.setup import init_course
-from tests.helpers import edit, publish
+from tests.helpers import edit, publish, reference_with, variant
 from tests.web.harness import Visitors, enrol, press, serving, until
 
 pytestmark = pytest.mark.skipif(not hasattr(os, "sched_getaffinity"), reason="submissions are confined on Linux only")
@@ -137,3 +137,31 @@ def test_a_regrade_is_previewed_and_applied_and_like_work_is_found(tmp_path, ope
         page.get_by_role("button", name="Apply the regrade").click()
         expect(page.locator("main")).to_contain_text("3 of 3 final marks moved", timeout=120_000)
         assert totals() == [22] * 3
+
+
+def test_the_report_gives_each_mistake_one_card_and_names_who_made_it(tmp_path, open_page):
+    course = init_course(tmp_path / "course")
+    publish(assignment := course.assignment("baselines"))
+    crashes = {"s2": "{}['rows']", "s3": "vars(self)['mean']"}
+    sources = {"s1": variant(assignment, "pandas_swapped_weights")} | {
+        who: reference_with(
+            assignment, ("return np.repeat(", f"if len(X) > 9000:\n            {line}\n        return np.repeat(")
+        )
+        for who, line in crashes.items()
+    }
+    site = Visitors(course, enrol(course, list(sources)))
+    with serving(course, "--jobs", "1") as server, site.clients:
+        site.address = server.address
+        for who, source in sources.items():
+            site.upload(who, source, "baselines")
+        until(lambda: len(site.terminal("ta").get("/staff/baselines/export/json").json()["submissions"]) == 3)
+        (page := open_page(site, "ta")).goto(f"{site.address}/staff/baselines/report")
+        cards = page.locator("article.fault")
+        expect(swapped := cards.filter(has_text="swapped")).to_have_count(1)
+        swapped.get_by_text("Who", exact=True).click()
+        expect(swapped.get_by_role("link")).to_have_text(["Student 1 s1"])
+        for number, line in enumerate(crashes.values(), 2):
+            expect(card := cards.filter(has_text=line)).to_have_count(1)
+            card.get_by_text("Who", exact=True).click()
+            expect(card.get_by_role("link")).to_have_text([f"Student {number} s{number}"])
+        expect(cards).to_have_count(3)
