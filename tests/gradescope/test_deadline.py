@@ -107,6 +107,12 @@ def test_each_turn_gets_half_of_what_is_left_unless_nothing_else_needs_it(monkey
     assert shared.cut == ["", "Model", "Model"]
 
 
+def test_a_crash_with_less_memory_than_the_handout_allows_gets_no_mark(functions, graded, monkeypatch):
+    monkeypatch.setenv("AUTOGRADER_MEMORY_MB", "768")
+    with pytest.raises(UsageError, match="crashed at 348 MB, and the handout allows 2048 MB"):
+        graded("twice", "twice.py", module(lambda _: "import os; os.abort()").encode())
+
+
 def test_a_time_out_is_for_an_autograder_alone():
     with pytest.raises(UsageError, match="--timeout does not apply to --format csv"):
         run("export", "twice", "--timeout", 20)

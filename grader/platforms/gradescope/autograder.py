@@ -46,6 +46,8 @@ _OWN_MB, _DATA_COPIES = 320, 12
 _RESERVE_MB = 100
 _MIN_MB = 64
 _POLL_SECONDS = 0.01
+# A native library that is refused memory may crash, or exit.
+_SIGNS_OF_LOW_MEMORY = ("memory limit", "MemoryError", "crashed the Python process", "ended the Python process")
 # The rest of Gradescope's time-out is for starting Python, and for the grader's own work after the last stop.
 _USABLE_TIME = 0.9
 
@@ -125,8 +127,9 @@ def grade_submission(root: Path) -> str:
     )
     if memory_mb < promised_mb and any(map(_ran_out_of_memory, results.values())):
         raise UsageError(
-            f"This work ran out of memory at {memory_mb} MB, and the handout allows {promised_mb} MB, so no mark was"
-            f" given. In the autograder's settings, give it {container_mb() + promised_mb - memory_mb} MB, and regrade."
+            f"This work ran out of memory or crashed at {memory_mb} MB, and the handout allows {promised_mb} MB, so no"
+            f" mark was given. In the autograder's settings, give it {container_mb() + promised_mb - memory_mb} MB,"
+            " and regrade."
         )
     remarks = [f"On Gradescope your code has {memory_mb} MB of memory."] if memory_mb < promised_mb else []
     write_atomically(root / "results" / "results.json", gradescope_results(assignment, quiz, test, remarks, cut))
@@ -142,7 +145,7 @@ def grade_submission(root: Path) -> str:
 def _ran_out_of_memory(result: Result) -> bool:
     """Whether that may have cost a point. Work that only pretends so gets no mark, and gains nothing."""
     lost = [f"{check.message} {check.detail}" for check in result.checks if check.outcome != "passed"]
-    return bool(lost) and any("memory limit" in text or "MemoryError" in text for text in (*lost, *result.notes))
+    return bool(lost) and any(sign in text for sign in _SIGNS_OF_LOW_MEMORY for text in (*lost, *result.notes))
 
 
 def _grade(assignment: Assignment, split: Split, work: Work, crowded: threading.Event, deadline: Deadline) -> Result:
