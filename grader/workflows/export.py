@@ -107,6 +107,9 @@ def feedback_bundle(
         else:
             pages[names[mark.student]] = as_file(feedback_page(assignment, split, mark), names[mark.student])
             summary.written += 1
+    hand_marks = (part for mark in marks for part in mark.parts if part.points is not None)
+    if hidden := sorted({part.name for part in hand_marks if not part.is_published}):
+        summary.notes.append(f"The pages hold hand marks and comments that are not published: {', '.join(hidden)}.")
     if lists_left_out and summary.left_out:
         pages["left-out.txt"] = "".join(f"{who}: {why}\n" for who, why in summary.left_out).encode()
     return zipped(pages), summary

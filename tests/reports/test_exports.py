@@ -210,3 +210,14 @@ def test_given_back_has_one_place_in_the_csv_whoever_got_points_back(book):
     first, *_, last = class_marks(book, "means", "test")
     header = list(rows(results_csv("means", "test", [first, replace(last, given_back=1)]))[0])
     assert header[header.index("sandbox") + 1] == "given_back"
+
+
+def test_an_export_names_what_students_could_not_yet_see_on_the_site(book):
+    def said():
+        forms = (["canvas", "--into", canvas(), "--no-scale"], ["feedback"])
+        return " ".join(" ".join(run("export", "means", "--format", *form).stdout for form in forms).split())
+
+    assert "extension" not in said() and "not published" not in said()
+    run("extend", "means", ZOE.sid, "2099-01-01 00:00 UTC")
+    mark_part(book, "means", "Essay", 5, {ZOE.sid: (1, "")})
+    assert f"whose extension has not ended (1): {ZOE.sid}." in said() and "not published: Essay." in said()

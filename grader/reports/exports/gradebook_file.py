@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from pathlib import Path
 
 from grader.course.folder import Assignment
@@ -42,7 +43,7 @@ def fill_gradebook(
     unplaced = [mark for mark in marks if mark.student not in placed and mark.state != "not submitted"]
     listed = directory.listed
     totals = Totals(summary, zero_missing, [m.student for m in unplaced if m.attempt and m.student not in listed])
-    replaced, penalised = [], []
+    replaced, written = [], []
     for row, (student, who) in enumerate(rows):
         if is_about_nobody(table, row, who):
             continue
@@ -67,11 +68,16 @@ def fill_gradebook(
             if _is_grade(old) and table.number_if_any(row, target.position) != points:
                 replaced.append(f"  {mark.student} {old} -> {cell}")
             table.rows[row][target.position] = cell
-            summary.written += 1
-            penalised += [mark.student] * bool(mark.penalty)
+            written.append(mark)
     if replaced:
         summary.notes += [f"Grades in the file that were replaced ({len(replaced)}):", *replaced]
-    if penalised and platform.has_late_policy:
+    summary.written = len(written)
+    if extended := [mark.student for mark in written if mark.has_extension_at(datetime.now(UTC))]:
+        summary.notes.append(
+            f"Totals of students whose extension has not ended ({len(extended)}): {', '.join(extended)}. They can still"
+            f" hand in, so keep these hidden in {platform.name}, and export again afterwards."
+        )
+    if platform.has_late_policy and (penalised := [mark.student for mark in written if mark.penalty]):
         summary.notes.append(
             f"Totals that carry a late penalty already ({len(penalised)}): {', '.join(penalised)}. If the course has a"
             f" late policy in {platform.name}, it would deduct again. Turn that off before you upload this file."
