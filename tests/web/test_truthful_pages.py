@@ -197,7 +197,8 @@ def test_after_closing_pages_show_the_final_mark_the_due_date_and_extensions(sit
     expect(page.locator(".mine")).to_contain_text("Attempt 1")
     press(page, "Make it count")
     assert book.counting("means")["s1"] == earlier
-    press(page := visit("ta", "/staff/means/manage"), "Reopen")
+    (page := visit("ta", "/staff/means/manage")).get_by_label("Reason, for the log").focus()
+    press(page, "Reopen")
     says(visit("ta", "/staff/means/manage"), "State: open; was final")
 
 
