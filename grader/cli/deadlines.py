@@ -84,8 +84,8 @@ def extend(
                 raise UsageError("--hours needs a due date to count from, and a number above 0 and below 10,000.")
             time = (start + timedelta(hours=hours)).isoformat()
         extension = None if remove else lateness.Extension(None if time is None else zoned(time, zone), reason.strip())
-        lateness.set_extension(book, name, student, extension)
-        say(f"{student}: {Schedule(book, name).extensions.get(student, 'no extension')}.")
+        extension = lateness.set_extension(book, name, student, extension)
+        say(f"{student}: {extension or 'no extension'}.")
         show_total(book, name, student)
 
 

@@ -180,8 +180,8 @@ def set_late_policy(book: Gradebook, assignment_name: str, policy: LatePolicy | 
         log_change(book, assignment_name, "late policy", schedule.policy, policy)
 
 
-def set_extension(book: Gradebook, assignment: str, student: str, new: Extension | None) -> None:
-    """Grant an extension or a waiver. None takes it back."""
+def set_extension(book: Gradebook, assignment: str, student: str, new: Extension | None) -> Extension | None:
+    """Grant an extension or a waiver. None takes it back. Returns it in the zone of the due date."""
     with book.transaction():
         schedule = Schedule(book, assignment)
         due, old = schedule.due, schedule.extensions.get(student)
@@ -196,6 +196,7 @@ def set_extension(book: Gradebook, assignment: str, student: str, new: Extension
         values = (new.due and new.due.isoformat(), new.reason) if new else None
         book.put("extensions", values, assignment=assignment, student=student)
         log_change(book, assignment, "extension", old, new, student)
+        return new
 
 
 def import_extension(book: Gradebook, assignment: str, student: str, schedule: Schedule, new: Extension) -> str:

@@ -10,9 +10,9 @@ from grader.gradebook.store import Gradebook
 class TotalsBefore:
     """The marks of an assignment as they are now, to compare with later."""
 
-    def __init__(self, book: Gradebook, assignment_name: str) -> None:
+    def __init__(self, book: Gradebook, assignment_name: str, splits: tuple[Split, ...] = get_args(Split)) -> None:
         self._book, self._name = book, assignment_name
-        halves = [split for split in get_args(Split) if book.standing_versions(assignment_name, split)]
+        halves = [split for split in splits if book.standing_versions(assignment_name, split)]
         self._marks = {split: class_marks(book, assignment_name, split) for split in halves}
 
     def moves(self, split: Split) -> list[str]:

@@ -149,15 +149,14 @@ def _sent_items(context: RequestContext) -> tuple[int, ...]:
 
 
 def save(context: RequestContext) -> Response:
-    part = named_part(context)
     if context.text("add") or context.text("new_text") or context.text("new_points"):
-        return _add_item(context, part)
+        return _add_item(context, named_part(context))
     if len(context.text("comment")) > _MAX_COMMENT_CHARACTERS:
         raise UsageError(f"Nothing was saved. A comment can have {_MAX_COMMENT_CHARACTERS:,} characters.")
     adjustment = round(context.number("adjustment", "the points"), 2) if context.text("adjustment") else None
     decision, book = Decision(_sent_items(context), adjustment, context.text("comment")), context.book
     with book.transaction():
-        part, attempt = named_part(context), named_attempt(context, context.query("attempt"))
+        part, attempt = named_part(context), named_attempt(context)
         if len(both := [part.rubric[item].text for item in decision.items if item in part.opposites]) > 1:
             raise UsageError(f"Nothing was saved, because “{both[0]}” and “{both[1]}” cannot both apply. Untick one.")
         if not (digest := answer_digests(book, [attempt.id]).get((attempt.id, part.name))):

@@ -79,19 +79,19 @@ class GradingQueue:
             try:
                 with Gradebook(self.course) as book:
                     for name in self.course.assignment_names():
-                        self.add(ungraded(book, name, after_errors=just_started))
-                        self.add(self._worth_retrying(book, name))
+                        jobs = ungraded(book, name, after_errors=True)
+                        self.add(jobs if just_started else self._worth_trying(book, name, jobs))
             except Exception:
                 _log.exception("The gradebook could not be searched for ungraded work.")
             just_started = False
 
-    def _worth_retrying(self, book: Gradebook, name: str) -> list[QueuedAttempt]:
-        """The work that met a grader error under other checks, data or libraries than today's."""
-        failed = {job: record for job in ungraded(book, name, after_errors=True) if (record := book.standing(*job))}
+    def _worth_trying(self, book: Gradebook, name: str, jobs: list[QueuedAttempt]) -> list[QueuedAttempt]:
+        """Work that met a grader error waits for other checks, data or libraries than it met that under."""
+        failed = {job: record.versions for job in jobs if (record := book.standing(*job))}
         with suppress(UsageError):  # The assignment is still being repaired.
             today = self.marker(self.course.assignment(name), "quiz").versions if failed else ""
-            return [job for job, record in failed.items() if record.versions != today]
-        return []
+            return [job for job in jobs if failed.get(job) != today]
+        return [job for job in jobs if job not in failed]
 
     def _work(self) -> None:
         with Gradebook(self.course) as book:

@@ -67,7 +67,7 @@ def settings(context: RequestContext) -> Response:
     book, name = context.book, context.assignment.name
     with book.transaction():
         edited, schedule = context.edited(_saved_settings(context)), Schedule(book, name)
-        before, policy = TotalsBefore(book, name), _edited_policy(context, edited, schedule.policy)
+        before, policy = TotalsBefore(book, name, (context.split,)), _edited_policy(context, edited, schedule.policy)
         if "due" in edited:
             if policy and not context.text("due"):
                 raise UsageError("A late penalty needs a due date. Give one, or clear the penalty too.")

@@ -29,8 +29,8 @@ def named_part(context: RequestContext) -> Part:
     return part
 
 
-def named_attempt(context: RequestContext, number: str) -> Attempt:
-    attempt = context.book.attempt(row_id(number))
+def named_attempt(context: RequestContext) -> Attempt:
+    attempt = context.book.attempt(row_id(context.query("attempt")))
     if not attempt or attempt.assignment != context.assignment.name:
         raise HTTPException(404, NO_SUCH_PAGE)
     return attempt
@@ -117,14 +117,14 @@ def change_item(context: RequestContext) -> Response:
 
 
 def whole_work(context: RequestContext) -> Response:
-    attempt = named_attempt(context, context.query("attempt"))
+    attempt = named_attempt(context)
     pieces = within_limits(handed_in(context.book, Questions(context.assignment), attempt).whole())
     return context.tab("whole_work.html", attempt=attempt, work=rendered(pieces, file_address(context, attempt.id)))
 
 
 def file(context: RequestContext) -> Response:
     """One file of an attempt, or with no key all of them. The download is named after the attempt, not its author."""
-    attempt = named_attempt(context, context.query("attempt"))
+    attempt = named_attempt(context)
     if not context.query("key"):
         return download(zipped(context.book.originals(attempt)), f"work-{attempt.id}.zip")
     for one in handed_in(context.book, Questions(context.assignment), attempt).files:

@@ -41,7 +41,7 @@ def own_requests(context: RequestContext) -> Response:
     requests = regrade_requests.requests_of_team(context.book, name, context.who)
     return context.tab(
         "own_requests.html",
-        topics=_topics(mark),
+        topics=[(topic.key, topic.title) for topic in _topics(mark)],
         has_team=bool(mark.attempt and with_same_upload(context.book, mark.attempt)[1:]),
         requests=requests,
         most=regrade_requests.MAX_CHARACTERS,

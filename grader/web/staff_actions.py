@@ -45,11 +45,9 @@ def save_extension(context: RequestContext, student: str) -> str:
         schedule = lateness.Schedule(book, name)
         context.require_unchanged("the extension", schedule.extensions.get(student))
         if not context.text("remove"):
-            until = (
-                None if context.text("waive") else schedule.local(zoned(context.text("until"), place_of(schedule.due)))
-            )
+            until = None if context.text("waive") else zoned(context.text("until"), place_of(schedule.due))
             new = lateness.Extension(until, context.text("reason"))
-        lateness.set_extension(book, name, student, new)
+        new = lateness.set_extension(book, name, student, new)
     said = f"Saved for {student}: {new or 'no extension'}."
     others = [one for one in teammates(book, context.assignment, student) if schedule.extensions.get(one) != new]
     return said + f" It does not hold for the rest of their team: {', '.join(others)}." * bool(others)
