@@ -47,6 +47,7 @@ def show(context: RequestContext) -> Response:
         without_total=[(mark, mark.status) for mark in marks if mark.total is None],
         without_page=[(mark, why) for mark in marks if (why := why_no_feedback(mark, context.split))],
         still_in_time=sum(due > context.arrived for due in dues if due),
+        still_open=len(marks) - len(dues),
         log=read_log(book, name, ""),
     )
 

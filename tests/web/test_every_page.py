@@ -128,6 +128,7 @@ def test_every_page_opens_and_fits_the_screen(essays, open_page, browser, width)
                 assert pages[who].goto(essays.address + address).status == (404 if name == "missing" else 200), address
                 faults += faults_of(pages[who], width, f"{stage}-{who}-{name}")
     (page := pages["ta"]).goto(f"{essays.address}/staff/means/manage")
+    assert "It stays open for 1 student whose extension has not ended." in page.inner_text("main")
     gradebook = b'"Username","Means [Total Pts: 11 Score] |77"\r\n"s1",""\r\n"s7",""\r\n"s8",""\r\n'
     page.get_by_label("Give 0").check()
     for platform in ("Canvas", "Blackboard"):
