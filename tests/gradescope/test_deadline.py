@@ -8,6 +8,7 @@ import pytest
 
 from grader.errors import UsageError
 from grader.grading import worker
+from grader.grading.batch import describe_job
 from grader.platforms.gradescope.autograder import SETTINGS_FILE, grade_submission, set_up
 from grader.sandbox import deadline
 from grader.sandbox.deadline import Deadline
@@ -39,6 +40,8 @@ def graded(course, tmp_path, monkeypatch):
             (tmp_path / folder).mkdir()
         (tmp_path / "submission" / file).write_bytes(content)
         set_up(tmp_path)
+        # On a busy machine, starting the fork server would use up much of so short a time-out.
+        worker.prepare(describe_job(course.assignment(name), "quiz", confine=True))
         started = time.monotonic()
         grade_submission(tmp_path)
         # Without the deadline, the two halves would sleep for 80 seconds.
