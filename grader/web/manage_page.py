@@ -47,6 +47,7 @@ def show(context: RequestContext) -> Response:
         without_total=[(mark, mark.status) for mark in marks if mark.total is None],
         without_page=[(mark, why) for mark in marks if (why := why_no_feedback(mark, context.split))],
         still_in_time=sum(due > context.arrived for due in dues if due),
+        still_open=len(marks) - len(dues),
         log=read_log(book, name, ""),
     )
 
@@ -67,7 +68,7 @@ def settings(context: RequestContext) -> Response:
     book, name = context.book, context.assignment.name
     with book.transaction():
         edited, schedule = context.edited(_saved_settings(context)), Schedule(book, name)
-        before, policy = TotalsBefore(book, name), _edited_policy(context, edited, schedule.policy)
+        before, policy = TotalsBefore(book, name, (context.split,)), _edited_policy(context, edited, schedule.policy)
         if "due" in edited:
             if policy and not context.text("due"):
                 raise UsageError("A late penalty needs a due date. Give one, or clear the penalty too.")
