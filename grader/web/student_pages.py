@@ -49,7 +49,7 @@ def home(context: RequestContext) -> Response:
         split = student_split(book, assignment.name, context.who, context.arrived)
         (mark,) = context.as_shown(assignment.name, class_marks(book, assignment.name, split, context.who))
         late = Schedule(book, assignment.name).lateness_at(context.who, context.arrived)
-        better = _better_attempt(context, assignment.name)
+        better = _better_attempt(context, assignment.name, _history(context, assignment.name))
         rows.append((assignment, mark, context.state(assignment.name), late, better))
     return context.page("home.html", rows=rows)
 
@@ -59,10 +59,9 @@ def _history(context: RequestContext, name: str) -> list[Mark]:
     return context.as_shown(name, attempt_marks(context.book, name, "quiz", context.book.attempts(name, context.who)))
 
 
-def _better_attempt(context: RequestContext, name: str) -> tuple[int, Mark] | None:
+def _better_attempt(context: RequestContext, name: str, history: list[Mark]) -> tuple[int, Mark] | None:
     """The number and the mark of an attempt that is worth more than the one that counts."""
-    history, counting = _history(context, name), context.book.counting(name, context.who).get(context.who)
-    better = better_attempt(counting, history)
+    better = better_attempt(context.book.counting(name, context.who).get(context.who), history)
     return (history.index(better) + 1, better) if better else None
 
 
@@ -73,8 +72,8 @@ def assignment_page(context: RequestContext) -> Response:
     return context.tab(
         "assignment.html",
         mark=context.marks(context.who)[0],
-        history=_history(context, assignment.name),
-        better=_better_attempt(context, assignment.name),
+        history=(history := _history(context, assignment.name)),
+        better=_better_attempt(context, assignment.name, history),
         teammates=teammates(book, assignment, context.who),
         open_teammates=uploads.open_teammates(book, assignment, context.who, context.arrived),
         chooser=uploads.chooser(book, *whose),
@@ -140,7 +139,10 @@ def attempt_page(context: RequestContext) -> ResponseOrWait:
     if completion and context.may_wait:
         return completion
     (mark,) = context.as_shown(name, attempt_marks(book, name, split, [attempt]))
-    receipt, better = _receipt(context, attempt), _better_attempt(context, name) if counts else None
+    receipt, better = (
+        _receipt(context, attempt),
+        _better_attempt(context, name, _history(context, name)) if counts else None,
+    )
     if context.bearer is not None:
         return json_reply(receipt | _verdict(mark, split) | {"attempt_worth_more": better and better[0]})
     is_for_the_site = bool(attempt.receipt) or split == "test"
