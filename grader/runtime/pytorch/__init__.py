@@ -1,0 +1,1 @@
+"""Support for PyTorch and skorch. Both are optional, so importing these modules imports neither."""
