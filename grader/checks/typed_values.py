@@ -10,6 +10,8 @@ import numpy as np
 import pandas as pd
 
 from grader.runtime.notebook.stand_in_operations import COLLECTIONS, COLUMN_TYPES, MAPPINGS, MAX_DEPTH, Step
+from grader.runtime.pytorch.library import is_tensor, loaded_torch, named_class
+from grader.runtime.pytorch.tensors import named_dtype
 from grader.runtime.rpc.codec import MAX_UNPACKED, collect
 
 Lineage = list[tuple[str, str]]
@@ -47,6 +49,12 @@ def _build(tag: str, given: list[Any], parts: list[Any]) -> Any:
             return np.str_(value) if kind == "U" else np.dtype(f"{kind}{size}").type(value)
         case "array", [str(kind), np.ndarray() as array], _:
             return array.astype(_ARRAY_TYPES.get(kind, array.dtype))
+        case "tensor" | "weights", [_, tensor], _ if is_tensor(tensor):
+            return tensor
+        case "tensor", [str(kind), np.ndarray() as array], _ if torch := loaded_torch():
+            return torch.tensor(array, dtype=named_dtype(kind))
+        case "torch class", [str(module), str(name)], _ if found := named_class(module, name):
+            return found
         case "container", [str(kind)], _:
             plain = collect("dict" if kind in MAPPINGS else "set" if "set" in kind else "list", parts)
             return (MAPPINGS | COLLECTIONS)[kind](plain)
@@ -72,4 +80,4 @@ def known_class(module: str, name: str) -> type | None:
     loaded = sys.modules.get(module) if module.partition(".")[0] in _KNOWN_PACKAGES else None
     found = vars(loaded).get(name) if loaded else None
     found = found or (loaded is builtins and _UNNAMED_BUILT_INS.get(name))
-    return found if isinstance(found, type) else None
+    return found if isinstance(found, type) else named_class(module, name)
