@@ -13,8 +13,10 @@ from grader.checks.reference import Reference, diagnose
 from grader.runtime.compare import Difference, NotComparable, difference, size_of
 from grader.runtime.display import show_call, show_difference
 from grader.runtime.faults import Crash, Mistake
+from grader.runtime.pytorch.library import as_numpy, is_tensor
 from grader.runtime.rpc import operations
 from grader.runtime.rpc.proxy import described
+from grader.runtime.rpc.tensor_links import linked
 from grader.runtime.snippets import snippet
 from grader.runtime.subject import Spec, Subject
 
@@ -39,7 +41,8 @@ class CallAgreement:
         """The reference's result, and the positions of the arguments that it changed. Raises Crash if it fails."""
         key = pickle.dumps([list(map(_identity, args)), {name: _identity(value) for name, value in kwargs.items()}])
         if key not in self._expected:
-            self._expected[key] = watched_call(self._subject, args, kwargs)
+            with linked(None):
+                self._expected[key] = watched_call(self._subject, args, kwargs)
         return self._expected[key]
 
     def difference(self, got: Any, wanted: Any, args: tuple[Any, ...] = ()) -> Difference | None:
@@ -54,12 +57,14 @@ class CallAgreement:
                     if isinstance(wanted, dict)
                     else tuple(changed.values())
                 )
-        sizes = [size_of(arg) for arg in args if isinstance(arg, np.ndarray) and arg.dtype.kind == "f"]
+        sizes = [size_of(arg) for arg in map(as_numpy, args) if isinstance(arg, np.ndarray) and arg.dtype.kind == "f"]
         return difference(got, wanted, self._spec.tolerance, _CANCELLATION * min(sizes, default=0.0))
 
     def agrees(self, subject: Subject, *args: Any, view: View | None = None, **kwargs: Any) -> Any:
         """Call the function and the reference alike, and fail unless `view` of their results agree."""
-        got, changed = self.compare(subject, args, kwargs, view)
+        # With links, the reference's call could change the very weights that the student's call then gets.
+        with linked(None):
+            got, changed = self.compare(subject, args, kwargs, view)
         if self._watches_arguments:
             self.require_unchanged(subject, args, kwargs, changed)
         return got
@@ -144,6 +149,8 @@ def call_code(name: str, args: tuple[Any, ...], kwargs: dict[str, Any], *more: s
 
 def _identity(arg: Any) -> Any:
     """An estimator or a function that is written in a hidden check cannot be pickled by name."""
+    if is_tensor(arg):
+        return str(arg.dtype), arg.requires_grad, as_numpy(arg)
     if hasattr(arg, "get_params"):
         return type(arg).__qualname__, repr(sorted(arg.get_params().items()))
     return cloudpickle.dumps(arg) if callable(arg) else arg

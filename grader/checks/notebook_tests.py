@@ -36,6 +36,7 @@ from grader.runtime.notebook import stand_in_operations as operations
 from grader.runtime.notebook.runs import NotebookRuns, Running, StartAgain
 from grader.runtime.notebook.stand_in_operations import Step
 from grader.runtime.rpc.server import LOADED_FILE, seed_generators
+from grader.runtime.rpc.tensor_links import TensorLinks, linked
 from grader.sandbox.fork_client import SandboxFailure
 
 _FILE = "<test cell>"
@@ -145,6 +146,7 @@ class _Pass:
         permitted = None if self._given is None else lambda: tests.on_reference.used.get(self._current, set())
         connection = Connection(running.process, permitted)
         namespace = CellGlobals(connection, tests.slicer, tests.shared)
+        links = TensorLinks(tests.seed % 2**32, links_inputs=True) if tests.reference.torch else None
         steps, previous = list(reversed(range(len(cells)))), 0
         copies, matches = self._places()
         for test in tests.cells:
@@ -155,7 +157,8 @@ class _Pass:
             running.process.limit_time(self._runs.seconds)
             self._prepare(test, previous, namespace, connection)
             if self._current not in self._stopped:
-                self._run_one(test, namespace, connection)
+                with linked(links):
+                    self._run_one(test, namespace, connection)
             previous = test.number
 
     def _places(self) -> tuple[set[int], dict[int, int]]:
@@ -197,7 +200,7 @@ class _Pass:
             self.seen[self._current] = seen = {}
             for name in (read.reads | read.reads_later | self._tests.shared) - namespace.keys():
                 problem, steps = connection.ask(operations.read_name, LOADED_FILE, name)
-                if not problem and all(step[0] not in ("object", "exception class") for step in steps):
+                if not problem and all(step[0] not in ("object", "exception class", "weights") for step in steps):
                     seen[name] = steps
 
     def _run_one(self, test: Cell, namespace: CellGlobals, connection: Connection) -> None:
@@ -219,6 +222,8 @@ class _Pass:
                         if not lies_on(node, hidden):
                             for name in scan([node]).binds & namespace.keys():
                                 namespace.send(name, [namespace[name]])
+                    if reference.torch:  # Later cells see what the last line did to a tensor.
+                        connection.ask(int)
                 is_shown = type(last) not in (bool, StandIn) and not is_silenced(lines)
                 most = self._tests.notebook.points[self._current]
                 if is_shown and isinstance(last, Real) and 0 <= (points := float(last)) < most - 1e-9:
@@ -227,6 +232,8 @@ class _Pass:
             except SandboxFailure:
                 raise
             except (Exception, Stopped, SystemExit, pytest.fail.Exception) as error:
+                if isinstance(error, Stopped):  # A backward pass does not go through the connection.
+                    connection.stopped = error
                 if isinstance(error, TimeoutError):
                     connection.stopped = Stopped("the test ran past the time limit")
                 self.failures[self._current] = _failure(error, lines, namespace, connection)

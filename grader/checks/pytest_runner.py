@@ -4,6 +4,7 @@ import inspect
 import os
 import re
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
 from unittest.mock import patch
@@ -21,6 +22,8 @@ from grader.datasets.hypothesis_setup import SETTINGS
 from grader.errors import UsageError
 from grader.runtime.display import show, show_call
 from grader.runtime.faults import Crash, ForbiddenImport, Mistake
+from grader.runtime.pytorch.library import seed_torch
+from grader.runtime.rpc.tensor_links import linked_check
 from grader.runtime.subject import Subject
 
 _UNUSED_PLUGINS = "cacheprovider terminal logging warnings faulthandler unraisableexception threadexception stepwise"
@@ -47,6 +50,8 @@ class HiddenChecks:
         hypothesis.settings.register_profile("before grading", hypothesis.settings.default)
         hypothesis.settings.register_profile("grading", SETTINGS)
         hypothesis.settings.load_profile("grading")
+        _ = reference.module  # Loading it seeds torch too.
+        seed_torch(self._context.seed("hidden checks"))
         try:
             with reference.importable(), patch.dict(os.environ, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1", PYTEST_ADDOPTS=""):
                 config = pytest.Config.fromdictargs({}, [*options, *files])
@@ -98,8 +103,9 @@ class HiddenChecks:
     def _run(self, item: pytest.Function, shrinking: bool, subject: Subject) -> None:
         self._current, self._shrinking, self._raised = subject, shrinking, []
         self._last_call_before = subject.calls[-1] if subject.calls else None
-        # With the session as the next item, session-scoped fixtures live for the whole batch.
-        runtestprotocol(item, log=False, nextitem=item.session)  # type: ignore[arg-type]
+        with linked_check(self._context.seed(item.name)) if self._context.reference.torch else nullcontext():
+            # With the session as the next item, session-scoped fixtures live for the whole batch.
+            runtestprotocol(item, log=False, nextitem=item.session)  # type: ignore[arg-type]
         self._current = None
         if self._raised:
             raise self._raised.pop(0)
@@ -142,6 +148,8 @@ class HiddenChecks:
     def pytest_pyfunc_call(self, pyfuncitem: pytest.Function) -> bool:
         test = pyfuncitem.obj
         fixtures = {name: pyfuncitem.funcargs[name] for name in pyfuncitem._fixtureinfo.argnames}
+        # A fixture that lasts for the batch draws numbers for the first student only.
+        seed_torch(self._context.seed(pyfuncitem.name))
         try:
             if not hypothesis.is_hypothesis_test(test):
                 test(**fixtures)

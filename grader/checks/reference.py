@@ -1,6 +1,7 @@
 """Load the course's own code: the reference, the anchors behind score tiers, and the known-wrong variants."""
 
 import datetime
+import importlib
 import inspect
 import io
 import os
@@ -33,6 +34,7 @@ from grader.runtime.faults import Mistake
 from grader.runtime.loader.loader import IPYTHON_NAMES
 from grader.runtime.notebook.runs import NotebookRuns
 from grader.runtime.notebook.tables import Tables
+from grader.runtime.pytorch.library import seed_torch
 from grader.runtime.rpc.local import LocalProcessSet, local_runs
 from grader.runtime.subject import Spec, Subject
 
@@ -41,6 +43,7 @@ class Reference:
     def __init__(self, assignment: Assignment, tables: Callable[[], Tables | None]) -> None:
         os.environ["MPLBACKEND"] = "agg"  # A plot must not open a window and wait.
         self.assignment, self.source, self._tables = assignment, reference_source(assignment), tables
+        self.torch = _prepared_torch(assignment)
         # The names that a whole run is asked for. Each task that judges one adds it.
         self.results: list[str] = []
         # It holds what a student's folder does: the released data and files.
@@ -140,10 +143,12 @@ class Reference:
             return value
         if list(value) != ["python"]:
             return {name: self.evaluate(part, key) for name, part in value.items()}
+        names = {"np": np, "pd": pd, "datetime": datetime} | ({"torch": self.torch} if self.torch else {})
+        seed_torch(0)
         try:
-            return eval(value["python"], {"np": np, "pd": pd, "datetime": datetime, **dict(all_estimators())})
+            return eval(value["python"], names | dict(all_estimators()))
         except Exception as error:
-            remedy = "It may use np, pd, datetime and any scikit-learn estimator."
+            remedy = f"It may use {', '.join(names)} and any scikit-learn estimator."
             raise config_error(
                 self.assignment.config_path, key, f"{value['python']!r} raised {error!r}", remedy
             ) from None
@@ -214,6 +219,7 @@ class Reference:
         module = ModuleType(f"course_{path.stem}")
         module.__file__ = str(self.folder / path.name)
         sys.modules[module.__name__] = module  # Dataclasses look themselves up here.
+        seed_torch(0)
         try:
             vars(module).update(IPYTHON_NAMES if self.assignment.notebook else {})
             with self.running(), redirect_stdout(io.StringIO()):
@@ -225,6 +231,18 @@ class Reference:
         finally:
             del sys.modules[module.__name__]
         return module
+
+
+def _prepared_torch(assignment: Assignment) -> Any:
+    """None unless the assignment has torch. More threads would add up in another order, and so move marks."""
+    packages = {name.partition(".")[0] for name in assignment.config.libraries}
+    if "torch" not in packages:
+        if "skorch" in packages:  # skorch does not declare that it needs torch.
+            raise config_error(assignment.config_path, "libraries", "skorch needs torch", 'Add "torch" to the list.')
+        return None
+    torch = importlib.import_module("torch")
+    torch.set_num_threads(1)
+    return torch
 
 
 def diagnose(known: list[tuple[Subject, str]], behaves_alike: Callable[[Subject], bool]) -> str:

@@ -1,20 +1,30 @@
 """Recognise a shell: code that keeps the conventions and does nothing, and so would pass every check of them."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
+from types import GeneratorType
 from typing import Any
 
 import numpy as np
 
 from grader.checks.agreement import Agreement
 from grader.checks.calls import CallAgreement, call_code
+from grader.checks.module_inputs import drawn_arguments, drawn_weights
+from grader.checks.module_trials import ModuleSetup
+from grader.checks.weight_pairing import checked_slots
 from grader.runtime.cases import Case, map_columns
 from grader.runtime.compare import as_array
 from grader.runtime.contract.fitting import FitResult, cached_fit, moved
+from grader.runtime.contract.modules import describe_call, module_code
 from grader.runtime.contract.wording import fit_code
 from grader.runtime.display import show
 from grader.runtime.faults import Crash, Mistake
+from grader.runtime.pytorch import module_operations
+from grader.runtime.pytorch.library import loaded_torch
+from grader.runtime.pytorch.module_operations import Recipe
 from grader.runtime.rpc.proxy import Proxy
+from grader.runtime.rpc.torch_proxy import TorchProxy
 from grader.runtime.subject import Subject
 
 _HINT = (
@@ -63,6 +73,10 @@ def estimator_does_something(agreement: Agreement, may_be_constant: bool, subjec
 def function_does_something(agreement: CallAgreement, subject: Subject) -> None:
     """Its results depend on its arguments"""
     calls = [call for call in subject.calls if len(call) == 3]
+    # A module or an optimiser is no constant, and a call that took one, or a generator, cannot be made again.
+    given = [value for args, kwargs, result in calls for value in (*args, *kwargs.values(), result)]
+    if any(isinstance(value, TorchProxy) or (loaded_torch() and isinstance(value, GeneratorType)) for value in given):
+        return
 
     def is_idle(results: list[Any]) -> bool:
         pairs = list(zip(calls, results, strict=True))
@@ -81,6 +95,48 @@ def function_does_something(agreement: CallAgreement, subject: Subject) -> None:
         f"Whatever we passed, it returned one value, or no values, or just an argument. Once it was {show(result)}."
     )
     raise Mistake(message, _HINT, code=call_code(subject.name, args, kwargs), confirmed=True)
+
+
+def module_does_something(setup: ModuleSetup, subject: Subject) -> None:
+    """Its result depends on its arguments and its weights"""
+    try:
+        # A dropout layer does nothing in eval mode, so a module has a second chance in training mode.
+        what = _idleness(setup, subject, is_training=False)
+    except Crash:
+        return
+    with suppress(Crash):
+        what = what and _idleness(setup, subject, is_training=True) and what
+    if what and not all(_idleness(setup, setup.subject, is_training=mode) for mode in setup.modes):
+        raise Mistake(
+            f"{describe_call(subject, {}, setup.args)}\nIts result {what}.",
+            "The points for conventions are for a module that does the work. Compute the result as the handout says.",
+            code=module_code(subject, Recipe(subject.settings({}), {}), setup.args, "print(model(*args))"),
+            confirmed=True,
+        )
+
+
+def _idleness(setup: ModuleSetup, subject: Subject, *, is_training: bool) -> str:
+    """How a module's result shows that it does nothing, if it does."""
+    rng, args = np.random.default_rng(0), setup.args
+    others = [one for one in (drawn_arguments(args, None, {}, rng) for _ in range(3)) if setup.shapes(one)]
+
+    def ask(operation: Any, weights: dict[str, Any], *more: Any, seed: int = 0) -> Any:
+        return subject.ask(operation, subject.handle, Recipe(subject.settings({}), weights), *more, seed=seed)
+
+    slots = checked_slots(ask(module_operations.slots, {}, args))
+    initial = ask(module_operations.initial_weights, {}, args)
+    # Weights of its own shapes, since it may lack ours. A real model may well start with zeros.
+    draws = [{}, *(drawn_weights(slots, initial, number, rng) for number in range(3))]
+
+    def results(given: tuple[Any, ...]) -> list[dict[str, Any]]:
+        return [ask(module_operations.outputs, one, given, is_training, seed=seed) for seed, one in enumerate(draws)]
+
+    usual = results(args)
+    if all(any(_is_echo(part, arg) for arg in args) for result in usual for part in result.values()):
+        return "is just an argument"
+    if others and not any(moved(results(other), usual) for other in others):
+        return "is the same for other arguments"
+    return "does not depend on any weight" if setup.slots and not any(moved(one, usual[0]) for one in usual) else ""
 
 
 def _values(result: Any) -> list[Any]:

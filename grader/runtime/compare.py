@@ -13,6 +13,7 @@ import numpy as np
 from scipy.sparse import issparse
 
 from .labelled import has_labels
+from .pytorch.library import as_numpy
 
 # Results of the same computation may differ this much, relative to their size, without it meaning anything.
 ROUNDING = 1e-6
@@ -80,6 +81,7 @@ def difference(got: Any, wanted: Any, tolerance: float = ROUNDING, floor: float 
 
 
 def _plain(value: Any) -> Any:
+    value = as_numpy(value)
     if issparse(value) and math.prod(value.shape) <= _MAX_DENSE_CELLS:
         return value.toarray()
     return value.item() if isinstance(value, (np.generic, np.ndarray)) and not value.ndim else value
@@ -212,6 +214,7 @@ def _objects(value: Any) -> np.ndarray:
 
 def flattened(value: Any) -> Any:
     """A column of shape (n, 1) becomes flat. The check of shapes charges for it, and no other check should."""
+    value = as_numpy(value)
     if not isinstance(value, _SEQUENCES):
         return value
     array = as_array(value)

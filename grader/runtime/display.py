@@ -7,6 +7,7 @@ import numpy as np
 from .cases import take
 from .compare import Difference, Position, as_array
 from .labelled import has_labels
+from .pytorch.library import as_numpy, is_tensor
 
 SHOWN_ROWS = 8
 _SHOWN_COLUMNS = 12
@@ -14,6 +15,8 @@ _SHOWN_COLUMNS = 12
 
 def show(value: Any, digits: int = 6) -> str:
     """A value as a student would write it, cut short."""
+    if is_tensor(value):
+        return f"tensor({show(as_numpy(value), digits)})"
     if hasattr(type(value), "iloc"):  # Asking a stand-in itself would call into the student's process.
         value = value.to_numpy()
     if isinstance(value, np.ndarray) and value.ndim:

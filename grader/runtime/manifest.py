@@ -8,9 +8,9 @@ import pandas as pd
 from .cases import Case
 from .notebook.tables import Columns
 from .snippets import as_code
-from .subject import Method, Predicts, Spec
+from .subject import Forward, Method, Predicts, Spec
 
-_RECORDS: dict[str, Any] = {kind.__name__: kind for kind in (Method, Predicts, Columns)}
+_RECORDS: dict[str, Any] = {kind.__name__: kind for kind in (Forward, Method, Predicts, Columns)}
 
 
 class Manifest(NamedTuple):

@@ -9,6 +9,7 @@ from typing import Any
 import pytest
 
 from .contract.loading import imports, loads
+from .contract.modules import module_rules
 from .contract.rules import RULES
 from .environment import differences
 from .faults import CannotJudge, Mistake
@@ -57,6 +58,8 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 def _rules(spec: Spec) -> list[Callable[[Subject], None]]:
     if spec.predicts:
         return [predictions_do_not_leak, is_flat]
+    if spec.forwards:
+        return [loads, *module_rules(spec)]
     return [has_value] if spec.is_result else [loads, *(RULES[name] for name in spec.rules)]
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.sparse import issparse
 
 from .labelled import has_labels
+from .pytorch.library import as_numpy, is_named_class, is_tensor
 
 # Past this, code is too long to store with every result and to paste.
 _MAX_CHARACTERS = 150_000
@@ -50,6 +51,15 @@ def as_code(value: Any, imports: set[str]) -> str:
         return f"[{items}]" if isinstance(value, list) else f"set([{items}])"
     if isinstance(value, np.ndarray) or issparse(value) or hasattr(type(value), "iloc"):
         return _table_as_code(value, imports)
+    if is_tensor(value) and value.numel() <= _MAX_CELLS:
+        imports.add("import torch")
+        array = as_numpy(value)
+        # The shortest digits that give the same single-precision numbers.
+        values = array.astype(str).astype(float) if array.dtype == np.float32 else array
+        return f"torch.tensor({as_code(values.tolist(), imports)}, dtype={value.dtype})"
+    if is_named_class(value):
+        imports.add(f"from {value.__module__} import {value.__name__}")
+        return str(value.__name__)
     package, *inner = type(value).__module__.replace("grader.runtime", "selfcheck").split(".")
     if package in ("sklearn", "selfcheck") and hasattr(value, "get_params"):
         module = ".".join([package, *(part for part in inner if not part.startswith("_"))])

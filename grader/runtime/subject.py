@@ -31,6 +31,16 @@ class Method(NamedTuple):
     returns: Literal["number", "label", "numbers", "anything", "whole"] = "whole"
 
 
+class Forward(NamedTuple):
+    """One call of a torch module. Each array among its arguments arrives as a tensor."""
+
+    args: tuple[Any, ...]
+    # The shape of each tensor in the result, by its place in that result.
+    shapes: dict[str, tuple[int, ...]]
+    # Whether it has a single row, where other calls have several.
+    is_one_row: bool
+
+
 class Predicts(NamedTuple):
     # The data file that has a row for each prediction.
     file: str
@@ -52,6 +62,10 @@ class Spec:
     predicts: Predicts | None = None
     # The results that the same experiments judge, this one included.
     shares_runs_with: tuple[str, ...] = ()
+    # For a torch module: its constructor's arguments, some calls, and whether it is free of chance in eval mode.
+    argument_order: tuple[str, ...] = ()
+    forwards: tuple[Forward, ...] = ()
+    is_steady: bool = True
     # The rest is for estimators. These are the names of the contract rules that apply.
     rules: tuple[str, ...] = ()
     # scikit-learn's word for its kind, and the mixin that declares it.
@@ -67,6 +81,8 @@ class Spec:
     supervised: bool = True
     accepts_y: bool = True
     sparse: bool = False
+    # Whether `predict` may give a column, because the reference is a skorch net that does.
+    allows_column: bool = False
     # The hyperparameters that the handout states, with their defaults. Those in `args` need no default.
     defaults: dict[str, Any] = field(default_factory=dict)
     # In a model of the student's own design, each needs a default but may have any.

@@ -26,6 +26,7 @@ _ENVIRONMENT = {
     "PYTHONUTF8": "1",
     "JOBLIB_MULTIPROCESSING": "0",
     "MPLBACKEND": "agg",
+    "CUDA_VISIBLE_DEVICES": "",
     # Keep freed memory instead of faulting it in again, and reserve no arena per thread.
     "MALLOC_ARENA_MAX": "1",
     "MALLOC_MMAP_THRESHOLD_": str(32 << 20),

@@ -12,6 +12,7 @@ from grader.tasks import (
     outlier,
     predictions,
     regressor,
+    torch_module,
     transformer,
     variable,
 )
@@ -20,6 +21,7 @@ from grader.tasks.task import Task
 # By the name that `kind` under [subjects.NAME] takes. Without `kind`, the first that recognises the reference is used.
 TASKS: dict[str, type[Task]] = {
     "function": function.FunctionTask,
+    "torch_module": torch_module.TorchModuleTask,
     "regressor": regressor.RegressorTask,
     "classifier": classifier.ClassifierTask,
     "clusterer": clusterer.ClustererTask,

@@ -25,11 +25,13 @@ from grader.course.folder import Split
 from grader.datasets.kinds.awkward import AWKWARD
 from grader.datasets.kinds.kind import Examples
 from grader.runtime.contract.rules import RULES
+from grader.runtime.pytorch.library import seed_torch
+from grader.runtime.pytorch.skorch_nets import is_net
 from grader.runtime.subject import Spec, Subject
 from grader.tasks import hyperparameters
 from grader.tasks.example_set import ExampleSet
 from grader.tasks.interface import complete_interface, constructor_arguments, fitted_attributes
-from grader.tasks.methods import options, starter_methods
+from grader.tasks.methods import options, uncalled_methods
 from grader.tasks.task import Task
 
 # A shell keeps the points of these two rules, which is always less than a fifth under the default weights.
@@ -213,12 +215,14 @@ class EstimatorTask(Task):
 
     def tier_predictions(self, tier: str, seed: int | None) -> dict[Split, Outputs]:
         # One fit serves both halves. A stand-in would copy what may be millions of rows several times.
+        seed_torch(seed or 0)
         quiz, model = self.sealed_split("quiz"), self.model(tier)
         if seed is not None:
             names = model.get_params() if hasattr(model, "get_params") else ()
-            if not (seeded := [name for name in names if name.rpartition("__")[2] in ("random_state", "seed")]):
+            if seeded := [name for name in names if name.rpartition("__")[2] in ("random_state", "seed")]:
+                model.set_params(**dict.fromkeys(seeded, seed))
+            elif not is_net(model):  # A skorch net has no seed of its own, and starts from torch's generator.
                 return {}
-            model.set_params(**dict.fromkeys(seeded, seed))
         training = (quiz.X, quiz.y)[: 1 + (self.spec.supervised or tier != REFERENCE)]
         # The reference is expected to leave its arrays alone. An anchor need not.
         model.fit(*(training if tier == REFERENCE and not self.config.skip_rules else deepcopy(training)))
@@ -229,15 +233,7 @@ class EstimatorTask(Task):
             return []
         reference = self.context.reference
         called = {"fit", "get_params", "set_params", *self.spec.methods, *self.spec.fitters}
-        called |= self.context.assignment.config.by_hand.keys()
-        found = [
-            f"No check calls {self.name}.{name}. Write a hidden check that does."
-            for name in starter_methods(reference, self.definition)
-            if name not in called
-            and reference.is_left_to_write(getattr(self.definition, name))
-            and not re.search(rf"[.'\"]{name}\b", reference.hidden_source)
-            and not re.search(rf"\.{name}\b", reference.source)
-        ]
+        found = uncalled_methods(reference, self.name, self.definition, called)
         # An option that the reference's own code passes is exercised through its caller.
         for name, option in options(reference, self.definition, self.spec.methods) if self.config.match else ():
             is_passed = re.search(rf"\.{name}\([^)]*,", reference.source)
@@ -255,12 +251,12 @@ class EstimatorTask(Task):
         methods = ", ".join(f"`{name}`" for name in (fit, *spec.methods, *spec.fitters))
         # The final run has examples of its own, and the handout must cover those too.
         both = self.examples, self._example_set(CheckContext(self.context.assignment, "test").examples)
-        tried = dict.fromkeys(f"`{_spelled(one)}`" for half in both for one in half.spec.settings)
+        tried = dict.fromkeys(f"`{hyperparameters.spelled(one)}`" for half in both for one in half.spec.settings)
         are_several = len({name for one in spec.settings for name in one}) > 1
         awkward = {edge.name for half in both for edge in half.edges}
         data = self.context.data_kind.data
         sentences = [
-            f"We build `{self.name}({_spelled(spec.defaults | spec.args)})`, and call {methods}.",
+            f"We build `{self.name}({hyperparameters.spelled(spec.defaults | spec.args)})`, and call {methods}.",
             "You may choose other defaults." * bool(spec.defaults and spec.defaults_are_free),
             f"We also try {', '.join(tried)}{', alone and together' * are_several}." * bool(tried),
             "After `fit` it has "
@@ -268,6 +264,7 @@ class EstimatorTask(Task):
             + ".",
             f"`partial_fit` gets the two halves of the rows in turn{', with `classes`' * bool(self.needs_classes)}."
             * ("partial_fit" in spec.fitters),
+            "`predict` may return shape `(n,)` or `(n, 1)`." * spec.allows_column,
             "It is fitted without `y`." * (not spec.supervised),
             f"`X` is a {'SciPy `csr_matrix`' if spec.sparse else 'DataFrame' if data.frame else 'NumPy array'}.",
             f"`fit` gets {data.min_rows:,} to {count:,} rows.",
@@ -279,7 +276,3 @@ class EstimatorTask(Task):
             }.get(self.config.up_to or "", ""),
         ]
         return " ".join(filter(None, sentences))
-
-
-def _spelled(settings: dict[str, Any]) -> str:
-    return ", ".join(f"{name}={' '.join(repr(value).split())}" for name, value in settings.items())

@@ -19,6 +19,7 @@ from grader.runtime.compare import NotComparable, as_array
 from grader.runtime.contract.fitting import moved
 from grader.runtime.display import show_call, show_place
 from grader.runtime.faults import Crash, Mistake
+from grader.runtime.pytorch.library import as_numpy, is_tensor
 from grader.runtime.rpc import operations
 from grader.runtime.rpc.proxy import described
 from grader.runtime.subject import Subject
@@ -149,7 +150,7 @@ class FunctionTask(Task):
                 ) from None
         given += list(self._with_other_options(given))
         rng = np.random.default_rng(self.context.seed(f"variations of {self.name}"))
-        varied = (filter(partial(self._is_usable, example), variations(example, given, rng)) for example in given)
+        varied = (filter(partial(self._is_usable, example), _variations(example, given, rng)) for example in given)
         return [*given, *(one for usable in varied for one in islice(usable, 1))]
 
     def _expected(self, args: Arguments) -> Any:
@@ -209,6 +210,13 @@ class FunctionTask(Task):
 
     def _leaves_arguments(self) -> bool:
         return not any(self.calls.expected(args, {})[1] for args in self._examples)
+
+
+def _variations(example: Arguments, given: list[Arguments], rng: np.random.Generator) -> Iterator[Arguments]:
+    """A tensor is varied as an array is."""
+    arrays, *others = (tuple(map(as_numpy, one)) for one in (example, *given))
+    for varied in variations(arrays, others, rng):
+        yield tuple(old.new_tensor(new) if is_tensor(old) else new for old, new in zip(example, varied, strict=True))
 
 
 def _as_argument(values: list[Any]) -> Any:

@@ -34,6 +34,10 @@ def is_plain(value: Any) -> bool:
     return all(part is None or type(part) in (bool, int, float, str) for part in parts)
 
 
+def spelled(settings: dict[str, Any]) -> str:
+    return ", ".join(f"{name}={' '.join(repr(value).split())}" for name, value in settings.items())
+
+
 def estimators_to_give(has_classes: bool) -> list[Any]:
     """The first has the most methods, so that it suits whatever the handout promises about it."""
     regressors = [Ridge(alpha=0.1), DecisionTreeRegressor(max_depth=2, random_state=0)]

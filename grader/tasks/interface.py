@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from grader.runtime.cases import Case, take
-from grader.runtime.compare import NotComparable, difference
-from grader.runtime.contract.fitting import FitResult, fit_and_ask, moved
+from grader.runtime.compare import NotComparable, as_array, difference
+from grader.runtime.contract.fitting import FitResult, fit_and_ask, moved, results
 from grader.runtime.contract.rules import RULES
 from grader.runtime.contract.state import before_fit
+from grader.runtime.pytorch.skorch_nets import is_net
 from grader.runtime.rpc.operations import accepts
 from grader.runtime.subject import Method, Spec
 from grader.tasks.methods import FITTERS, callable_methods, starter_methods, with_form, with_options
@@ -60,6 +61,8 @@ def complete_interface(
     spec, case, fit = _first_working(
         task, spec, [replace(case, fitter=fitter) for case in cases], accepts(model.fit, 1)
     )
+    if is_net(model) and as_array(fit.outputs.get("predict")).shape[1:] == (1,):
+        fit = _fitted(task, spec := replace(spec, allows_column=True), case)
     few = replace(case, query=take(case.query, np.arange(2)))
     outputs = [(fit, len(case.query)), (_fitted(task, spec, few), 2)]
     is_classifier = spec.estimator_type == "classifier"
@@ -83,7 +86,10 @@ def complete_interface(
     _require_attributes(task, fit)
     subject = task.context.reference.subject(replace(spec, cases=(case,)))
     guarded = tuple(name for name in spec.row_methods if name in standard or not before_fit(subject, subject(), name))
-    return replace(spec, guarded_methods=guarded, rules=_rules(task, spec)), case
+    # skorch has no seed of its own. If the reference adds none, students need not either.
+    is_unseeded = is_net(model) and moved(results(subject, case, seed=1), results(subject, case, seed=2))
+    rules = tuple(name for name in _rules(task, spec) if not (is_unseeded and name == "reproducible"))
+    return replace(spec, guarded_methods=guarded, rules=rules), case
 
 
 def _fitted(task: Task, spec: Spec, case: Case) -> FitResult:

@@ -9,6 +9,7 @@ import numpy as np
 
 from grader.checks.reference import Reference
 from grader.runtime.compare import as_array
+from grader.runtime.pytorch.skorch_nets import is_skorchs_member
 from grader.runtime.subject import Method
 from grader.tasks.hyperparameters import WITHOUT_EFFECT, is_plain, other_values
 
@@ -19,9 +20,22 @@ _BASE_METHODS = ("fit", "get_params", "set_params", *FITTERS)
 
 
 def starter_methods(reference: Reference, cls: Any) -> list[str]:
-    """The public methods that the starter shows, in its order."""
+    """The public methods that the starter shows, in its order. Those that skorch calls while it fits are left out."""
     names = [name for base in reversed(cls.__mro__) for name, value in vars(base).items() if inspect.isfunction(value)]
+    names = [name for name in names if name in (*_BASE_METHODS, *_TAKE_X) or not is_skorchs_member(cls, name)]
     return [name for name in dict.fromkeys(names) if name[0] != "_" and reference.is_in_starter(getattr(cls, name))]
+
+
+def uncalled_methods(reference: Reference, subject: str, cls: Any, called: set[str]) -> list[str]:
+    """A sentence for each method that is left to be written, and that no check reaches."""
+    return [
+        f"No check calls {subject}.{name}. Write a hidden check that does."
+        for name in starter_methods(reference, cls)
+        if name not in (*called, *reference.assignment.config.by_hand)
+        and reference.is_left_to_write(getattr(cls, name))
+        and not re.search(rf"[.'\"]{name}\b", reference.hidden_source)
+        and not re.search(rf"\.{name}\b", reference.source)
+    ]
 
 
 def callable_methods(model: Any, names: Iterable[str]) -> dict[str, Method]:

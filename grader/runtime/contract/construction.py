@@ -1,6 +1,7 @@
 """Rules 1 and 7: how an estimator is declared and built."""
 
 import difflib
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -39,15 +40,22 @@ _STORAGE_FAULTS: dict[operations.StorageFault, tuple[str, str]] = {
         "Inherit get_params from BaseEstimator, and delete your own.",
     ),
 }
+_SKORCH_HINT = (
+    "clone passes all of skorch's own settings to __init__. So end its signature with `**kwargs`, and hand those to"
+    " `super().__init__`. Make whatever else you pass there an argument with a default, as in `module=MyModule`."
+)
 
 
 def mend_constructor(subject: Subject) -> None:
     """Match the handout's hyperparameters with the class's own, and note those that differ."""
     spec, mends = subject.spec, subject.mends
     theirs, required, takes_any = subject.ask(operations.constructor, subject.handle)
-    theirs, wanted = described(theirs), [*dict.fromkeys([*spec.defaults, *spec.args, *chain(*spec.settings)])]
-    lacking = [name for name in wanted if name not in theirs and not takes_any]
+    theirs = described(theirs)
+    wanted = [*dict.fromkeys([*spec.argument_order, *spec.defaults, *spec.args, *chain(*spec.settings)])]
+    lacking = [name for name in wanted if name not in theirs]
+    lacking = subject.ask(operations.not_taken, subject.handle, lacking) if lacking and takes_any else lacking
     spare = [name for name in theirs if name not in wanted]
+    similar = {name: difflib.get_close_matches(name, spare, 1, 0.75) for name in lacking}
     for name in lacking:
         same_default = [
             other for other in spare if other not in required and not moved(theirs[other], spec.defaults.get(name))
@@ -55,6 +63,7 @@ def mend_constructor(subject: Subject) -> None:
         same_place = [other for other in list(theirs)[wanted.index(name) :][:1] if other in spare]
         # With more to choose from than is lacking, a name counts only on evidence.
         guesses = [
+            *(same_place if spec.argument_order and len(theirs) == len(wanted) and not any(similar.values()) else []),
             *difflib.get_close_matches(name, spare, 1, 0.75),
             *(same_default if len(same_default) == 1 else []),
             *(other for other in same_place if other in same_default or len(spare) <= len(lacking)),
@@ -77,6 +86,8 @@ def required_arguments_hint(subject: Subject) -> str:
         return ""
     spec, names = subject.spec, " and ".join(f"`{name}`" for name in unknown)
     hint = f"We build it as `{show_call(spec.name, kwargs=spec.args)}`, and it must not need {names}."
+    if spec.forwards:
+        return f"{hint} Take every size from those arguments, and give any other a default."
     hint += " Work out anything that depends on the data, such as the size of a table, inside fit, from X."
     hint += f" {spec.size_hint}" * bool(spec.size_hint)
     return f"{hint} Give any other hyperparameter a default."
@@ -85,7 +96,7 @@ def required_arguments_hint(subject: Subject) -> str:
 def stores_settings(subject: Subject) -> None:
     """Rule 1: __init__ takes the stated hyperparameters and only stores them"""
     spec = subject.spec
-    _require_signature(subject)
+    require_signature(subject)
     for settings in ({}, *spec.settings[:2]):
         code = snippet(
             {"settings": subject.settings(settings)},
@@ -97,6 +108,7 @@ def stores_settings(subject: Subject) -> None:
             faults = subject.ask(operations.storage_faults, subject.handle, subject.settings(settings))
         except Crash as crash:
             hint = "Inherit from BaseEstimator, write only `self.name = name` in __init__, and do the rest in fit."
+            hint = _SKORCH_HINT if subject.ask(operations.is_skorch_net, subject.handle) else hint
             raise Mistake(
                 f"Building, cloning and setting {spec.name} raised {crash.error.text}", hint, code=code
             ) from None
@@ -114,12 +126,12 @@ def stores_settings(subject: Subject) -> None:
         _require_effect(subject, settings)
 
 
-def _require_signature(subject: Subject) -> None:
+def require_signature(subject: Subject) -> None:
     spec, mends = subject.spec, subject.mends
     theirs, required, _ = subject.ask(operations.constructor, subject.handle)
     faults, hints = [], []
     for name, own in mends.names.items():
-        faults.append(f"The hyperparameter `{name}` is called `{own}`.")
+        faults.append(f"The {'argument' if spec.forwards else 'hyperparameter'} `{name}` is called `{own}`.")
         hints.append(f"Rename `{own}` to `{name}` everywhere, `self.{own}` included.")
         if name.endswith("_"):
             hints.append(_name_the_attribute(subject))
@@ -131,7 +143,8 @@ def _require_signature(subject: Subject) -> None:
     for name in sorted(mends.missing):
         faults.append(f"__init__ does not take `{name}`.")
         written = f"{name}={spec.defaults[name]!r}" if name in spec.defaults else name
-        hints.append(f"Add `{written}` to __init__, store it as `self.{name}`, and use it as the handout says.")
+        storing = "" if spec.forwards else f" store it as `self.{name}`,"
+        hints.append(f"Add `{written}` to __init__,{storing} and use it as the handout says.")
     if faults:
         message = f"{' '.join(faults)} We worked around this to mark the rest."
         raise Mistake(
@@ -149,7 +162,8 @@ def _other_settings(subject: Subject, case: Case) -> list[dict[str, Any]]:
     nearby: dict[type, Callable[[Any], Any]] = {bool: lambda v: not v, int: lambda v: v + 1, float: lambda v: v / 2}
     defaults = subject.ask(operations.plain_settings, subject.handle, subject.settings({}))
     # `warm_start` asks a model to carry on from its last fit, and `copy` whether it may change its input.
-    free = {name: value for name, value in defaults.items() if name != "warm_start" and not name.startswith("copy")}
+    # skorch's `compile` needs a compiler.
+    free = {name: value for name, value in defaults.items() if not re.fullmatch("warm_start|copy.*|compile", name)}
     changed = {name: nearby[type(value)](value) for name, value in free.items() if type(value) in nearby}
 
     def is_accepted(settings: dict[str, Any]) -> bool:

@@ -53,12 +53,15 @@ def fit_and_ask(subject: Subject, case: Case) -> FitResult:
     settings, asked = subject.settings(case.settings), request(subject, case, subject.spec.methods, attributes=True)
     try:
         try:
-            return FitResult(*described(subject.ask(operations.build_and_fit, subject.handle, settings, asked)))
+            result = FitResult(*described(subject.ask(operations.build_and_fit, subject.handle, settings, asked)))
         except Crash:
-            return _ask_one_by_one(subject, settings, asked)
+            result = _ask_one_by_one(subject, settings, asked)
     except Stopped as stopped:
         stopped.example, stopped.code = describe_fit(subject, case), fit_code(subject, case, *asked.methods)
         raise
+    if subject.spec.allows_column and "predict" in result.outputs:
+        result.outputs["predict"] = flattened(result.outputs["predict"])
+    return result
 
 
 def _ask_one_by_one(subject: Subject, settings: dict[str, Any], asked: FitRequest) -> FitResult:

@@ -12,6 +12,7 @@ from ..rpc.submission import LoadedFile, Obstacle
 from ..subject import Subject
 from .construction import mend_constructor, required_arguments_hint
 from .fitting import cached_fit, fit_and_ask
+from .modules import mend_forward, require_module
 
 _PLOTTING = ("matplotlib", "seaborn", "plotly")
 _OBSTACLES: dict[Obstacle, tuple[str, str]] = {
@@ -38,16 +39,23 @@ def loads(subject: Subject) -> None:
         mend_constructor(subject)
         _require_built(subject)
         _mend_methods(subject)
+    elif spec.forwards:
+        mend_constructor(subject)
+        _require_built(subject)
+        mend_forward(subject)
 
 
 def _require_built(subject: Subject) -> None:
+    usual_hint = "Do nothing in __init__ but store its arguments."
     try:
-        subject.ask(operations.call, subject.handle, (), subject.settings({}))
+        if subject.spec.forwards:
+            usual_hint = "Build it in the same way yourself, and start from the last line of the error."
+            require_module(subject)
+        else:
+            subject.ask(operations.call, subject.handle, (), subject.settings({}))
     except Crash as crash:
         built = show_call(subject.name, kwargs=subject.settings({}))
-        hint = (
-            crash_hint(crash) or required_arguments_hint(subject) or "Do nothing in __init__ but store its arguments."
-        )
+        hint = crash_hint(crash) or required_arguments_hint(subject) or usual_hint
         raise Mistake(f"{built} cannot be built. It raised {crash.error.text}", hint) from None
 
 
@@ -67,6 +75,8 @@ def _mend_methods(subject: Subject) -> None:
         raise Mistake(crash.message, hint, detail=crash.detail)
     if fit.outputs.keys() & spec.row_methods:
         subject.mends.broken = set(fit.crashes)
+    if spec.allows_column:
+        subject.mends.columns.add("predict")
     for name, method in (spec.methods | spec.fitters).items():
         if method.returns in ("number", "label") and as_array(fit.outputs.get(name)).shape[1:] == (1,):
             subject.mends.columns.add(name)

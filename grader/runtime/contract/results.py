@@ -32,6 +32,7 @@ from .wording import describe_fit, describe_result, example_code, fit_code
 # Single precision gives slightly other sums in a batch than for one row.
 _BATCH_ROUNDING = 2e-5
 _LARGE = 1000
+_SKORCH_HINT = " On a fitted net, `set_params` builds a new module and so draws numbers. Seed torch after that call."
 
 
 def output_shape(subject: Subject) -> None:
@@ -171,7 +172,9 @@ def reproducible(subject: Subject) -> None:
             raise Mistake(
                 f"After the first fit, {what} is {first}. After a second fit on the same rows, it is {second}.",
                 "Make fit start from scratch. Create any random generator, list or count inside fit: one made earlier"
-                " carries on where it left off.",
+                " carries on where it left off."
+                + _SKORCH_HINT
+                * bool(subject.ask(operations.is_skorch_net, subject.handle)),
                 code=example_code(subject, case, *lines, "# These two should be equal.", method=found.path[0]),
                 confirmed=True,
             )
@@ -190,7 +193,9 @@ def _require_seeded(subject: Subject, case: Case) -> Outputs:
         raise Mistake(
             f"After two fits on the same {len(case.y)} rows, {what} is first {one} and then {two}.",
             "Seed all randomness inside fit, from a hyperparameter with a fixed default such as `random_state=0`:"
-            " `rng = np.random.default_rng(self.random_state)`. Pass it on to any scikit-learn model that you use.",
+            " `rng = np.random.default_rng(self.random_state)`. Pass it on to any scikit-learn model that you use."
+            + " For torch, call `torch.manual_seed(self.random_state)` before you build the module."
+            * bool(subject.ask(operations.has_torch)),
             code=example_code(subject, case, *lines, "# These two should be equal.", method=found.path[0]),
             confirmed=True,
         )

@@ -15,6 +15,8 @@ from sklearn.base import clone
 from ..loader.name_usage import last_name
 from ..loader.parsing import Broken, Unit, parse, parse_text, read_units
 from ..loader.slicer import Slicer, Statement
+from ..pytorch.library import as_numpy
+from ..pytorch.skorch_nets import configuration, is_net
 from ..rpc.submission import LoadedFile
 from .fingerprints import Part, fingerprint
 from .randomness import RestartedRandomness, with_restarts
@@ -97,7 +99,9 @@ class Execution:
                 return f"`{name}` has no value: {cause}", None
             close = difflib.get_close_matches(name, [one for one in self._namespace if isinstance(one, str)], 1, 0.8)
             return f"Nothing sets `{name}`{f', but there is `{close[0]}`' if close else ''}.", None
-        value = self._namespace[name]
+        value = as_numpy(self._namespace[name])
+        if is_net(value):
+            return "", configuration(value)
         if value is ... or value is None or value is NotImplemented:
             return f"`{name}` is still {'...' if value is ... else value}, and not a result.", None
         if isinstance(size := getattr(value, "size", 0), int) and size > _MAX_VALUES:

@@ -11,6 +11,9 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
 
+from ..pytorch.library import as_numpy, is_module_class
+from ..pytorch.skorch_nets import is_net
+
 # One array or number within a value: how many axes it has, and a hash for each of its rows.
 Part = tuple[int, np.ndarray]
 
@@ -29,6 +32,7 @@ def fingerprint(value: Any) -> list[Part]:
 
 
 def _parts(value: Any, depth: int) -> Iterator[Part]:
+    value = as_numpy(value)
     if isinstance(value, _SCALARS):
         yield 0, _hashes([value])
     elif issparse(value):
@@ -43,8 +47,9 @@ def _parts(value: Any, depth: int) -> Iterator[Part]:
         else:
             yield from (part for item in items[:_MAX_PARTS] for part in _parts(item, depth + 1))
     elif depth < _MAX_DEPTH and not _is_code_or_tool(value):
-        parts = _parts(value.__getstate__(), depth + 1)
-        if hasattr(value, "fit"):
+        # A skorch net pickles its weights in `__getstate__`, and the bytes differ from run to run.
+        parts = _parts(vars(value).get("module_") if is_net(value) else value.__getstate__(), depth + 1)
+        if hasattr(value, "fit") or is_module_class(type(value)):
             # Even the rows that a model merely stores are what it has learned, so it gets no axes.
             yield 0, _hashes([[int(hashes.sum()) for _, hashes in islice(parts, 10 * _MAX_PARTS)]])
         else:

@@ -18,6 +18,8 @@ from unittest.mock import patch
 import numpy as np
 from sklearn.base import BaseEstimator
 
+from ..pytorch.library import loaded_torch, seed_torch
+
 _LOOP = "__restarting_loop__"
 # A loop over folds is short, lies at most inside one other loop, and is not entered often. The rest run at full speed.
 _MAX_ROUNDS, _MAX_DEPTH, _MAX_ENTRIES = 32, 2, 8
@@ -39,6 +41,7 @@ class RestartedRandomness:
 
         def restarted_clone(estimator: Any) -> Any:
             np.random.seed(statement)
+            seed_torch(statement)
             return clone(estimator)
 
         self._restart((statement,), [])
@@ -53,12 +56,16 @@ class RestartedRandomness:
         self._position, seed = position, hash(position) % 2**32
         np.random.seed(seed)
         random.seed(seed)
+        seed_torch(seed)
         self._entropy.seed(seed)
+        torch = loaded_torch()
         for generator in (*self._namespace.values(), *local_values):
             if type(generator) is np.random.Generator:
                 generator.bit_generator.state = type(generator.bit_generator)(seed).state
             elif type(generator) in _GENERATORS:
                 generator.seed(seed)
+            elif torch and type(generator) is torch.Generator:
+                generator.manual_seed(seed)
 
     def _loop(self, items: Iterable[Any]) -> Iterable[Any]:
         if (outer := self._position) is None or len(outer) > _MAX_DEPTH or self._entries[outer] >= _MAX_ENTRIES:

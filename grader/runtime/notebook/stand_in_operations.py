@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..pytorch.library import is_named_class, is_tensor
 from ..rpc.submission import LoadedFile
 
 Step = tuple[Any, ...]
@@ -67,6 +68,10 @@ def steps(value: Any, within: tuple[int, ...] = ()) -> Iterator[Step]:
         yield "container", len(parts), kind.__name__
     elif may_open and (table := _table_steps(value, inner)):
         yield from table
+    elif is_tensor(value):
+        yield "weights" if value.requires_grad else "tensor", str(value.dtype).removeprefix("torch."), value
+    elif is_named_class(value):
+        yield "torch class", value.__module__, value.__name__
     elif isinstance(value, type) and issubclass(value, Exception):
         yield "exception class", _lineage(value)
     else:

@@ -18,6 +18,7 @@ from pandas import NA, DataFrame, NaT, Series
 from scipy.sparse import csr_array, issparse
 
 from ..labelled import Labelled
+from ..pytorch.library import as_numpy, is_tensor
 
 # Longer containers travel as arrays, or stay behind as objects.
 MAX_ITEMS = 50_000
@@ -36,11 +37,14 @@ _CONTAINERS: dict[str, Callable[[Any], Any]] = {"list": list, "tuple": tuple, "s
 
 
 class Encoder:
-    """Makes a tree of tagged lists, with the bytes of all arrays in `buffers`."""
+    """Makes a tree of tagged lists, with the bytes of all arrays in `buffers`.
 
-    def __init__(self, keep: Callable[[object], int]) -> None:
+    `describe` may give plain data for a value of torch's. Without it, a tensor travels as an array.
+    """
+
+    def __init__(self, keep: Callable[[object], int], describe: Callable[[Any], Any] | None = None) -> None:
         self.buffers: list[bytes] = []
-        self._keep = keep
+        self._keep, self._describe = keep, describe
 
     def encode(self, value: Any, depth: int = 0) -> Any:
         kind = type(value)
@@ -67,6 +71,10 @@ class Encoder:
             return ["complex", self.encode(value.real), self.encode(value.imag)]
         if isinstance(value, bytes):
             return ["bytes", value[:_MAX_TEXT].hex()]
+        if self._describe and depth < MAX_DEPTH - 6 and (description := self._describe(value)):
+            return ["torch", self.encode(description, depth)]
+        if is_tensor(value):
+            return self._array(as_numpy(value), depth)
         encoded = self._container(value, depth + 1) if depth < MAX_DEPTH and not isinstance(value, type) else None
         return self._object(value) if encoded is None else encoded
 
@@ -81,7 +89,8 @@ class Encoder:
         is_scalar = value is None or isinstance(
             value, (str, bytes, numbers.Number, generic, datetime.date, datetime.timedelta)
         )
-        return self.encode(value, depth) if is_scalar else self._object(value)
+        # An optimiser's state has tensors as its keys.
+        return self.encode(value, depth) if is_scalar or (self._describe and is_tensor(value)) else self._object(value)
 
     def _container(self, value: Any, depth: int) -> Any:
         # A named tuple or a Bunch is a container and an object with attributes at once.
@@ -148,16 +157,21 @@ def _numbers(items: Sequence[object]) -> np.ndarray | None:
 class Decoder:
     """Rebuilds one reply. Each buffer may be used once, so a small reply cannot grow into a large value."""
 
-    def __init__(self, buffers: Sequence[bytes | memoryview], stand_in: Callable[[int, str, Any], object]) -> None:
+    def __init__(
+        self,
+        buffers: Sequence[bytes | memoryview],
+        stand_in: Callable[[int, str, Any], object],
+        rebuild: Callable[[Any], Any] | None = None,
+    ) -> None:
         self._buffers = dict(enumerate(buffers))
-        self._stand_in = stand_in
+        self._stand_in, self._rebuild = stand_in, rebuild
         self._unpacked = self._cells = self._longest_text = 0
 
     def decode(self, tree: object) -> Any:
         """Raises ValueError, and nothing else, for a tree that no Encoder made."""
         try:
             value = self._node(tree, 0)
-        except (TypeError, LookupError, OverflowError) as error:
+        except (TypeError, LookupError, OverflowError, RuntimeError) as error:
             raise ValueError(f"malformed value: {error}") from None
         # A check may hand the value to NumPy, which pads every cell to the longest text.
         if self._longest_text > _SHORT_TEXT and self._longest_text * self._cells > _MAX_PADDED_TEXT:
@@ -181,6 +195,8 @@ class Decoder:
                 return self._stand_in(number, type_name[:100], None)
             case ["record", int(number), plain]:
                 return self._stand_in(number, "record", self._node(plain, depth + 1))
+            case ["torch", description] if self._rebuild:
+                return self._rebuild(self._node(description, depth + 1))
             case ["float", "nan" | "inf" | "-inf" as word]:
                 return float(word)
             case ["int", str(digits)] if len(digits) <= _MAX_INTEGER_BITS // 4:

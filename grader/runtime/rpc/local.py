@@ -14,6 +14,7 @@ from ..loader.parsing import cell_units
 from ..loader.slicer import Slicer
 from ..notebook.runs import NotebookRuns
 from ..notebook.tables import Tables
+from ..pytorch.library import SeparateGenerator
 from .proxy import Process
 from .server import LOADED_FILE, Server
 from .submission import LoadedFile, LoadPlan
@@ -26,9 +27,11 @@ class LocalProcess(Process):
         super().__init__()
         self.file, self._server = file, Server(file)
         self.plan = LoadPlan([], [], {})
+        self._generator = SeparateGenerator()
 
     def exchange(self, request: bytes) -> tuple[Any, Sequence[bytes]]:
-        return self._server.answer(request)
+        with self._generator.in_use():
+            return self._server.answer(request)
 
 
 def local_runs(

@@ -15,6 +15,8 @@ from numpy import float64, int64, ndarray, unique
 from sklearn.base import clone
 from sklearn.utils import get_tags
 
+from ..pytorch import skorch_nets
+from ..pytorch.library import as_numpy, is_module_class, is_tensor, loaded_torch
 from ..recording import RecordingRegressor
 
 Settings = dict[str, Any]
@@ -79,6 +81,8 @@ def fields(value: Any) -> Settings | None:
     """What an estimator or a dataclass holds. None for any other object."""
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if skorch_nets.is_net(value):
+        return skorch_nets.configuration(value)
     if not hasattr(value, "get_params") or isinstance(value, type):
         return None
     fitted = {name: part for name, part in vars(value).items() if name[0] != "_" and name[-1] == "_"}
@@ -156,7 +160,9 @@ def fit_in_two_parts(model: Any, training: Sequence[Any]) -> bool:
 
 def _look_up(value: Any, keys: Sequence[int] | None) -> Any:
     if keys is None:
-        return deepcopy(value)
+        # Copying a skorch net pickles its module, and torch cannot copy a tensor that has a graph.
+        stays = skorch_nets.is_net(value) or is_module_class(type(value))
+        return value if stays else deepcopy(as_numpy(value))
     found = []
     for key in keys:
         try:
@@ -211,6 +217,10 @@ def _fingerprint(value: Any) -> str:
         return repr(value)
     if type(value) is ndarray and not value.dtype.hasobject:
         return f"{value.shape} {value.dtype} {hash(value.tobytes())}"
+    if is_tensor(value):
+        return _fingerprint(as_numpy(value))
+    if is_module_class(type(value)):
+        return repr(list(map(_fingerprint, value.state_dict().values())))
     # Libraries may rearrange these internally, without changing what they hold.
     if hasattr(value, "toarray"):
         return _fingerprint(value.toarray())
@@ -229,7 +239,13 @@ def _parameters(cls: Any) -> dict[str, inspect.Parameter]:
 
 
 def _stored(model: Any) -> Settings:
-    return {name: getattr(model, name) for name in _parameters(type(model)) if _exists(model, name)}
+    stored = {name: getattr(model, name) for name in _parameters(type(model)) if _exists(model, name)}
+    # skorch itself changes the callbacks and other objects that it is given.
+    return {
+        name: value
+        for name, value in stored.items()
+        if isinstance(value, _SCALARS) or not skorch_nets.is_skorchs_setting(type(model), name)
+    }
 
 
 def constructor(cls: Any) -> tuple[Settings, list[str], bool]:
@@ -238,6 +254,16 @@ def constructor(cls: Any) -> tuple[Settings, list[str], bool]:
     takes_any = any(p.kind == p.VAR_KEYWORD for p in _parameters(cls).values())
     defaults = {p.name: None if p.default is p.empty else p.default for p in parameters}
     return defaults, [p.name for p in parameters if p.default is p.empty], takes_any
+
+
+def not_taken(cls: Any, names: list[str]) -> list[str]:
+    """Those of these hyperparameters that the class has no use for."""
+    named, _, takes_any = constructor(cls)
+    # A skorch net accepts any keyword at first, and refuses an unknown one when it is fitted.
+    if takes_any and skorch_nets.is_net_class(cls):
+        inherited = {name for base in cls.__mro__ for name in _parameters(base)}
+        return [name for name in names if name not in inherited and "__" not in name]
+    return [name for name in names if name not in named and not takes_any]
 
 
 def positional_parameters(function: Any) -> list[tuple[str, bool, Any]]:
@@ -258,10 +284,12 @@ def plain_settings(cls: Any, settings: Settings) -> Settings:
 
 def storage_faults(cls: Any, settings: Settings) -> list[tuple[StorageFault, str, str, str]]:
     """How __init__ strays from storing its arguments, each as (fault, name, given, stored)."""
-    parameters = _parameters(cls)
-    if starred := [name for name, p in parameters.items() if p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]:
+    parameters, is_net = _parameters(cls), skorch_nets.is_net_class(cls)
+    starred = [name for name, p in parameters.items() if p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+    # skorch lists hyperparameters from the attributes, and needs **kwargs to take them all back.
+    if starred and not is_net:
         return [("starred", starred[0], "", "")]
-    usual = {name: parameter.default for name, parameter in parameters.items()} | settings
+    usual = {name: parameter.default for name, parameter in parameters.items() if name not in starred} | settings
     # Equal values of the types that a grid search hands over, which `int(k)` or `tuple(w)` would replace.
     other_types: dict[type, Any] = {int: int64, float: float64, tuple: list}
     unusual = {name: other_types.get(type(value), lambda same: same)(value) for name, value in usual.items()}
@@ -278,12 +306,14 @@ def storage_faults(cls: Any, settings: Settings) -> list[tuple[StorageFault, str
         if faults:
             return faults
     model = cls(**usual)
-    copy = clone(model.set_params(**model.get_params(deep=False)))
+    copy = clone(model if is_net else model.set_params(**model.get_params(deep=False)))
     return [("hidden", name, "", "") for name in usual if name not in copy.get_params(deep=False)]
 
 
 def _is_inherited(cls: Any, name: str) -> bool:
     """Whether a base class takes this hyperparameter, or one of scikit-learn's own sets this attribute."""
+    if skorch_nets.is_skorchs_setting(cls, name):
+        return True
     for base in cls.__mro__:
         if name in _parameters(base):
             return True
@@ -302,12 +332,13 @@ def public_attributes(model: Any) -> list[str]:
         name
         for name in dir(model)
         if name[0] != "_" and (name in getattr(model, "__dict__", ()) or (name[-1] == "_" and _exists(model, name)))
+        if not skorch_nets.is_skorchs_member(type(model), name)
     ]
 
 
 def drop_placeholders(model: Any) -> None:
     for name in [name for name in getattr(model, "__dict__", ()) if name[0] != "_" and name[-1] == "_"]:
-        if name not in _parameters(type(model)):
+        if name not in _parameters(type(model)) and not skorch_nets.is_skorchs_member(type(model), name):
             delattr(model, name)
 
 
@@ -316,6 +347,14 @@ def _exists(target: Any, name: str) -> bool:
         return hasattr(target, name)
     except Exception:  # A property that cannot be computed yet.
         return False
+
+
+def has_torch() -> bool:
+    return loaded_torch() is not None
+
+
+def is_skorch_net(cls: Any) -> bool:
+    return skorch_nets.is_net_class(cls)
 
 
 def is_of_kind(model: Any, kind: str) -> tuple[bool, list[str]]:

@@ -1,22 +1,28 @@
 """Send operations to a student's process, and stand in for the objects that stay there."""
 
-import io
 import itertools
-import pickle
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from contextvars import ContextVar
 from functools import partial
-from typing import Any, ClassVar, TypeVar, TypeVarTuple
+from typing import TYPE_CHECKING, Any, TypeVar, TypeVarTuple
 
 import numpy as np
 
 from ..compare import flattened
 from ..faults import Crash, ErrorReport, ForbiddenImport, Stopped
 from ..mends import Mends
+from ..pytorch.library import as_numpy
 from . import operations
 from .codec import Decoder
+from .requests import serialise
 from .server import Handle, Status
 
+if TYPE_CHECKING:
+    from .tensor_links import TensorLinks
+
+# Set while an author's check runs, in an assignment that has torch.
+LINKS: "ContextVar[TensorLinks | None]" = ContextVar("links", default=None)
 GARBLED = "it sent the grader a reply that makes no sense"
 _METHODS = {"predict", "predict_proba", "transform", "fit_transform", "get_params", "score"}
 _MAX_DEFERRED = 4
@@ -29,28 +35,6 @@ _T = TypeVar("_T")
 
 class DeferredCallFailed(BaseException):
     """A deferred call failed, and the check did not see it happen. It must be run again without deferring."""
-
-
-def _reduce_array(array: np.ndarray) -> Any:
-    """Quicker than NumPy's own way, and the copy is writable even if the original is not."""
-    if array.dtype.kind not in "biuf":
-        return array.__reduce__()
-    return np.ndarray, (array.shape, array.dtype.str, bytearray(np.ascontiguousarray(array).data))
-
-
-class _Pickler(pickle.Pickler):
-    dispatch_table: ClassVar[Any] = {np.ndarray: _reduce_array}  # type: ignore[misc]
-
-
-def _serialise(request: object) -> bytes:
-    buffer = io.BytesIO()
-    try:
-        _Pickler(buffer, 5).dump(request)
-        return buffer.getvalue()
-    except (pickle.PicklingError, AttributeError, TypeError):
-        import cloudpickle  # Classes and functions written in a check can only travel by value.
-
-        return bytes(cloudpickle.dumps(request, 4))  # Protocol 5 would keep arrays read-only.
 
 
 def _is_large(value: Any) -> bool:
@@ -96,18 +80,24 @@ class Process(ABC):
         The result is whatever that process says it is. Its type says what an honest process sends.
         """
         released, self.released, deferred, self._deferred = self.released, [], self._deferred, []
-        reply, buffers = self.exchange(_serialise((deferred, (operation, args, seed), released)))
+        request = deferred, (operation, args, seed), released
+        if link := (links.to(self) if (links := LINKS.get()) else None):
+            reply, buffers = self.exchange(
+                serialise((link.check, link.check_state(seed), serialise(request, link.send)))
+            )
+        else:
+            reply, buffers = self.exchange(serialise(request))
         try:
             status, seconds, tree = reply
-            value: _T = Decoder(buffers, self._stand_in).decode(tree)
+            value: _T = Decoder(buffers, self._stand_in, link.rebuild if link else None).decode(tree)
             if 0 <= seconds < 1e6:
                 self.student_seconds += seconds
             if status == Status.RETURNED:
-                return value
+                return link.settle(value) if link else value
             if status == Status.DEFERRED_RAISED and deferred:
                 raise DeferredCallFailed
             error = checked_report(value)
-        except (ValueError, TypeError, LookupError):
+        except (ValueError, TypeError, LookupError, OverflowError, RuntimeError):
             raise self.garbled() from None
         self.met_full_disk |= error.disk_is_full
         raise self.crashed(error)
@@ -115,19 +105,19 @@ class Process(ABC):
     def tell(self, operation: Callable[[*_Args], object], *args: *_Args) -> None:
         """Like `ask`, where the answer is of no interest."""
         if self._may_defer() and not _is_large(args):
-            self._deferred.append((_serialise((operation, args, 0)), None))
+            self._deferred.append((serialise((operation, args, 0)), None))
         else:
             self.ask(operation, *args)
 
     def build(self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any], seed: int) -> Any:
         if not self._may_defer():
             return self.ask(operations.call, Handle(name), args, kwargs, seed=seed)
-        call = _serialise((operations.call, (Handle(name), args, kwargs), seed))
+        call = serialise((operations.call, (Handle(name), args, kwargs), seed))
         self._deferred.append((call, number := next(self._own_numbers)))
         return Proxy(self, number, name)
 
     def _may_defer(self) -> bool:
-        return self.defers and len(self._deferred) < _MAX_DEFERRED
+        return self.defers and len(self._deferred) < _MAX_DEFERRED and not LINKS.get()
 
     def settle(self) -> None:
         self.defers = False
@@ -152,6 +142,9 @@ class Process(ABC):
 class Proxy:
     """An object that stayed in the student's process. Read its attributes and call its methods as usual."""
 
+    # What the global random generators are set to before it is called or read.
+    _seed: int | None = 0
+
     def __init__(self, process: Process, number: int, type_name: str) -> None:
         self._process, self._number, self._type_name = process, number, type_name
         # Set for an instance of a subject, whose slips of convention are mended on the way.
@@ -171,20 +164,20 @@ class Proxy:
             raise AttributeError(name)
         if name in _METHODS or name in self._mends.columns:
             return partial(self._call_method, name)
-        exists, value = self._process.ask(operations.get, self, self._mends.names.get(name, name))
+        exists, value = self._process.ask(operations.get, self, self._mends.names.get(name, name), seed=self._seed)
         if not exists:
             raise AttributeError(f"the {self._type_name} object has no attribute {name!r}")
         return value
 
     def __iter__(self) -> Iterator[Any]:
-        yield from self._process.ask(iter, self)
+        yield from self._process.ask(iter, self, seed=self._seed)
 
     def _call_method(self, name: str, /, *args: Any, **kwargs: Any) -> Any:
         result = self._process.ask(operations.call_method, self, name, args, kwargs)
         return flattened(result) if name in self._mends.columns else result
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return self._process.ask(operations.call, self, args, kwargs)
+        return self._process.ask(operations.call, self, args, kwargs, seed=self._seed)
 
     def fit(self, *args: Any, **kwargs: Any) -> "Proxy":
         """Returns the stand-in whatever the student's fit returns, so a missing `return self` costs only once."""
@@ -212,7 +205,7 @@ def described(value: Any, depth: int = 0) -> Any:
         return tuple(items) if isinstance(value, tuple) else items
     if type(value) is np.ndarray and value.dtype.hasobject and any(isinstance(part, Proxy) for part in value.flat):
         return described(value.tolist(), depth)
-    return value
+    return as_numpy(value)
 
 
 class _Record:

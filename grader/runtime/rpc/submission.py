@@ -15,6 +15,8 @@ from ..faults import ErrorReport, is_full_disk
 from ..loader import forbidden
 from ..loader.loader import Loader, describe_error, reading_notes, stub_line
 from ..loader.slicer import Slicer
+from ..pytorch.library import is_module_class
+from ..pytorch.skorch_nets import is_net_class, is_skorchs_member
 
 Obstacle = Literal["broken", "missing", "misnamed", "wrong_kind", "no_method", "stub", "forbidden"]
 
@@ -100,13 +102,19 @@ class LoadedFile:
         if not callable(value) or (methods and not inspect.isclass(value)):
             return "wrong_kind", type(value).__name__
         stubs = {method: self._stub(getattr(value, method, None)) for method in ("__init__", "fit", *methods)}
-        if not methods:
+        if not methods and is_module_class(value):
+            stubs = {method: self._stub(getattr(value, method)) for method in ("__init__", "forward")}
+        elif not methods:
             stubs = {name: self._stub(value.__init__ if inspect.isclass(value) else value)}
         elif not hasattr(value, "fit") or not any(hasattr(value, method) for method in methods):
             return "no_method", methods[0] if hasattr(value, "fit") else "fit"
         # One unwritten method among several costs only its own checks.
         if any(hasattr(value, method) and not stubs.get(method) for method in methods):
             stubs = {method: stubs[method] for method in ("__init__", "fit")}
+        # skorch calls the methods that a net overrides, such as `get_loss`, whenever it is fitted.
+        if is_net_class(value):
+            hooks = [one for one in vars(value) if is_skorchs_member(value, one) and one not in methods]
+            stubs |= {hook: self._stub(vars(value)[hook]) for hook in hooks}
         return next((("stub", place) for place in stubs.values() if place), None)
 
     def _stub(self, function: Any) -> str:

@@ -11,6 +11,7 @@ from msgspec.json import encode
 
 from grader.runtime.faults import ErrorReport
 from grader.runtime.notebook import execution, stand_in_operations  # noqa: F401  They cannot be imported later.
+from grader.runtime.pytorch import module_operations  # noqa: F401
 from grader.runtime.rpc.server import Server
 from grader.runtime.rpc.submission import LoadedFile
 

@@ -11,6 +11,9 @@ from importlib.machinery import ModuleSpec
 from pathlib import Path
 
 from grader.runtime.environment import with_dependencies
+from grader.runtime.pytorch.library import loaded_torch
+
+from .torch_setup import prepare_torch
 
 TIME_ZONES = Path("/usr/share/zoneinfo")
 _ALWAYS = [
@@ -40,6 +43,8 @@ def preload(extra: list[str]) -> None:
             _dependencies[name] = spec
     sys.meta_path.append(_DependencyFinder)
     _warm_up()
+    if loaded_torch():
+        prepare_torch()
     if pyplot := sys.modules.get("matplotlib.pyplot"):
         pyplot.plot([0, 1])
         pyplot.close("all")
