@@ -11,14 +11,19 @@ EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
 NAMES = ["knn", "target_encoding", "factorisation"]
 
 
-@pytest.mark.parametrize("name", NAMES)
-def test_it_verifies_in_thirty_lines(name, course, pool, request, grader_cli):
+# The tests of torch verify the last one.
+@pytest.mark.parametrize("name", [*NAMES, "neural"])
+def test_it_takes_thirty_lines(name):
     own = [
         path
         for path in EXAMPLES.glob(f"*/{name}/*")
         if path.is_file() and path.name not in ("handout.md", f"{name}.py")
     ]
     assert sum(bool(line.strip()) for path in own for line in path.read_text().splitlines()) <= 30
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_it_verifies(name, course, pool, request, grader_cli):
     shutil.copytree(EXAMPLES, course.root, dirs_exist_ok=True)
     if name == "factorisation":
         ratings = request.getfixturevalue("shared") / "data/ml-latest-small/ratings.csv"
