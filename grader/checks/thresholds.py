@@ -17,6 +17,8 @@ from grader.course.folder import Assignment, Split, write_atomically
 from grader.datasets.metric import Outputs
 from grader.errors import UsageError
 from grader.progress import tracked
+from grader.runtime.pytorch.library import seed_torch
+from grader.runtime.pytorch.skorch_nets import is_net
 
 SPLITS: tuple[Split, Split] = ("quiz", "test")
 # The name of the one tier of a subject that has no anchors.
@@ -80,10 +82,12 @@ def thresholds(
 
 def with_seed(model: Any, seed: int | None) -> bool:
     """Give the model this seed, if there is one. Returns False if it takes none."""
+    seed_torch(seed or 0)
     names = model.get_params() if seed is not None and hasattr(model, "get_params") else ()
     if seeded := [name for name in names if name.rpartition("__")[2] in ("random_state", "seed")]:
         model.set_params(**dict.fromkeys(seeded, seed))
-    return seed is None or bool(seeded)
+    # A skorch net has no seed of its own, and starts from torch's generator.
+    return seed is None or bool(seeded) or is_net(model)
 
 
 def _compute(subject: str, config: SubjectConfig, halves: dict[Split, SealedSplit], predict: Predict) -> Thresholds:

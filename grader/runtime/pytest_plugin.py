@@ -9,6 +9,7 @@ from typing import Any
 import pytest
 
 from .contract.loading import imports, loads
+from .contract.modules import module_rules
 from .contract.recommendations import LIST_RULES
 from .contract.rules import RULES
 from .environment import differences
@@ -58,6 +59,8 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 def _rules(spec: Spec) -> list[Callable[[Subject], None]]:
     if spec.predicts:
         return [predictions_do_not_leak, is_flat]
+    if spec.forwards:
+        return [loads, *module_rules(spec)]
     lists = LIST_RULES if spec.estimator_type == "recommender" else ()
     return [has_value] if spec.is_result else [loads, *(RULES[name] for name in spec.rules), *lists]
 

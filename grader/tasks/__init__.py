@@ -14,6 +14,7 @@ from grader.tasks import (
     predictions,
     recommender,
     regressor,
+    torch_module,
     transformer,
     variable,
 )
@@ -22,6 +23,7 @@ from grader.tasks.task import Task
 # By the name that `kind` under [subjects.NAME] takes. Without `kind`, the first that recognises the reference is used.
 TASKS: dict[str, type[Task]] = {
     "function": function.FunctionTask,
+    "torch_module": torch_module.TorchModuleTask,
     "recommender": recommender.RecommenderTask,
     "regressor": regressor.RegressorTask,
     "classifier": classifier.ClassifierTask,
