@@ -9,18 +9,16 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from grader.checks.agreement import Agreement
-from grader.runtime.cases import Case, take
-from grader.runtime.contract.fitting import FitResult, cached_fit
+from grader.runtime.cases import Case
+from grader.runtime.contract.fitting import FitResult
 from grader.runtime.contract.recommendations import (
     RECOMMEND,
     as_lists,
     judged_lists,
     list_mistake,
-    rated_by_user,
     users_of,
 )
 from grader.runtime.display import show
-from grader.runtime.faults import Mistake
 from grader.runtime.subject import Subject
 
 _RENUMBERINGS = 12
@@ -94,30 +92,3 @@ def _renumbered(case: Case, shuffle: Callable[[np.ndarray], np.ndarray]) -> tupl
     back = dict(zip(new[1].tolist(), old[1].tolist(), strict=True))
     other = replace(case, X=_with_ids(case.X, renumber), query=_with_ids(case.query, renumber))
     return other, np.vectorize(lambda item: back.get(item, -1))
-
-
-def lists_are_learned(subject: Subject) -> None:
-    """Its lists depend on what the users have rated"""
-    asked = None
-    for whole in subject.spec.cases:
-        # The busiest user keeps the same items to choose from, and those trade places in everybody else's ratings.
-        user, rated = max(rated_by_user(whole).items(), key=lambda pair: len(pair[1]))
-        case = replace(whole, query=take(whole.X, [int((np.asarray(whole.X)[:, 0] == user).argmax())]))
-        before, after = (cached_fit(subject, one).outputs for one in (case, _with_others_swapped(case, rated)))
-        if RECOMMEND not in before or repr(before[RECOMMEND]) != repr(after.get(RECOMMEND)):
-            return
-        asked = asked or (user, before[RECOMMEND])
-    if not asked:
-        return
-    raise Mistake(
-        f"We changed which items the other users had rated, and what recommend gave for user {asked[0]} stayed the"
-        f" same: {show(asked[1])[:200]}. So it was on every example.",
-        "The points for conventions and for not leaking are for a model that ranks the items by what it has learned.",
-        confirmed=True,
-    )
-
-
-def _with_others_swapped(case: Case, rated: set[int]) -> Case:
-    others = np.setdiff1d(np.asarray(case.X)[:, 1], list(rated)).tolist()
-    swap = dict(zip(others, others[1:] + others[:1], strict=True))
-    return replace(case, X=_with_ids(case.X, lambda pairs: np.array([(u, swap.get(i, i)) for u, i in pairs.tolist()])))

@@ -1,9 +1,6 @@
 """One half of the sealed split, when students hold its rows mixed with the other half's."""
 
-import math
 from collections.abc import Callable
-
-import numpy as np
 
 from grader.checks.sealed_split import ALL, SealedSplit
 from grader.course.folder import Assignment, Split
@@ -26,11 +23,3 @@ class QuerySplit(SealedSplit):
     def judged_score(self, outputs: Outputs) -> float:
         """One wild prediction would fail every tier just if its row is a quiz row, so there it is clipped."""
         return super().judged_score(self.clipped(outputs) if self.split == "quiz" else outputs)
-
-    def has_value_for(self, outputs: Outputs) -> bool:
-        """Whether the metric takes these predictions, which are for both halves. Made-up labels show that."""
-        labels = np.resize(self.y if self.metric.classes is None else self.metric.classes, len(*outputs.values()))
-        try:
-            return math.isfinite(self.metric.score(labels, outputs))
-        except ValueError:
-            return False

@@ -23,13 +23,14 @@ import pandas as pd
 from sklearn.utils import all_estimators
 
 from grader.course.config import config_error
-from grader.course.files import helper_modules, released_files, write_files
+from grader.course.files import Files, helper_modules, released_files, write_files
 from grader.course.folder import Assignment
 from grader.course.markers import cut
 from grader.course.notebook import place_in_text
 from grader.course.starter import as_work_file, reference_source
 from grader.course.variants import read_variants, variant_source
 from grader.errors import UsageError
+from grader.intake.prediction_file import contest_files
 from grader.runtime.faults import Mistake
 from grader.runtime.loader.loader import IPYTHON_NAMES
 from grader.runtime.notebook.runs import NotebookRuns
@@ -66,9 +67,15 @@ class Reference:
         with self.own_folder():
             return self._execute(self.source, self.assignment.reference_path)
 
+    @cached_property
+    def given_files(self) -> Files:
+        """What lies beside any code that is run, apart from the training data."""
+        assignment = self.assignment
+        return released_files(assignment) | (contest_files(assignment) if assignment.has_code else {})
+
     def write_data(self) -> None:
         if tables := self._tables():
-            write_files(self.folder, tables.files())
+            write_files(self.folder, self.given_files | tables.files())
 
     @cached_property
     def runs(self) -> NotebookRuns:
@@ -77,7 +84,7 @@ class Reference:
     def runs_of(self, source: str) -> NotebookRuns:
         folder = Path(tempfile.mkdtemp(prefix=".run-", dir=self.folder))
         name, content = as_work_file(self.assignment, source)
-        write_files(folder, released_files(self.assignment) | helper_modules(self.assignment) | {name: content})
+        write_files(folder, self.given_files | helper_modules(self.assignment) | {name: content})
         return local_runs(folder / name, self.results, self._tables())
 
     @contextmanager

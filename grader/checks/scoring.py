@@ -98,12 +98,15 @@ def _require(
         goal = f"To match {rival} it must be {goal_score:g} or {'less' if metric.lower_is_better else 'more'}."
         if goal_score == shown:
             goal = f"That misses what it takes to match {rival}, by less than the rounding."
-        is_tamed = abs(metric.as_reported(score) - shown) > 10 * step
-        tamed = ", after limiting predictions far outside the targets' range" * is_tamed
-        message = (
-            f"On the sealed split your {metric.label} is {shown:g}{tamed}. {goal}"
-            f" Figures are rounded to {step:g}, so that they show no single label."
-        )
+        message = f"On the sealed split your {metric.label} is {shown:g}. {goal}"
+        if abs(metric.as_reported(score) - shown) > 2 * step:
+            kind = "far outside the targets' range" if metric.classes is None else "certain and wrong"
+            message = (
+                f"On the sealed split some predictions are {kind}, and with them your {metric.label} misses what it"
+                f" takes to match {rival}. If they were milder, it would be {shown:g}."
+            )
+            hint = "Clip your predictions: numbers to the targets' range, and probabilities away from 0 and 1."
+        message += f" Figures are rounded to {step:g}, so that they show no single label."
     detail = f"Exactly {exact!r}, against {metric.as_reported(needed)!r}."
     raise Mistake(message, hint, confirmed=name != REFERENCE, detail=detail)
 

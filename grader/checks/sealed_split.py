@@ -38,9 +38,6 @@ class SealedSplit:
         self.y, self.query = train.y, self._features(half)
         self._labels = half.y
         self.metric = metric
-        if self.metric.classes is None:
-            low, high = float(train.y.min()), float(train.y.max())
-            self._bounds = (low - (high - low) / 2, high + (high - low) / 2)
 
     def _disguiser(self, assignment: Assignment, dataset: Dataset) -> Callable[[Rows], Rows]:
         return data_kind(assignment).disguise(dataset, assignment.seed("relabel"))
@@ -110,30 +107,45 @@ class SealedSplit:
         steps = {}
         for name, mask in self.groups.items():
             if mask.sum() >= MIN_HALF_ROWS:
-                labels, worst = self._labels[mask], {method: array[mask] for method, array in outputs.items()}
-                if self.metric.classes is None:
-                    worst["predict"][0], extremes = self._bounds[1], [self.y.min(), self.y.max()]
-                else:
-                    extremes = list(self.metric.classes[:20])
-                    if "predict_proba" in worst:
-                        worst["predict_proba"][0] = np.arange(len(self.metric.classes)) == 0
-                    if "decision_function" in worst:
-                        worst["decision_function"].reshape(len(labels), -1)[0, 0] = 1e9
-                scores = [self.metric.score(np.concatenate([[label], labels[1:]]), worst) for label in extremes]
+                labels, tame = self._labels[mask], {method: array[mask] for method, array in outputs.items()}
+                extremes = [self.y.min(), self.y.max()] if self.metric.classes is None else self.metric.classes[:20]
+                scores = np.array(
+                    [
+                        [self.metric.score(np.concatenate([[label], labels[1:]]), worst) for label in extremes]
+                        for worst in self._with_worst_first_row(tame)
+                    ]
+                )
                 if not np.isfinite(scores).all():
                     continue
-                step = round_step(max(float(np.ptp(scores)), abs(scores[0]) / 2000, 1e-9))
+                step = round_step(max(float(np.ptp(scores, axis=1).max()), abs(scores[0, 0]) / 2000, 1e-9))
                 # An error that would round to zero is not shown at all.
                 if not self.metric.lower_is_better or step <= max(-self.score(outputs, mask), 1e-6):
                     steps[name] = step
         return steps
 
+    def _with_worst_first_row(self, outputs: Outputs) -> list[Outputs]:
+        """Clipped predictions whose first row is as far to one side as it can be."""
+        ((method, values),) = outputs.items()
+        if self.metric.classes is None:
+            firsts: list[Any] = list(self.metric.bounds[::-1])
+        elif method == "predict":
+            return [outputs]
+        else:
+            is_first = np.arange(values[0].size).reshape(values[0].shape) == 0
+            firsts = [is_first if method == "predict_proba" else np.where(is_first, 1e9, values[0])]
+        return [self.clipped({method: np.concatenate([[first], values[1:]])}) for first in firsts]
+
     def clipped(self, outputs: Outputs) -> Outputs:
-        """With wild predictions brought near the targets' range, or else `outputs` itself."""
-        if self.metric.classes is not None:
+        """With wild predictions brought near the targets' range, and certain ones near certainty, or else `outputs`."""
+        ((method, values),) = outputs.items()
+        if self.metric.classes is None:
+            tame = values.clip(*self.metric.bounds)
+        elif method == "predict_proba" and self.metric.punishes_certainty:
+            # This moves an honest score by less than one row can.
+            tame = values.clip(1 / (len(self) * len(self.metric.classes)))
+        else:
             return outputs
-        tame = outputs["predict"].clip(*self._bounds)
-        return outputs if np.array_equal(tame, outputs["predict"]) else {"predict": tame}
+        return outputs if np.array_equal(tame, values) else {method: tame}
 
     def judged_score(self, outputs: Outputs) -> float:
         """The score that is held against the thresholds. It is NaN if the metric has no value."""

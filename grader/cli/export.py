@@ -179,4 +179,6 @@ def similarity(
     entries, pairs = found.comparison.entries, found.pairs
     copies = sum(entry.reference_copy for entry in entries)
     say(f"Submissions compared: {len(entries)}. Close pairs: {len(pairs)}. Copies of the reference: {copies}.")
+    if assignment.prediction_files:
+        say(f"Sets of files with the same predictions: {len(found.comparison.same_predictions())}.")
     say(f"The report is {place}.")

@@ -62,6 +62,7 @@ class Metric:
         kind = data_kind(assignment)
         setting = MetricSetting(assignment, subject, default or kind.default_scorer)
         self._name, self._train_y = setting.text, train_y
+        self._some_labels = train_y[:: max(len(train_y) // _PROBE_ROWS, 1)]
         self.label = "RMSE" if self._name == RMSE else metric_label(self._name)
         self.classes = np.unique(train_y) if kind.has_classes else None
         if "." in self._name:
@@ -79,8 +80,7 @@ class Metric:
         is_scorer = isinstance(own, type(get_scorer(RMSE)))
         self._scorer = own if is_scorer else make_scorer(own)
         self.lower_is_better = "greater_is_better=False" in repr(self._scorer)
-        y = self._train_y[:: max(len(self._train_y) // _PROBE_ROWS, 1)]
-        y = y if self.classes is None else np.concatenate([self.classes, y])
+        y = self._some_labels if self.classes is None else np.concatenate([self.classes, self._some_labels])
         remedy = "It takes the true values and the predictions, and returns one number."
         try:
             method = self.methods[0]
@@ -134,6 +134,40 @@ class Metric:
             return float(self._scorer(_Answered(outputs, self.classes), np.zeros((len(y), 1)), y.copy()))
         except Exception as error:
             raise ValueError(f"the metric raised {error!r}") from error
+
+    def takes(self, method: str, row: Any) -> bool:
+        """Whether predictions still have a score when this is given for one row of each extreme label."""
+        extremes = [self._train_y.min(), self._train_y.max()] if self.classes is None else self.classes
+        y = np.concatenate([extremes, self._some_labels])
+        outputs = self._perfect(method, y)
+        outputs[method][: len(extremes)] = row
+        try:
+            with np.errstate(all="ignore"):
+                return math.isfinite(self.score(y, outputs))
+        except ValueError:
+            return False
+
+    @cached_property
+    def bounds(self) -> tuple[float, float]:
+        """The range of predictions that count as tame. Under a logarithm, one near its pole is wild too."""
+        y = self._train_y
+        low, high = float(y.min()), float(y.max())
+        least = low - (high - low) / 2
+        if low >= 0 and not self.takes("predict", -2 - high):
+            has_zero = self.takes("predict", 0)
+            least = max(least, low / 2 if low or has_zero else float(y[y > 0].min()) / 1000)
+        return least, high + (high - low) / 2
+
+    @cached_property
+    def punishes_certainty(self) -> bool:
+        """Whether a probability of 0 for the true class costs far more than a small one, as under the log loss."""
+        if self.classes is None or "predict_proba" not in self.methods:
+            return False
+        wrong = np.roll(np.eye(len(self.classes)), 1, axis=0)
+        if not self.takes("predict_proba", wrong[0]):
+            return True
+        sure, nearly = (self.score(self.classes, {"predict_proba": wrong.clip(least)}) for least in (0, 1e-6))
+        return not math.isclose(sure, nearly, rel_tol=0.1, abs_tol=1e-3)
 
     def as_reported(self, score: float) -> float:
         return -score if self.lower_is_better else score

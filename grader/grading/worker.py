@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from grader.checks.versions import changes, versions
-from grader.course.files import Files, released_files
+from grader.course.files import Files
 from grader.course.folder import Assignment, Course, Split
 from grader.errors import UsageError
 from grader.grading.result import Result, add_points
@@ -76,7 +76,7 @@ class Grader:
         _ = self.suite.checks
         tables = parent and self.suite.tables
         self._data = DataFiles(parent, tables, self.suite.swapped_tables()) if parent and tables else None
-        self._released = released_files(self._assignment)
+        self._released = self.suite.reference.given_files
         # Otherwise a file that was saved a moment ago would give results under the earlier version's name.
         if changed := changes(json.loads(job.versions), versions(job.open_assignment())):
             raise UsageError(f"While {job.assignment} was being graded, {' and '.join(changed)}. Grade it again.")

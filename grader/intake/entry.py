@@ -15,7 +15,6 @@ from grader.course.config import PREDICTION_FILE
 from grader.course.folder import Assignment
 from grader.course.notebook import TEST_CELL
 from grader.course.starter import starter_source
-from grader.datasets import store
 from grader.errors import UsageError, listing
 from grader.intake.files import Node, Refusal, is_archive
 from grader.runtime.loader.source import DEFINITION, code_texts
@@ -101,10 +100,9 @@ def is_copy_of(expected: str, stem: str) -> bool:
 def _prediction_files(assignment: Assignment) -> tuple["PredictionFile", ...]:
     if not assignment.prediction_files:
         return ()
-    from grader.intake.prediction_file import PredictionFile  # It imports pandas and scikit-learn.
+    from grader.intake.prediction_file import prediction_files  # It imports pandas and scikit-learn.
 
-    dataset = store.load(assignment)
-    return tuple(PredictionFile(assignment, subject, dataset) for subject in assignment.prediction_files)
+    return prediction_files(assignment)
 
 
 def _asked_names(assignment: Assignment) -> tuple[str, ...]:

@@ -33,7 +33,9 @@ def choose_predictions(
         depth = min(file.name.count("/") for file in named)
         tables = [file for file in named if file.name.count("/") == depth]
     elif len(wanted.prediction_files) > 1:
-        tables = [file for file in tables if is_copy_of(f"sample_{stem}", table_stem(file.name))]
+        # Their columns may be the same, so only the name can tell them apart.
+        others = [table_stem(one.name) for one in wanted.prediction_files if one is not expected]
+        tables = [file for file in tables if _names_only(table_stem(file.name), stem, others)]
     if len(tables) > _MAX_TABLES:
         raise Refusal(f"There are over {_MAX_TABLES} tables. Hand in only one, named {expected.name}.")
     readings = [_read(expected, file, read) for file in tables]
@@ -46,6 +48,12 @@ def choose_predictions(
         )
     # Beside code, a table with another name and other columns is that code's own data.
     return next(iter(rivals or (readings if len(readings) == 1 and not wanted.has_code else ())), None)
+
+
+def _names_only(name: str, stem: str, others: list[str]) -> bool:
+    """Whether a name such as ann_labels holds this stem, and no other that is as long."""
+    held = [one for one in (stem, *others) if one.casefold() in name.casefold()]
+    return stem in held and all(one in stem for one in held)
 
 
 def _read(expected: "PredictionFile", file: Node, read: Callable[[Node, int], bytes]) -> Reading:

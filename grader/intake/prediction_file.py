@@ -10,7 +10,9 @@ import numpy as np
 import pandas as pd
 
 from grader.course.config import QUERY_FILE
+from grader.course.files import Files
 from grader.course.folder import Assignment
+from grader.datasets import store
 from grader.datasets.dataset import Dataset
 from grader.datasets.metric import Metric, Outputs
 from grader.datasets.query import ID, Query
@@ -131,8 +133,14 @@ class PredictionFile:
             if (off := np.abs(values.sum(axis=1) - 1) > _ROUNDING * len(columns)).any():
                 problem = f"this line's probabilities add up to {values[off.argmax()].sum():g}. Make that 1"
                 raise columns[-1].error(int(off.argmax()), problem)
-            return values
-        return np.column_stack([1 - values, values]) if self.method == "predict_proba" else values[:, 0]
+        else:
+            values = np.column_stack([1 - values, values]) if self.method == "predict_proba" else values[:, 0]
+        rows = values.reshape(len(values), -1)
+        for row in (int(rows.min(axis=1).argmin()), int(rows.max(axis=1).argmax())):
+            if not self.metric.takes(self.method, values[row]):
+                remedy = "Keep probabilities away from 0 and 1" if self._classes else "Clip it to the targets' range"
+                raise columns[-1].error(row, f"with this prediction there is no {self.metric.label}. {remedy}")
+        return values
 
     def _numbers(self, column: Column) -> np.ndarray:
         values = column.numbers(are_small=bool(self._classes or np.abs(self._dataset.train.y).max() < 500))
@@ -175,6 +183,20 @@ class PredictionFile:
 
     def is_sample(self, outputs: Outputs) -> bool:
         return bool(np.array_equal(outputs[self.method], self.sample()[self.method]))
+
+
+def prediction_files(assignment: Assignment) -> tuple[PredictionFile, ...]:
+    names = assignment.prediction_files
+    dataset = store.load(assignment) if names else None
+    return tuple(PredictionFile(assignment, subject, dataset) for subject in names if dataset)
+
+
+def contest_files(assignment: Assignment) -> Files:
+    """The query and the samples. Code that is graded finds them too, as it does at home."""
+    if not (expected := prediction_files(assignment)):
+        return {}
+    query = expected[0].query.frame().to_csv(index=False, lineterminator="\n").encode()
+    return {QUERY_FILE: query} | {f"sample_{file.name}": file.write(file.sample()) for file in expected}
 
 
 def _parsed(column: Column, read: Callable[[str], int]) -> np.ndarray:

@@ -108,6 +108,12 @@ def _digest(content: bytes) -> str:
     return hashlib.sha256(content if b"\0" in content else content.replace(b"\r\n", b"\n")).hexdigest()
 
 
+def _with_table_ending(members: list[Node]) -> list[Node]:
+    """For `to_csv("predictions.zip")`, pandas writes one member whose name has no ending."""
+    is_bare = len(members) == 1 and "." not in members[0].name.rpartition("/")[2]
+    return [members[0].named(f"{members[0].name}.csv")] if is_bare else members
+
+
 def _is_hidden_code(node: Node) -> bool:
     return node.name.startswith(".") and not node.name.startswith("._") and bool(code_suffix(node.name))
 
@@ -151,7 +157,8 @@ class _Search:
         if not tables:
             found = f"only {listing([file.name for file in files])}" if files else "no files"
             raise Refusal(f"No file of predictions was handed in: found {found}. Hand in {wanted.files_to_hand_in}.")
-        if faults := [found.fault for found in self.predictions.values() if found.fault]:
+        # Beside a sound file, a faulty one fails its own checks.
+        if len(faults := [found.fault for found in self.predictions.values() if found.fault]) == len(tables):
             raise faults[0]
         self.digests = {name: _digest(content) for name, content in tables.items()}
         for file in (file for file in files if not self._is_predictions(file)):
@@ -170,7 +177,9 @@ class _Search:
             archives = [file for file in files if is_archive(file)]
             if not archives or len(usable) == len(self.wanted.prediction_files) or depth == MAX_ZIP_DEPTH:
                 break
-            files = [file for file in files if not is_archive(file)] + [f for one in archives for f in self.unpack(one)]
+            files = [file for file in files if not is_archive(file)] + [
+                file for archive in archives for file in _with_table_ending(self.unpack(archive))
+            ]
         return files
 
     def _is_predictions(self, file: Node) -> bool:

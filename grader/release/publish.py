@@ -16,6 +16,7 @@ from grader.course.notebook import TEST_CELL
 from grader.errors import UsageError
 from grader.grading.result import add_points
 from grader.grading.suite import Suite
+from grader.intake.prediction_file import contest_files
 from grader.release.contents import SEALED_NOTE, complete_handout, notebook_file, release_files
 from grader.release.scan import leaks
 
@@ -50,13 +51,9 @@ def build_release(suite: Suite) -> Files:
 
         files[notebook_file(assignment)] = release_notebook(assignment, handout)
     if suite.tables:
-        files |= suite.tables.files() | _files_of_tasks(suite)
+        files |= suite.tables.files() | contest_files(assignment)
         files[SEALED_NOTE] = _sealed_note(suite).encode()
     return files
-
-
-def _files_of_tasks(suite: Suite) -> Files:
-    return {name: content for task in suite.tasks.values() for name, content in task.released_files().items()}
 
 
 def _sealed_note(suite: Suite) -> str:
@@ -91,7 +88,7 @@ def threshold_lines(suite: Suite) -> list[str]:
 
 def find_leaks(suite: Suite, files: Files, built: Files) -> list[str]:
     """Files that the grader made without the sealed labels and the solutions are not searched."""
-    data = (TRAINING_FILE, HOLDOUT_FILE, *_files_of_tasks(suite))
+    data = (TRAINING_FILE, HOLDOUT_FILE, *contest_files(suite.assignment))
     ours = [name for name in built if name in data or name.startswith("selfcheck/")]
     searched = {name: content for name, content in files.items() if name not in ours or content != built[name]}
     return leaks(suite.assignment, searched, suite.dataset if suite.assignment.config.data else None)

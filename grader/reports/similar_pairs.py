@@ -1,6 +1,8 @@
 """Find the submissions that share code, and show them side by side. It never changes a mark."""
 
-from collections.abc import Collection, Sequence
+import hashlib
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +14,9 @@ from grader.course.folder import Assignment
 from grader.course.starter import starter_source
 from grader.gradebook.directory import Directory
 from grader.gradebook.store import Attempt, Gradebook
+from grader.intake.files import Refusal
+from grader.intake.prediction_file import PredictionFile, prediction_files
+from grader.intake.submission import Work
 from grader.reports.code_shape import Fingerprint, StatementShape, file_source, shapes, statements, work_source
 from grader.reports.similarity import flag_reference_copies
 
@@ -30,6 +35,8 @@ class ComparedWork:
     reference_copy: bool = False
     # Entries of one group are not paired.
     group: str = ""
+    # For each file of predictions that can be read: its name, and a digest of its values.
+    predictions: tuple[tuple[str, bytes], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -100,8 +107,16 @@ class Comparison:
         for row, entry in enumerate(self.entries):
             if row not in paired:
                 alike.setdefault("".join(entry.source.split()), []).append(entry)
-        apart = (same for same in alike.values() if len({one.group or id(one) for one in same}) > 1)
+        apart = filter(_are_apart, alike.values())
         return sorted((same for same in apart if self._runs(same[0].source)), key=len, reverse=True)
+
+    def same_predictions(self) -> list[tuple[str, list[ComparedWork]]]:
+        """Sets of entries whose file of one name holds the same predictions, the smallest and so most telling first."""
+        alike: dict[tuple[str, bytes], list[ComparedWork]] = {}
+        for entry in self.entries:
+            for key in entry.predictions:
+                alike.setdefault(key, []).append(entry)
+        return sorted(((name, same) for (name, _), same in alike.items() if _are_apart(same)), key=lambda s: len(s[1]))
 
     def listing(self, shown: int, other: int) -> list[tuple[str, bool]]:
         """The lines of one entry, each with whether it is shared with the other."""
@@ -110,6 +125,10 @@ class Comparison:
         shared = {statement for run, statement in self._runs(source) if run in theirs}
         lines = {line for one in shared for line in range(one.first_line, one.last_line + 1)}
         return [(text, number in lines) for number, text in enumerate(source.rstrip().split("\n"), 1)]
+
+
+def _are_apart(entries: list[ComparedWork]) -> bool:
+    return len({one.group or id(one) for one in entries}) > 1
 
 
 def given_code(assignment: Assignment) -> set[Fingerprint]:
@@ -124,6 +143,7 @@ def class_entries(book: Gradebook, assignment: Assignment, groups: dict[str, str
     """The attempts that count. Members of a group share one upload, and so one entry."""
     attempts = [attempt for attempt in book.counting(assignment.name).values() if not attempt.problem]
     copies = set(flag_reference_copies(book, assignment, attempts))
+    expected = prediction_files(assignment)
     uploads: dict[object, list[Attempt]] = {}
     for attempt in attempts:
         upload = attempt.submitted_at if attempt.receipt else attempt.origin or attempt.id
@@ -131,12 +151,24 @@ def class_entries(book: Gradebook, assignment: Assignment, groups: dict[str, str
     return [
         ComparedWork(
             students=tuple(member.student for member in (first, *others)),
-            source=work_source(book.work(first)),
+            source=work_source(work),
             reference_copy=first in copies,
             group=groups.get(first.student, ""),
+            predictions=tuple(_prediction_digests(work, expected)),
         )
         for first, *others in uploads.values()
+        for work in [book.work(first)]
     ]
+
+
+def _prediction_digests(work: Work, expected: Sequence[PredictionFile]) -> Iterator[tuple[str, bytes]]:
+    """They are the same however a file was saved and sorted, and ignore what follows the fourth decimal."""
+    for file in expected:
+        with suppress(KeyError, Refusal):
+            if not file.is_sample(outputs := file.read(file.name, work.files[file.name])):
+                values = outputs[file.method]
+                plain = values.round(4) + 0.0 if values.dtype.kind == "f" else values
+                yield file.name, hashlib.sha256(repr(plain.tolist()).encode()).digest()
 
 
 @dataclass(frozen=True)

@@ -56,16 +56,19 @@ class PredictionFileTask(Task):
             raise Mistake(str(refusal), hint) from None
         if file.is_sample(outputs):
             raise Mistake(f"These are the made-up predictions of sample_{file.name}.", "Put your own in their place.")
-        if not self._halves["quiz"].has_value_for(outputs):
-            message = f"These predictions have no {file.metric.label}."
-            raise Mistake(message, "Look for values that it does not allow, such as negative ones under a logarithm.")
-        if (tame := self._halves["quiz"].clipped(outputs)) is not outputs:
-            wild = np.flatnonzero(tame["predict"] != outputs["predict"])
-            subject.notes.append(
-                f"Predictions far outside the range of the training targets: {len(wild):,}, such as"
-                f" {outputs['predict'][wild[0]]:g} for the id {file.query.ids[wild[0]]}. The quiz half is judged with"
-                " those brought nearer. The final mark counts them in full, so clip them to that range."
-            )
+        quiz = self._halves["quiz"]
+        if self.context.split == "quiz" and (tame := quiz.clipped(outputs)) is not outputs:
+            subject.notes.append(self._clipping_note(outputs[file.method], tame[file.method]))
+
+    def _clipping_note(self, given: np.ndarray, tame: np.ndarray) -> str:
+        rows = np.flatnonzero((given != tame).reshape(len(given), -1).any(axis=1))
+        what, remedy = "far outside the range of the training targets", "clip them to that range"
+        if given.ndim == 2:
+            what, remedy = "that are all but certain", "keep them away from 0 and 1 unless you are that sure"
+        return (
+            f"Predictions {what}: {len(rows):,}, such as that for the id {self._file.query.ids[rows[0]]}. The quiz half"
+            f" is judged with those made milder. The final mark counts them in full, so {remedy}."
+        )
 
     def _sealed_predictions(self, subject: Subject, half: SealedSplit) -> Outputs:
         places = self._file.query.places[half.split]
@@ -84,10 +87,6 @@ class PredictionFileTask(Task):
             return {}
         model.fit(quiz.X.copy(), quiz.y.copy())
         return {split: half.predictions_of(model) for split, half in self._halves.items()}
-
-    def released_files(self) -> Files:
-        query = self._file.query.frame().to_csv(index=False, lineterminator="\n").encode()
-        return {QUERY_FILE: query, f"sample_{self._file.name}": self._file.write(self._file.sample())}
 
     def known_files(self, anchor: str | None) -> Files:
         if anchor is None:

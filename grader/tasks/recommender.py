@@ -8,7 +8,8 @@ import numpy as np
 
 from grader.checks.check import Check
 from grader.checks.context import CheckContext
-from grader.checks.list_agreement import ListAgreement, lists_are_learned
+from grader.checks.list_agreement import ListAgreement
+from grader.checks.list_shells import lists_are_learned
 from grader.checks.ranking_metric import RANKING_METRIC, RankingMetric
 from grader.checks.ranking_split import RankingSplit
 from grader.checks.sealed_split import SealedSplit
@@ -78,12 +79,13 @@ class RecommenderTask(EstimatorTask):
             yield self.check("fitted_values", "correctness", self.examples.agreement.fitted_values)
 
     def closing_checks(self) -> list[Check]:
+        run = partial(lists_are_learned, self.context.training_rows)
         try:
-            lists_are_learned(self.context.reference.subject(self.spec))
+            run(self.context.reference.subject(self.spec))
         except Mistake:  # An assignment may ask for a baseline that learns nothing, such as a random list.
             return []
         title = str(lists_are_learned.__doc__)
-        return [replace(check, run=lists_are_learned, title=title) for check in super().closing_checks()]
+        return [replace(check, run=run, title=title) for check in super().closing_checks()]
 
     def can_be_scored(self) -> bool:
         return True
@@ -123,7 +125,7 @@ class RecommenderTask(EstimatorTask):
             " `(len(user_ids), k)`: for each user, k different ids of items that `fit` saw, best first, and none that"
             " this user has rated. There are always that many. A user that `fit` never saw gets k items too.",
             "Items that tie may come in any order." * (self.config.match and not self._lists.ids_break_ties),
-            f"Its score is the mean {self._metric.label} over users, from one call for all of them. Of a user's sealed"
+            f"Its score is the mean of {self._metric.label} over users, from one call for all. Of a user's sealed"
             f" ratings of items that could be recommended, {relevant}." * bool(self.thresholds),
         ]
         return " ".join(filter(None, sentences))

@@ -74,10 +74,6 @@ class Task(ABC):
             self.context.reference, self.spec, self.config.up_to, watches_arguments=not self.config.examples
         )
 
-    def released_files(self) -> Files:
-        """What it adds to the release. They are made from the data, and so are not searched for secrets."""
-        return {}
-
     def known_files(self, anchor: str | None) -> Files:
         """What is handed in for it besides code: by that model, with "" by the best one, and with None by nobody."""
         return {}

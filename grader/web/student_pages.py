@@ -9,7 +9,7 @@ from urllib.parse import quote
 from starlette.exceptions import HTTPException
 from starlette.responses import FileResponse, Response
 
-from grader.course.folder import Split
+from grader.course.folder import Assignment, Split
 from grader.errors import UsageError
 from grader.gradebook import uploads
 from grader.gradebook.answers import handed_in
@@ -79,8 +79,13 @@ def assignment_page(context: RequestContext) -> Response:
         chooser=uploads.chooser(book, *whose),
         allowance=uploads.allowance(book, *whose, context.arrived),
         max_bytes=MAX_UPLOAD_BYTES,
-        command=f'curl -H "Authorization: Bearer YOUR_TOKEN" -F "file=@{assignment.files_to_hand_in[0]}" {address}',
+        command=f'curl -H "Authorization: Bearer YOUR_TOKEN" -F "file=@{_upload_name(assignment)}" {address}',
     )
+
+
+def _upload_name(assignment: Assignment) -> str:
+    first, *others = assignment.files_to_hand_in
+    return f"{assignment.name}.zip" if others else first
 
 
 def release(context: RequestContext) -> Response:
@@ -93,9 +98,7 @@ def release(context: RequestContext) -> Response:
 def upload(context: RequestContext) -> Response:
     assignment, file = context.assignment, context.file("file")
     if file is None:
-        raise HTTPException(
-            400, f"No file was sent. Choose one; with curl, write file=@{assignment.files_to_hand_in[0]}."
-        )
+        raise HTTPException(400, f"No file was sent. Choose one; with curl, write file=@{_upload_name(assignment)}.")
     name, content = file.filename or "", file.file.read()
     work, originals = read_submission(uploaded(name, content), wanted := Wanted.of(assignment))
     if problem := work.problem or why_no_attempt(assignment, wanted, work, originals):

@@ -182,12 +182,27 @@ def test_a_leak_costs_the_leakage_points(free, pool, edit, check):
     [
         (ORDER, "np.arange(len(self.items_))"),
         (ORDER, "np.random.default_rng(0).permutation(len(self.items_))"),
+        (ORDER, "pd.unique(places)"),
+        (ORDER, "np.random.default_rng(0).permutation(pd.unique(places))"),
         ("return np.array(lists)", "return np.zeros((len(user_ids), k), int)"),
         ("return np.array(lists)", "return None"),
     ],
 )
 def test_a_shell_gets_a_fifth_at_most(free, pool, edit):
     assert graded(free, pool, reference_with(free, edit)).score <= 2
+
+
+@pytest.mark.parametrize(
+    "scores",
+    [
+        "np.where(np.bincount(places) >= 50, np.bincount(places, y) / np.bincount(places), 0)",
+        "-np.bincount(places)",
+        "pd.Series(y).groupby(places).max().values",
+    ],
+)
+def test_a_model_that_learns_little_from_small_examples_is_no_shell(free, pool, scores):
+    source = reference_with(free, (ORDER, f"np.argsort(-({scores}), kind='stable')"))
+    assert "Top.does_something" not in failed(graded(free, pool, source))
 
 
 def dense_tables(suite, lists):

@@ -125,14 +125,16 @@ def test_a_file_scores_exactly_what_its_estimator_does(course, pool, split):
     config = f'[data]\nkind = "regression"\n{FILE}[subjects.Best]\npoints = 1\ntiers = ["Best"]\n'
     source = "from sklearn.linear_model import Ridge\n\nclass Best(Ridge):\n    def __init__(self):\n"
     source += "        ### BEGIN SOLUTION\n        super().__init__()\n        ### END SOLUTION\n"
-    assignment, names = written(course, "both", config, source), {}
+    # Its author may well make the predictions in the same file.
+    reads = "import pandas as pd\nQUERY, SAMPLE = map(pd.read_csv, ['data/query.csv', 'sample_predictions.csv'])\n"
+    assignment, names = written(course, "both", config, reads + source), {}
     (assignment.solution_dir / "anchors.py").write_text("from both import Best")
     publish(assignment)
     exec(source, names)
     train, query = released(assignment, "data/train.csv"), released(assignment, "data/query.csv")
     model = names["Best"]().fit(np.ascontiguousarray(train.drop(columns="target")), train["target"])
     own = as_csv(query[["id"]].assign(prediction=model.predict(np.ascontiguousarray(query.drop(columns="id")))))
-    result = result_of(assignment, pool, {"both.py": source.encode(), "predictions.csv": own}, split)
+    result = result_of(assignment, pool, {"both.py": (reads + source).encode(), "predictions.csv": own}, split)
     of_file, of_model = result.sealed
     assert lost(result) == {} and of_file.overall == of_model.overall
     # Each part keeps its marks when the other is missing or faulty.
@@ -157,20 +159,48 @@ def test_nothing_tells_quiz_rows_from_test_rows(contest, good, pool):
 
     assert seen(places["quiz"][0]) == seen(places["test"][0])
     wild = {"predictions.csv": with_cell(good, places["test"][0], "prediction", 1e9)}
-    assert result_of(contest, pool, wild, "test").score == 0
+    final = result_of(contest, pool, wild, "test")
+    assert final.score == 0 and not final.notes
+    assert all("some predictions are far outside" in one.message for one in failed(final).values())
 
 
-def test_a_value_that_the_metric_cannot_take_fails_in_either_half(course, pool):
+def test_under_a_logarithm_no_value_shows_its_half(course, pool):
     assignment = written(course, "logs", f'[data]\nkind = "ratings"\nmetric = "neg_mean_squared_log_error"\n{FILE}', "")
     assignment.solution_dir.mkdir()
     anchors = (EXAMPLES / "solutions/contest/anchors.py").read_text()
     (assignment.solution_dir / "anchors.py").write_text(f"{anchors}\nBest = ThreeMean")
     publish(assignment)
+    good = three_means(assignment)
+    (usual,) = result_of(assignment, pool, {"predictions.csv": as_csv(good)}).sealed
     for places in Query(assignment, store.load(assignment)).places.values():
-        result = result_of(
-            assignment, pool, {"predictions.csv": with_cell(three_means(assignment), places[0], "prediction", -2)}
+        negative, near_pole = (
+            {"predictions.csv": with_cell(good, places[0], "prediction", v)} for v in (-2, 1e-12 - 1)
         )
-        assert failed(result).keys() == {"predictions.load"}
+        problem = work_of(assignment, negative).problem
+        assert f"line {places[0] + 2}" in problem and "no mean squared log error" in problem
+        result = result_of(assignment, pool, near_pole)
+        assert (
+            result.score == 10 and abs(result.sealed[0].overall.shown - usual.overall.shown) < 1.5 * usual.overall.step
+        )
+
+
+def test_one_faulty_file_of_two_costs_its_own_points(course, pool):
+    config = f'[data]\nkind = "regression"\n{FILE}{FILE.replace("predictions", "robust")}'
+    assignment = written(course, "two", f'{config}metric = "neg_mean_absolute_error"\n', "")
+    assignment.solution_dir.mkdir()
+    (assignment.solution_dir / "anchors.py").write_text("from sklearn.dummy import DummyRegressor as Best")
+    publish(assignment)
+    mean = released(assignment, "data/train.csv")["target"].mean()
+    own = as_csv(released(assignment, "data/query.csv")[["id"]].assign(prediction=mean))
+    assert result_of(assignment, pool, {"ann_predictions.csv": own, "Robust final.csv": own}).score == 20
+    result = result_of(assignment, pool, {"predictions.csv": own, "robust.csv": own[:-60]})
+    assert result.score == 10 and failed(result).keys() == {"robust.load"}
+    assert "no line for the id" in work_of(assignment, {"robust.csv": own[:-60]}).problem
+
+
+def test_a_zip_that_pandas_wrote_is_read(contest, good, tmp_path):
+    good.to_csv(path := tmp_path / "mine.zip", index=False)
+    assert work_of(contest, {path.name: path.read_bytes()}).files == {"predictions.csv": as_csv(good)}
 
 
 def test_predictions_for_earlier_data_are_refused(course, grader_cli, shared):
@@ -211,6 +241,16 @@ def test_labels_and_probabilities_score_as_in_scikit_learn(course, pool, grader_
     result = result_of(assignment, pool, {"predictions.csv": as_csv(table, index=True)})
     wanted = get_scorer(metric)(model, dataset.quiz.X, dataset.quiz.y)
     assert result.score == 10 and figure(result) == pytest.approx(abs(wanted), rel=1e-12)
+    if metric == "neg_log_loss":
+        # A certain and wrong prediction would otherwise cost 36 on its row, and so show which half that is in.
+        row = Query(assignment, dataset).places["quiz"][0]
+        is_wrong = model.classes_ != dataset.quiz.y[0]
+        certain = table.copy()
+        certain.iloc[row] = (is_wrong / is_wrong.sum())[-table.shape[1] :]
+        again = result_of(assignment, pool, {"predictions.csv": as_csv(certain, index=True)})
+        before, after = (one.sealed[0].overall for one in (result, again))
+        assert "all but certain" in again.notes[0] and abs(after.shown - before.shown) < 1.5 * before.step
+        assert after.exact - before.exact > 2 * before.step
     refused = work_of(
         assignment,
         {

@@ -114,3 +114,16 @@ def test_students_can_check_the_form_at_home(contest, good, tmp_path, change, sa
     (tmp_path / "contest/predictions.csv").write_bytes(as_csv(change(good)))
     done = subprocess.run([sys.executable, "-m", "pytest"], cwd=tmp_path / "contest", capture_output=True, text=True)
     assert said in done.stdout
+
+
+def test_similarity_names_those_who_hand_in_the_same_predictions(tmp_path, grader_cli):
+    contest = released_contest(tmp_path / "course")
+    good, root = three_means(contest), contest.course.root
+    files = {"ann": as_csv(good), "bob": as_csv(good[::-1], sep=";"), "cy": as_csv(three_means(contest, 0.9))}
+    for student, content in files.items():
+        (root / "in" / student).mkdir(parents=True)
+        (root / "in" / student / "predictions.csv").write_bytes(content)
+    assert grader_cli("grade", "contest", "in", cwd=root).returncode == 0
+    assert "same predictions: 1." in grader_cli("similarity", "contest", cwd=root).stdout
+    page = (root / "exports/contest-similarity.html").read_text()
+    assert "<bdi>ann</bdi>; <bdi>bob</bdi>" in page and "<bdi>cy" not in page
