@@ -48,7 +48,7 @@ def _row_of_an_active_user(case: Case) -> int:
 
 
 def _list_of(output: Any, users: list[int], row: int) -> list[Any]:
-    return lists[row] if (lists := as_lists(output, users)) else []
+    return lists[row] if (lists := as_lists(output, users)) else [output]
 
 
 def _with_other_tastes(case: Case, user: int, recommended: Iterable[Any]) -> Case:

@@ -119,6 +119,7 @@ def test_a_model_of_the_students_own_design_gets_everything(free, pool):
     [
         (("return np.array(lists)", "return dict(zip(user_ids.tolist(), lists))"), "output_shape", "lists[user]"),
         (("return np.array(lists)", "return np.squeeze(lists)"), "output_shape", "np.reshape"),
+        (("return np.array(lists)", "return [[(i, 0.5) for i in one] for one in lists]"), "output_shape", "alone"),
         (("        return self\n", ""), "fit_returns_self", "return self"),
         (("        check_is_fitted(self)\n", ""), "refuses_before_fit", "check_is_fitted"),
     ],

@@ -39,10 +39,12 @@ def has_enough_items(case: Case) -> bool:
 
 
 def as_lists(output: Any, users: list[int]) -> list[list[Any]] | None:
-    """One list for each user, if the result can be read as that. A dict or a lone flat list is a slip of form only."""
+    """One list for each user, if the result can be read as that. A dict, a flat list or pairs are slips of form."""
     if isinstance(output, dict):
         output = [output.get(user) for user in users]
     array = as_array(output)
+    if array.shape[2:] == (2,):
+        array = array[:, :, 0]
     if array.ndim < 2 and not array.dtype.hasobject:
         array = array.reshape((1, -1) if len(users) == 1 else (-1, 1))
     if array.ndim not in (1, 2) or len(array) != len(users):
@@ -59,6 +61,8 @@ def list_problem(output: Any, case: Case) -> tuple[str, str] | None:
     hint = "Return one row of k item ids for each user, best first, also for one user or one item."
     if isinstance(output, dict):
         hint = "Return the lists in the order of the users: `np.array([lists[user] for user in user_ids])`."
+    elif array.shape[2:] == (2,):
+        hint = "Return the item ids alone, without their scores."
     elif array.size == len(users) * case.k and array.ndim < 2 and not array.dtype.hasobject:
         hint = "Wrap what recommend returns in `np.reshape(..., (len(user_ids), k))`."
     came = "a dict" if isinstance(output, dict) else show_form(output)
