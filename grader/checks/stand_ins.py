@@ -103,6 +103,8 @@ class Connection:
             kind = self._error_class(raised[0])
             error = kind.__new__(kind)
             error.args, vars(error)["explanation"] = (str(raised[1]),), str(raised[2])
+            if isinstance(error, StopIteration):
+                error.value = None  # Left unset, it crashes the interpreter at the end of a `yield from`.
             raise error
         return self.value(steps, label) if same is None else given[same]
 
