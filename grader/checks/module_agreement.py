@@ -9,7 +9,15 @@ from typing import Any
 import numpy as np
 
 from grader.checks.module_causes import missing_weights_hint, values_hint
-from grader.checks.module_trials import GRADIENT_SLACK, ModuleSetup, Trial, gradient_floor, largest
+from grader.checks.module_trials import (
+    GRADIENT_SLACK,
+    WEIGHT_DRAWS,
+    ModuleSetup,
+    Trial,
+    depends_on_chance,
+    gradient_floor,
+    largest,
+)
 from grader.checks.weight_pairing import Pairing, Partner, checked_slots, form, pairings
 from grader.errors import listing
 from grader.runtime.compare import difference
@@ -59,13 +67,11 @@ class ModuleAgreement:
         for number, trial in enumerate(self._trials(is_training=True)):
             observe = partial(self._observe, trial, self._pairing)
             # Dropout that is written by hand stays random.
-            is_exact = not trial.uses_chance or not (
-                trial.is_random or difference(observe(seed=1).outputs, observe().outputs)
-            )
+            is_exact = not (trial.is_random or (trial.uses_chance and depends_on_chance(observe(), observe(seed=1))))
             if is_exact:
                 self._compare_values(trial, self._pairing)
                 self._compare_buffers(trial, observe())
-            if trial.uses_chance and number < 2:
+            if trial.uses_chance and number < WEIGHT_DRAWS:
                 self._compare_samples(trial, self._pairing)
             # A graph that is cut in both modes is charged once.
             if self.passes(ModuleAgreement.require_gradients):

@@ -12,13 +12,14 @@ from grader.checks.module_inputs import Arguments, count_rows, drawn_arguments, 
 from grader.checks.reference import Reference
 from grader.checks.weight_pairing import has_effect
 from grader.runtime.compare import difference, size_of
+from grader.runtime.contract.fitting import moved
 from grader.runtime.contract.modules import shapes_of
 from grader.runtime.faults import Crash
 from grader.runtime.pytorch import module_operations as operations
 from grader.runtime.pytorch.module_operations import Arrays, Observation, Recipe, Slot
 from grader.runtime.subject import Forward, Spec
 
-_WEIGHT_DRAWS = 3
+WEIGHT_DRAWS = 3
 # Another order of sums moves a result about as far as this change to every weight does.
 _ROUNDING = 5e-7
 # A gradient adds up many terms of either sign, so it is allowed this many times the error of a result.
@@ -124,7 +125,7 @@ class ModuleSetup:
         return list(self._trials(np.random.default_rng([self._seed, 1])))
 
     def _trials(self, rng: np.random.Generator) -> Iterator[Trial]:
-        draws = [drawn_weights(self.slots, self._initial, n, rng) for n in range(_WEIGHT_DRAWS if self.slots else 1)]
+        draws = [drawn_weights(self.slots, self._initial, n, rng) for n in range(WEIGHT_DRAWS if self.slots else 1)]
         calls = [(weights, self.forwards[0]) for weights in draws]
         if not self.settings:
             calls += [(draws[n % len(draws)], forward) for n, forward in enumerate(self.forwards[1:])]
@@ -133,7 +134,7 @@ class ModuleSetup:
                 with suppress(Crash):
                     observe = partial(self._observe, forward.args, is_training)
                     wanted = observe(weights)
-                    is_random = bool(difference(observe(weights, seed=1).outputs, wanted.outputs))
+                    is_random = depends_on_chance(wanted, observe(weights, seed=1))
                     shaken = {name: one * rng.normal(1, _ROUNDING, one.shape) for name, one in weights.items()}
                     if self._is_well_defined(wanted, observe(shaken)):
                         yield Trial(weights, forward.args, is_training, forward.is_one_row, wanted, is_random)
@@ -157,6 +158,11 @@ class ModuleSetup:
     def result_floor(self) -> float:
         """A result near zero is the difference of larger terms, and keeps their error."""
         return float(np.median([largest(trial.wanted.outputs) for trial in self.trials]))
+
+
+def depends_on_chance(one: Observation, reseeded: Observation) -> bool:
+    """Two results can be equal by luck, and NumPy's draws do not show in torch's generator. So both are looked at."""
+    return "chance" in one.functions or bool(moved(reseeded.outputs, one.outputs))
 
 
 def largest(arrays: Arrays) -> float:

@@ -3,8 +3,8 @@
 import inspect
 import os
 import re
-from collections.abc import Callable
-from contextlib import nullcontext
+from collections.abc import Callable, Generator, Iterator
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from typing import Any
 from unittest.mock import patch
@@ -22,7 +22,7 @@ from grader.datasets.hypothesis_setup import SETTINGS
 from grader.errors import UsageError
 from grader.runtime.display import show, show_call
 from grader.runtime.faults import Crash, ForbiddenImport, Mistake
-from grader.runtime.pytorch.library import seed_torch
+from grader.runtime.pytorch.library import SeparateGenerator, seed_torch
 from grader.runtime.rpc.tensor_links import linked_check
 from grader.runtime.subject import Subject
 
@@ -136,6 +136,18 @@ class HiddenChecks:
         mistake = Mistake("\n".join(filter(None, [came, str(error).strip() or "That is not as required."])), code=code)
         return mistake.with_traceback(error.__traceback__)
 
+    @contextmanager
+    def _drawing_once(self, name: str) -> Iterator[None]:
+        """What is made once for the batch must not shift the random tensors that the first student gets."""
+        with SeparateGenerator().in_use():
+            seed_torch(self._context.seed(f"made once: {name}"))
+            yield
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_fixture_setup(self, fixturedef: pytest.FixtureDef[Any]) -> Generator[None, object, object]:
+        with nullcontext() if fixturedef.scope == "function" else self._drawing_once(fixturedef.argname):
+            return (yield)
+
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
             self._raised.append(UsageError(report.longreprtext))
@@ -148,14 +160,13 @@ class HiddenChecks:
     def pytest_pyfunc_call(self, pyfuncitem: pytest.Function) -> bool:
         test = pyfuncitem.obj
         fixtures = {name: pyfuncitem.funcargs[name] for name in pyfuncitem._fixtureinfo.argnames}
-        # A fixture that lasts for the batch draws numbers for the first student only.
-        seed_torch(self._context.seed(pyfuncitem.name))
         try:
             if not hypothesis.is_hypothesis_test(test):
                 test(**fixtures)
                 return True
             if test not in self._properties:
-                self._properties[test] = Property(test, self._context.seed(pyfuncitem.originalname))
+                with self._drawing_once(pyfuncitem.originalname):
+                    self._properties[test] = Property(test, self._context.seed(pyfuncitem.originalname))
             if self._shrinking:
                 self._properties[test].shrink(fixtures, self._worded)
             else:

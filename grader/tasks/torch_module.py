@@ -59,6 +59,7 @@ class TorchModuleTask(Task):
             args=constructor_arguments(self, "args", self.config.args, {}),
             tolerance=self.config.tolerance,
             defaults={name: p.default for name, p in self._stated.items() if is_plain(p.default)},
+            defaults_are_free=not self.config.match,
             argument_order=tuple(self._stated),
         )
 
@@ -218,14 +219,16 @@ class TorchModuleTask(Task):
         if not self.config.builtin:
             return ""
         spec, example = self.spec, self._examples[0]
-        usual = {name: (spec.defaults | spec.args)[name] for name in spec.argument_order}
+        given = spec.defaults | spec.args
+        usual = {name: given[name] for name in spec.argument_order if name in given}
         kinds = [f"{arg.dtype} of shape {arg.shape}" if isinstance(arg, np.ndarray) else repr(arg) for arg in example]
         shapes = ModuleSetup(self.context.reference, spec, {}, []).shapes(example) or {}
         results = " and ".join(f"{f'`result{place}` of ' * bool(place)}shape {one}" for place, one in shapes.items())
         source = "the weights" if self._setups[0].differentiates == "weights" else "the arguments"
+        keeps_defaults = bool(spec.defaults) and not spec.defaults_are_free
         sentences = [
             f"`{self.name}` is a `torch.nn.Module`. We build `{self.name}({spelled(usual)})`.",
-            f"Keep these names{f', and the defaults `{spelled(spec.defaults)}`' * bool(spec.defaults)}." * bool(usual),
+            f"Keep these names{f', and the defaults `{spelled(spec.defaults)}`' * keeps_defaults}." * bool(usual),
             f"We call it on tensors such as {' and '.join(kinds)}, for which it returns {results}.",
             "The values and the number of rows vary, down to a single row."
             * any(forward.is_one_row for forward in spec.forwards),

@@ -57,6 +57,7 @@ assert isinstance(model, nn.Module) and isinstance(model.fc, nn.Linear) and not 
 assert len(model.body) == 3 and isinstance(model.body[-2], nn.ReLU) and model.body[2].p == 0.5
 assert [type(layer).__name__ for layer in model.body[:2]] == ["Linear", "ReLU"]
 assert sum(isinstance(layer, nn.Linear) for layer in model.modules()) == 2
+assert len(list(nn.Sequential(model, nn.Tanh()).parameters())) == 4
 """,
         ("nn.ReLU()", "nn.Tanh()"),
     ),
@@ -78,6 +79,8 @@ with torch.no_grad():
     model.fc.weight.copy_(torch.ones(1, 4))
 model.fc.bias = nn.Parameter(torch.tensor([2.0]))
 assert model(torch.ones(1, 3)).item() == 14
+model.state_dict()["fc.bias"].fill_(3)
+assert model(torch.ones(1, 3)).item() == 15
 """,
         ("nn.ReLU()", "nn.Tanh()"),
     ),
@@ -153,6 +156,7 @@ assert isinstance(net, skorch.NeuralNetRegressor) and net.lr == 0.05 and net.cri
 assert net.optimizer is torch.optim.SGD and net.optimizer == torch.optim.SGD and net.optimizer != torch.optim.Adam
 assert net.fit(x.numpy(), y.numpy()).predict(x.numpy()).shape == (20,)
 assert len(net.history[:, "train_loss"]) == 2 and isinstance(net.module_.fc, nn.Linear)
+assert issubclass(net.module, nn.Module) and net.module.__name__ == "Net" and isinstance(net.module(), nn.Module)
 assert net.optimizer_.param_groups[0]["lr"] == 0.05
 """,
         ("optimizer=torch.optim.SGD", "optimizer=torch.optim.Adam"),

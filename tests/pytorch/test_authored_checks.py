@@ -16,7 +16,7 @@ NAMES = "Net, make_optimiser, step, make_net = map(subject, ['Net', 'make_optimi
 
 def hidden(subject, bodies, top=""):
     checks = (
-        f'@check("{subject}", points=1, hint="Look again.")\ndef test_{name}(subject, agrees):\n'
+        f'@check("{subject}", points=1, hint="Look again.")\ndef test_{name}(subject, agrees, request):\n'
         + textwrap.indent(body.strip(), "    ")
         for name, body in bodies.items()
     )
@@ -79,18 +79,19 @@ def doubling(torch_course, pool):
     bodies = {
         "input": "x = torch.randn(4)\nassert torch.equal(subject(x), 2 * x)",
         "agrees": "agrees(torch.randn(4))\nagrees(torch.randn(2, 2).to(torch.bfloat16))",
-        "shown": "x = torch.randn(3)\nassert subject(x).shape == (3,), str(x)",
+        "shown": "request.getfixturevalue('noise')\nx = torch.randn(3)\nassert subject(x).shape == (3,), str(x)",
         "slice": "assert subject(SECRETS[:2]).tolist() == [0, 2]",
         "kept": "subject(WEIGHT)",
         "unchanged": "assert WEIGHT.item() == 1 and subject(torch.ones(1)).item() == 2",
     }
-    top = "SECRETS = torch.arange(100.0)\nWEIGHT = nn.Parameter(torch.ones(1))"
+    top = "SECRETS = torch.arange(100.0)\nWEIGHT = nn.Parameter(torch.ones(1))\nimport pytest\n"
+    top += "@pytest.fixture(scope='session')\ndef noise():\n    return torch.randn(5)\n"
     source = "import torch\n\ndef double(x):\n    {}\n"
     config = '[subjects.double]\npoints = 6\nexamples = [[{ python = "torch.tensor([1.5, -2.0])" }]]'
     made = assignment(
         torch_course, "double", config, source.format("return 2 * x"), hidden=hidden("double", bodies, top)
     )
-    return lambda line: graded(made, pool, source.format(line))
+    return lambda line, split="quiz": graded(made, pool, source.format(line), split)
 
 
 def test_a_slice_travels_without_the_rest_of_its_tensor(doubling):
@@ -107,7 +108,8 @@ def test_a_typed_in_tensor_fails(doubling):
     assert "double.values" in failed(doubling("return torch.tensor([3.0, -4.0])"))
 
 
-def test_a_checks_random_tensors_are_the_same_for_everyone(doubling):
-    first, second = (failed(doubling(f"return x[:{count}]"))["double.shown"].message for count in (1, 2))
+def test_a_checks_random_tensors_are_the_same_for_the_first_student_and_the_next(doubling):
+    results = (doubling(f"return x[:{count}]", "test") for count in (1, 2))
+    first, second = (failed(result)["double.shown"].message for result in results)
     assert first.split("\n")[-1] == second.split("\n")[-1]
     assert first.split("\n")[-1].startswith("tensor([")

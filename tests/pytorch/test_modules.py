@@ -1,5 +1,7 @@
 """What right, slipped, wrong and empty torch modules get, and what they are told."""
 
+import re
+
 import pytest
 
 from tests.helpers import failed, graded
@@ -81,6 +83,7 @@ RIGHT = {
         "factors",
         factors(f"self.spare = nn.Embedding(n_users, dim); {TABLES.replace('dim)', 'dim, sparse=True)')}; {BIASES}"),
     ),
+    "gradients switched off below it": ("factors", factors() + "\ntorch.set_grad_enabled(False)\n"),
     "a Sequential": (
         "mlp",
         mlp(
@@ -135,6 +138,10 @@ SLIPS = {
         changed(factors(), "n_users", "N", "n_items", "M", "dim", "K"),
         ("arguments", "Rename `M` to `n_items`", "N,", "n_users,", "M,", "n_items,", "K", "dim"),
     ),
+    "another name beside arguments of its own": (
+        changed(factors(), "n_users", "rows", "dim=3", "dim=3, device=None, **kwargs"),
+        ("arguments", "Rename `rows` to `n_users`", "rows", "n_users"),
+    ),
     "another default": (changed(factors(), "dim=3", "dim=10"), ("arguments", "`dim=3`", "dim=10", "dim=3")),
 }
 WRONG = {
@@ -166,6 +173,7 @@ WRONG = {
         changed(factors(), "b(i).squeeze(-1)", "b(i).view(4)"),
         *("output_shape", "Use -1"),
     ),
+    "a misspelt forward": ("factors", changed(factors(), "forward", "foward"), "load", "no forward method"),
     "no super": ("factors", factors(first=""), "load", "`super().__init__()`"),
     "a missing bias": ("mlp", changed(mlp(), "width, 1)", "width, 1, bias=False)"), "values", "A bias seems"),
     "a missing activation": ("mlp", changed(mlp(), "torch.tanh", ""), "values", "never calls `tanh`"),
@@ -261,7 +269,8 @@ def test_the_code_in_the_feedback_prints_the_value_that_it_quotes(mark, name, ca
     task, source, check, _ = WRONG[name]
     told = failed(mark(task, source))[f"Net.{check}"]
     exec(f"{source}\n{told.code}", {})
-    assert f"{float(told.message.rpartition('It is ')[2].rstrip('.')):.4f}" in capsys.readouterr().out
+    printed = map(float, re.findall(r"-?\d+\.\d+(?:e-?\+?\d+)?", capsys.readouterr().out))
+    assert pytest.approx(float(told.message.rpartition("It is ")[2].rstrip(".")), abs=1e-4) in printed
 
 
 def test_the_final_has_other_weights_and_arguments(mark):

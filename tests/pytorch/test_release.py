@@ -1,6 +1,7 @@
 """The example verifies, and a torch module can be released, checked at home, mutated and exported."""
 
 import io
+import re
 import shutil
 import subprocess
 import sys
@@ -15,7 +16,7 @@ from grader.platforms.gradescope.build import build_autograder
 from grader.release.publish import checked_release
 from grader.verify.mutation import mutants_of, try_mutants
 from grader.verify.run import verify
-from tests.helpers import failed, publish, written
+from tests.helpers import failed, graded, publish, written
 from tests.notebooks.homework import code, grade, homework
 from tests.pytorch.answers import LIBRARIES, assignment, changed, module
 from tests.test_examples import EXAMPLES
@@ -32,6 +33,15 @@ def small(torch_course):
 def test_the_example_verifies(torch_course, pool):
     shutil.copytree(EXAMPLES, torch_course.root, dirs_exist_ok=True)
     assert [found for found in verify(torch_course.assignment("neural"), pool, seeds=1) if found.problem] == []
+
+
+def test_the_manuals_hidden_check(torch_course, pool):
+    page = (EXAMPLES.parent / "docs/pytorch.md").read_text()
+    config, hidden = (re.search(rf"```{language}\n(.*?)```", page, re.S)[1] for language in ("toml", "python"))
+    source = (EXAMPLES / "solutions/neural/neural.py").read_text()
+    made = written(torch_course, "manual", config.partition("\n")[2], source, hidden=hidden)
+    assert graded(made, pool, source).score == 6
+    assert list(failed(graded(made, pool, changed(source, "std=0.01", "std=1")))) == ["RatingNet.starts_small"]
 
 
 def test_the_handout_says_what_is_checked_and_the_release_has_no_secret_draw(small):

@@ -53,9 +53,10 @@ def mend_constructor(subject: Subject) -> None:
     theirs = described(theirs)
     wanted = [*dict.fromkeys([*spec.argument_order, *spec.defaults, *spec.args, *chain(*spec.settings)])]
     lacking = [name for name in wanted if name not in theirs]
-    lacking = subject.ask(operations.not_taken, subject.handle, lacking) if lacking and takes_any else lacking
     spare = [name for name in theirs if name not in wanted]
-    similar = {name: difflib.get_close_matches(name, spare, 1, 0.75) for name in lacking}
+    if lacking and takes_any and not (spec.argument_order and set(spare) & set(required)):
+        lacking = subject.ask(operations.not_taken, subject.handle, lacking)
+    by_position = _by_position(spec.argument_order, lacking, list(theirs), required)
     for name in lacking:
         same_default = [
             other for other in spare if other not in required and not moved(theirs[other], spec.defaults.get(name))
@@ -63,7 +64,7 @@ def mend_constructor(subject: Subject) -> None:
         same_place = [other for other in list(theirs)[wanted.index(name) :][:1] if other in spare]
         # With more to choose from than is lacking, a name counts only on evidence.
         guesses = [
-            *(same_place if spec.argument_order and len(theirs) == len(wanted) and not any(similar.values()) else []),
+            *(other for other in spare if other == by_position.get(name)),
             *difflib.get_close_matches(name, spare, 1, 0.75),
             *(same_default if len(same_default) == 1 else []),
             *(other for other in same_place if other in same_default or len(spare) <= len(lacking)),
@@ -78,6 +79,17 @@ def mend_constructor(subject: Subject) -> None:
         own = mends.names.get(name, name)
         if own in required or (own in theirs and not spec.defaults_are_free and moved(theirs[own], default, 1e-12)):
             mends.defaults[name] = default
+
+
+def _by_position(order: tuple[str, ...], lacking: list[str], theirs: list[str], required: list[str]) -> dict[str, str]:
+    """A module's sizes go by many names. Where no name is similar, the same place in the signature counts."""
+    similar = {name: difflib.get_close_matches(name, set(theirs) - set(order), 1, 0.75) for name in lacking}
+    taken = {*order, *chain(*similar.values())}
+    return {
+        name: own
+        for name, own in zip(order, theirs, strict=False)
+        if name in lacking and not similar[name] and own not in taken and (own in required or len(theirs) == len(order))
+    }
 
 
 def required_arguments_hint(subject: Subject) -> str:

@@ -55,7 +55,6 @@ _CRASH_HINTS = {
     "inplace operation": "Write `x = x + y` in place of `x += y`, and leave out `inplace=True`.",
     "requires grad": "Keep to torch's operations in forward. NumPy cannot carry gradients.",
     "positional argument": "Give forward just the arguments that the handout lists, after `self`.",
-    'required "forward"': "Define `forward` inside the class. Check its spelling and its indentation.",
 }
 
 

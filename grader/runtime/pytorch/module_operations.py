@@ -42,7 +42,7 @@ class Observation(NamedTuple):
     gradients: Arrays
     # The buffers among the copied weights, after the call.
     buffers: Arrays
-    # The activations that it applied, and "dropout" if any was on.
+    # The activations that it applied, "dropout" if torch's own was on, and "chance" if it drew other random numbers.
     functions: list[str]
 
 
@@ -59,6 +59,7 @@ def _tensors_of(model: Any) -> dict[str, Any]:
 def _built(cls: Any, recipe: Recipe, args: tuple[Any, ...], is_training: bool = False) -> Any:
     import torch
 
+    torch.set_grad_enabled(True)  # A notebook may have switched that off for its last experiment.
     model = cls(**recipe.settings)
     if any(map(torch.nn.parameter.is_lazy, _tensors_of(model).values())):
         model.eval()
@@ -163,8 +164,11 @@ def observe(cls: Any, recipe: Recipe, args: tuple[Any, ...], is_training: bool, 
         if differentiates == "arguments" and is_tensor(arg) and arg.is_floating_point():
             sources[f"args[{place}]"], given[place] = arg.requires_grad_(), arg.clone()
     functions: set[str] = set()
+    generator = torch.get_rng_state()
     with _watching(functions):
         parts = dict(_parts(model(*given)))
+    if not generator.equal(torch.get_rng_state()):
+        functions.add("chance")
     # The weights of the sum differ from cell to cell, so that no two mistakes cancel.
     sums = [
         (part.flatten() * torch.arange(part.numel()).cos()).sum()

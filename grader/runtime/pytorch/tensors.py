@@ -8,6 +8,7 @@ import numpy as np
 from .library import as_numpy
 
 _DTYPES = "bool uint8 int8 int16 int32 int64 float16 bfloat16 float32 float64 complex64 complex128"
+_MAX_SPARSE_CELLS = 1 << 24
 
 # The name of the type, whether it is sparse, and the values. A complex number is a pair along a further axis.
 Packed = tuple[str, bool, np.ndarray]
@@ -75,7 +76,8 @@ def _unpacked(packed: Packed) -> Any:
     # A wider type would let a small reply grow.
     if dtype.itemsize > tensor.element_size():
         raise ValueError("malformed tensor")
-    return tensor.to(dtype).to_sparse(1) if is_sparse else tensor.to(dtype)
+    # The indices of a sparse tensor can take several times the room of its values.
+    return tensor.to(dtype).to_sparse(1) if is_sparse and array.size <= _MAX_SPARSE_CELLS else tensor.to(dtype)
 
 
 def named_dtype(name: str) -> Any:

@@ -41,6 +41,8 @@ class SharedTensors:
         self._stamps: dict[int, object] = {}
         self._new_numbers = itertools.count()
         self._unsent: list[int] = []
+        # Kept until the next request, so that a change to a view such as `state_dict()[name]` reaches the weights.
+        self._latest: list[Any] = []
         self._draws = 0
 
     def _tensor(self, number: int) -> Any:
@@ -70,6 +72,7 @@ class SharedTensors:
             if (tensor := self._tensor(number)) is not None:
                 overwrite(tensor, state)
                 self._stamps[number] = state.stamp
+        self._latest = []
         if check.generator is not None:
             torch.set_rng_state(torch.from_numpy(check.generator))
         with torch.set_grad_enabled(check.is_grad_enabled):
@@ -88,12 +91,13 @@ class SharedTensors:
             return "dtype", str(value).removeprefix("torch.")
         if isinstance(value, Iterator):
             return "iterator", list(itertools.islice(value, MAX_UNPACKED))
+        if isinstance(value, type) and any(map(_is_torchs, value.__mro__)):
+            return "own class", self._keep(value), id(value), value.__name__, _lineage(value)
         owner = value.__self__ if isinstance(value, MethodType) else value
         if isinstance(owner, (tuple, dict)) or not any(_is_torchs(base) for base in type(owner).__mro__):
             return None
-        lineage = [(str(base.__module__), base.__name__) for base in type(value).__mro__]
         special = [name for name in SPECIAL_METHODS if hasattr(type(value), name)]
-        return "object", self._keep(value), id(value), type(value).__name__, lineage, special
+        return "object", self._keep(value), id(value), type(value).__name__, _lineage(type(value)), special
 
     def _describe_tensor(self, tensor: Any) -> tuple[Any, ...]:
         if tensor.grad_fn is not None:
@@ -102,6 +106,7 @@ class SharedTensors:
             return "known", number
         self._note(number := next(self._new_numbers), tensor, state := state_of(tensor))
         self._unsent.append(number)
+        self._latest.append(tensor)
         return "new", number, tuple(state)
 
     def news(self) -> tuple[dict[int, tuple[Any, ...]], list[int], int]:
@@ -114,6 +119,10 @@ class SharedTensors:
             elif (stamp := (state := state_of(tensor)).stamp) != self._stamps[number]:
                 changes[number], self._stamps[number] = tuple(state), stamp
         return changes, gone, self._draws
+
+
+def _lineage(kind: type) -> list[tuple[str, str]]:
+    return [(str(base.__module__), base.__name__) for base in kind.__mro__]
 
 
 def _is_torchs(kind: type) -> bool:

@@ -15,7 +15,7 @@ from ..faults import ErrorReport, is_full_disk
 from ..loader import forbidden
 from ..loader.loader import Loader, describe_error, reading_notes, stub_line
 from ..loader.slicer import Slicer
-from ..pytorch.library import is_module_class
+from ..pytorch.library import is_module_class, loaded_torch
 from ..pytorch.skorch_nets import is_net_class, is_skorchs_member
 
 Obstacle = Literal["broken", "missing", "misnamed", "wrong_kind", "no_method", "stub", "forbidden"]
@@ -103,6 +103,8 @@ class LoadedFile:
             return "wrong_kind", type(value).__name__
         stubs = {method: self._stub(getattr(value, method, None)) for method in ("__init__", "fit", *methods)}
         if not methods and is_module_class(value):
+            if value.forward is loaded_torch().nn.Module.forward:
+                return "no_method", "forward"
             stubs = {method: self._stub(getattr(value, method)) for method in ("__init__", "forward")}
         elif not methods:
             stubs = {name: self._stub(value.__init__ if inspect.isclass(value) else value)}

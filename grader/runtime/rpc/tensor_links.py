@@ -16,7 +16,7 @@ from ..pytorch.library import is_tensor, named_class, seed_torch
 from ..pytorch.tensors import TensorState, named_dtype, new_tensor, overwrite, state_of
 from .proxy import LINKS, Process, Proxy
 from .shared_tensors import MAX_DRAWS, CheckState, draw, gradients
-from .torch_proxy import torch_proxy
+from .torch_proxy import class_proxy, torch_proxy
 
 _MAX_TENSORS, _MAX_BYTES = 20_000, 1 << 30
 _checks = itertools.count()
@@ -143,6 +143,8 @@ class TensorLink:
                 return _Items(items)
             case "object", int(number), int(identity), str(name), list(lineage), list(special):
                 return self._proxies.setdefault(identity, torch_proxy(self._process, number, name, lineage, special))
+            case "own class", int(number), int(identity), str(name), list(lineage):
+                return self._proxies.setdefault(identity, class_proxy(self._process, number, name, lineage))
         raise ValueError("malformed value")
 
     def settle(self, reply: Any) -> Any:

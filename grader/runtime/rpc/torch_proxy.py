@@ -50,10 +50,21 @@ def _forwarding(name: str) -> Callable[..., Any]:
 
 
 def torch_proxy(process: Process, number: int, name: str, lineage: list[tuple[str, str]], special: list[str]) -> Proxy:
-    known = next(filter(None, (named_class(str(module), str(base)) for module, base in lineage[:20])), None)
+    known = _nearest_known(lineage)
     return _namesake(name[:100], known, tuple(one for one in SPECIAL_METHODS if one in special))(
         process, number, name[:100]
     )
+
+
+def class_proxy(process: Process, number: int, name: str, lineage: list[tuple[str, str]]) -> Proxy:
+    """For a student's own class, such as a net's `module`. `issubclass` reads `__bases__`."""
+    proxy = TorchProxy(process, number, "type")
+    vars(proxy).update(__name__=name[:100], __bases__=(_nearest_known(lineage) or object,))
+    return proxy
+
+
+def _nearest_known(lineage: list[tuple[str, str]]) -> type | None:
+    return next(filter(None, (named_class(str(module), str(base)) for module, base in lineage[:20])), None)
 
 
 @lru_cache(256)
