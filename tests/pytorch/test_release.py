@@ -65,7 +65,7 @@ def test_the_handout_says_what_is_checked_and_the_release_has_no_secret_draw(sma
 def test_the_self_check_names_a_slip(small):
     publish(small)
     (small.release_dir / "small.py").write_text(changed(REFERENCE, ".sum(1)", ".sum(1).squeeze()"))
-    command = [sys.executable, "-m", "pytest", "-q", "-pno:xdist", "-pno:hypothesispytest"]
+    command = [sys.executable, "-m", "pytest", "-pno:hypothesispytest"]
     said = subprocess.run(command, cwd=small.release_dir, capture_output=True, text=True).stdout
     assert "1 failed, 5 passed" in said
     assert "Name the axis: `squeeze(-1)`" in said
