@@ -8,7 +8,7 @@ import pytest
 from grader.verify.run import verify
 
 EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
-NAMES = ["knn", "target_encoding", "factorisation"]
+NAMES = ["knn", "target_encoding", "factorisation", "contest", "top_items"]
 
 
 # The tests of torch verify the last one.
