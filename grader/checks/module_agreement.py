@@ -119,7 +119,7 @@ class ModuleAgreement:
         return self._pairing != next(pairings(self._setup.slots, self._slots, (self._setup.effects, self._effects)))
 
     def _effects(self, weights: Arrays, changes: list[tuple[str, np.ndarray]]) -> np.ndarray:
-        recipe = Recipe(self._settings, weights)
+        recipe = self._mended(weights)
         return np.asarray(
             self._subject.ask(operations.effects, self._subject.handle, recipe, self._setup.args, changes)
         )
@@ -147,7 +147,10 @@ class ModuleAgreement:
 
     def _recipe(self, trial: Trial, pairing: Pairing | None) -> Recipe:
         partners = (pairing or {}).items()
-        return Recipe(self._settings, {one.slot.name: one.converted(trial.weights[name]) for name, one in partners})
+        return self._mended({one.slot.name: one.converted(trial.weights[name]) for name, one in partners})
+
+    def _mended(self, weights: Arrays) -> Recipe:
+        return Recipe(self._settings, weights, lists_layers=True, stops_dropout=self._subject.spec.is_steady)
 
     def _ask(
         self, operation: Callable[..., Any], trial: Trial, pairing: Pairing | None, *more: Any, seed: int = 0

@@ -53,6 +53,8 @@ def values_hint(setup: ModuleSetup, trial: Trial, got: Observation, unused: list
         return f"An activation seems to be missing: your forward never calls {_quoted(sorted(ours - theirs))}."
     if theirs - ours:
         return f"Your forward calls {_quoted(sorted(theirs - ours))}. See whether the handout asks for that."
+    if not setup.slots:
+        return "Follow the handout's formula step by step. Check each sign, each sum or mean, and its axis."
     return (
         "Paste the code below, and follow the handout's formula step by step. Check that each id goes to its own table,"
         " the axis of each sum, the order in `torch.cat`, and the place of each activation."

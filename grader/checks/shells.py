@@ -121,7 +121,9 @@ def _idleness(setup: ModuleSetup, subject: Subject, *, is_training: bool) -> str
     others = [one for one in (drawn_arguments(args, None, {}, rng) for _ in range(3)) if setup.shapes(one)]
 
     def ask(operation: Any, weights: dict[str, Any], *more: Any, seed: int = 0) -> Any:
-        return subject.ask(operation, subject.handle, Recipe(subject.settings({}), weights), *more, seed=seed)
+        return subject.ask(
+            operation, subject.handle, Recipe(subject.settings({}), weights, lists_layers=True), *more, seed=seed
+        )
 
     slots = checked_slots(ask(module_operations.slots, {}, args))
     initial = ask(module_operations.initial_weights, {}, args)

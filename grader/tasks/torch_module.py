@@ -225,6 +225,7 @@ class TorchModuleTask(Task):
         shapes = ModuleSetup(self.context.reference, spec, {}, []).shapes(example) or {}
         results = " and ".join(f"{f'`result{place}` of ' * bool(place)}shape {one}" for place, one in shapes.items())
         source = "the weights" if self._setups[0].differentiates == "weights" else "the arguments"
+        has_weights = bool(self._setups[0].slots)
         keeps_defaults = bool(spec.defaults) and not spec.defaults_are_free
         sentences = [
             f"`{self.name}` is a `torch.nn.Module`. We build `{self.name}({spelled(usual)})`.",
@@ -232,15 +233,16 @@ class TorchModuleTask(Task):
             f"We call it on tensors such as {' and '.join(kinds)}, for which it returns {results}.",
             "The values and the number of rows vary, down to a single row."
             * any(forward.is_one_row for forward in spec.forwards),
-            "`parameters()` lists every weight that `forward` uses.",
+            "`parameters()` lists every weight that `forward` uses." * has_weights,
             "In eval mode, the same call gives the same result." * spec.is_steady,
         ]
         compared = [
-            "We copy in random weights and running statistics, so your initialisation does not count here.",
+            "We copy in random weights and running statistics, so your initialisation plays no part in that comparison."
+            * has_weights,
             "Your layers may have any names and order, but each tensor of weights must have the size that the model"
-            " above gives it. Axes of length 1 do not count, and a matrix may be transposed.",
-            f"We compare the results, and the gradients of {source}, in eval mode and in training mode, where any"
-            " dropout and running statistics are checked too.",
+            " above gives it. Axes of length 1 do not count, and a matrix may be transposed." * has_weights,
+            f"We compare the results, and the gradients of {source}, in eval mode and in training mode.",
+            "That covers any dropout and running statistics." * has_weights,
             f"We also try {', '.join(f'`{spelled(one)}`' for one in spec.settings)}, with inputs to suit."
             * bool(spec.settings),
         ]

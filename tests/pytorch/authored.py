@@ -108,6 +108,16 @@ assert model.fc.weight.grad is None
 """,
         ("self.body(x))", "self.body(x).detach())"),
     ),
+    "in_place": (
+        """
+leaf = torch.ones(2, 3, requires_grad=True)
+model.body[1](leaf * 2).sum().backward()
+model.body[1].inplace = True
+model.body[1](leaf * 2).sum().backward()
+assert torch.equal(leaf.grad, torch.full((2, 3), 4.0))
+""",
+        ("nn.ReLU()", "nn.Tanh()"),
+    ),
     "optimiser": (
         """
 opt = make_optimiser(model.parameters())

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.helpers import failed, graded
+from tests.helpers import failed, graded, lost
 from tests.pytorch.answers import assignment, changed, feedback, module
 
 SIZES = "n_users, n_items, dim=3"
@@ -256,6 +256,13 @@ def test_a_wrong_module_is_told_the_cause(mark, name):
     assert f"Net.{check}" in failed(result) and not others, feedback(result)
     told = failed(result)[f"Net.{check}"]
     assert words in told.message + told.hint, feedback(result)
+
+
+@pytest.mark.parametrize("name", ["a plain list", "dropout in eval mode"])
+def test_values_are_judged_despite_a_layer_that_is_not_listed_or_dropout_that_stays_on(mark, name):
+    task, source, check, _ = WRONG[name]
+    assert lost(mark(task, source)).keys() == {f"Net.{check}"}
+    assert "Net.values" in lost(mark(task, changed(source, "torch.tanh", "")))
 
 
 @pytest.mark.parametrize("name", SHELLS)

@@ -98,7 +98,8 @@ def shape_fault(outputs: dict[str, Any], wanted: dict[str, Any], *, mends: bool 
     for place, shape in shapes_of(outputs).items():
         should = wanted[place]
         if shape is None:
-            return f"`result{place}` should be a tensor. It is {show(outputs[place])}.", "End forward with `return`."
+            hint = "End forward with `return`." if outputs[place] is None else "Leave out `.item()` and `.tolist()`."
+            return f"`result{place}` should be a tensor. It is {show(outputs[place])}.", hint
         is_slip = squeezed(shape) == squeezed(should)
         if shape == should or (is_slip and mends):
             continue
@@ -117,8 +118,10 @@ def _first_args(subject: Subject) -> tuple[Any, ...]:
     return next(forward.args for forward in subject.spec.forwards if not forward.is_one_row)
 
 
-def _ask(subject: Subject, args: tuple[Any, ...], operation: Callable[..., Any], *more: Any) -> Any:
-    recipe = Recipe(subject.settings({}), {})
+def _ask(
+    subject: Subject, args: tuple[Any, ...], operation: Callable[..., Any], *more: Any, lists_layers: bool = False
+) -> Any:
+    recipe = Recipe(subject.settings({}), {}, lists_layers)
     try:
         return subject.ask(operation, subject.handle, recipe, args, *more)
     except Crash as crash:
@@ -195,9 +198,9 @@ def eval_mode(subject: Subject) -> None:
     args = _first_args(subject)
     if None in shapes_of(_ask(subject, args, operations.outputs)).values():
         raise CannotJudge("it returns no tensor", blocked_by=f"{subject.name}.output_shape")
-    if _ask(subject, args, operations.stray_weights):
+    if _ask(subject, args, operations.stray_weights, lists_layers=True):
         raise CannotJudge("some of its weights are not its own", blocked_by=f"{subject.name}.registers_weights")
-    first, *others = _ask(subject, args, operations.samples, False, 12)
+    first, *others = _ask(subject, args, operations.samples, False, 12, lists_layers=True)
     if found := next(filter(None, (moved(other, first) for other in others)), None):
         line = "print(model(*args), model(*args))  # These two should be equal."
         raise Mistake(

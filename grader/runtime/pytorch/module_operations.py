@@ -4,7 +4,7 @@ Weights, arguments and results travel as arrays. Each operation builds a new mod
 """
 
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,6 +24,9 @@ class Recipe(NamedTuple):
 
     settings: dict[str, Any]
     weights: Arrays
+    # Two slips that rules of their own charge for are mended on request, so that the values can be judged.
+    lists_layers: bool = False
+    stops_dropout: bool = False
 
 
 class Slot(NamedTuple):
@@ -61,12 +64,27 @@ def _built(cls: Any, recipe: Recipe, args: tuple[Any, ...], is_training: bool = 
 
     torch.set_grad_enabled(True)  # A notebook may have switched that off for its last experiment.
     model = cls(**recipe.settings)
+    if recipe.lists_layers:
+        _list_layers(model)
     if any(map(torch.nn.parameter.is_lazy, _tensors_of(model).values())):
         model.eval()
         model(*as_tensors(args))
     _copy_in(model, recipe.weights)
     model.train(is_training)
     return model
+
+
+def _list_layers(model: Any) -> None:
+    """Register the layers and parameters that are kept in a plain list or dict."""
+    import torch
+
+    for name, value in list(vars(model).items()):
+        if isinstance(value, (list, tuple, dict)) and name not in ("_parameters", "_modules"):
+            for place, part in enumerate(value.values() if isinstance(value, dict) else value):
+                if isinstance(part, (torch.nn.Module, torch.nn.Parameter)):
+                    setattr(model, f"{name}[{place}]", part)
+    for child in model.children():
+        _list_layers(child)
 
 
 def _copy_in(model: Any, weights: Arrays) -> None:
@@ -165,7 +183,7 @@ def observe(cls: Any, recipe: Recipe, args: tuple[Any, ...], is_training: bool, 
             sources[f"args[{place}]"], given[place] = arg.requires_grad_(), arg.clone()
     functions: set[str] = set()
     generator = torch.get_rng_state()
-    with _watching(functions):
+    with _watching(functions, stops_dropout=recipe.stops_dropout and not is_training):
         parts = dict(_parts(model(*given)))
     if not generator.equal(torch.get_rng_state()):
         functions.add("chance")
@@ -181,7 +199,7 @@ def observe(cls: Any, recipe: Recipe, args: tuple[Any, ...], is_training: bool, 
     return Observation(parts, gradients, buffers, sorted(functions))
 
 
-def _watching(functions: set[str]) -> Any:
+def _watching(functions: set[str], *, stops_dropout: bool) -> Any:
     """Right answers may draw their dropout masks in any order. So here dropout scales by 1 + p, and drops nothing."""
     import torch
 
@@ -189,6 +207,8 @@ def _watching(functions: set[str]) -> Any:
         name, kwargs = getattr(function, "__name__", "").rstrip("_"), kwargs or {}
         if name in _DROPOUTS:
             given = dict(zip(("input", "p", "training"), args, strict=False)) | kwargs
+            if stops_dropout:
+                return given["input"]
             if given.get("training", given.get("train")) and given["p"]:
                 functions.add("dropout")
                 return (
@@ -213,7 +233,8 @@ def effects(cls: Any, recipe: Recipe, args: tuple[Any, ...], changes: list[tuple
     def result(changed: Arrays) -> np.ndarray:
         _copy_in(model, changed)
         seed_torch(0)
-        found = _flat(model(*as_tensors(args)))
+        with _watching(set(), stops_dropout=True) if recipe.stops_dropout else nullcontext():
+            found = _flat(model(*as_tensors(args)))
         _copy_in(model, {name: recipe.weights[name] for name in changed})
         return found
 

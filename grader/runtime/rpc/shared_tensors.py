@@ -52,14 +52,18 @@ class SharedTensors:
         self._tensors[number], self._numbers[id(tensor)] = weakref.ref(tensor), number
         self._stamps[number] = state.stamp
 
-    def receive(self, sent: tuple[int, TensorState | None]) -> Any:
+    def receive(self, sent: tuple[int, TensorState | None, bool]) -> Any:
         """A tensor in a request. Without a state, it is a result or another object that was kept here."""
-        number, state = sent
+        import torch
+
+        number, state, is_leaf = sent
         if state is None:
             return self._kept(number)
         if (tensor := self._tensor(number)) is None:
             self._note(number, tensor := new_tensor(state), state)
-        return tensor
+        # Torch lets code change a computed tensor in place, but not a leaf.
+        with torch.enable_grad():
+            return tensor if is_leaf else tensor.clone()
 
     @contextmanager
     def as_in(self, check: CheckState) -> Iterator[None]:
@@ -153,6 +157,8 @@ def gradients(result: Any, leaves: list[Any], outer: Any) -> tuple[Any, ...]:
     """This process's part of a backward pass that a check has started."""
     import torch
 
+    # A tensor that the check has computed arrives as a fresh copy of its leaf.
+    leaves = [leaf if leaf.is_leaf else graph_leaves(leaf)[0] for leaf in leaves]
     options = {"retain_graph": True, "create_graph": torch.is_grad_enabled(), "allow_unused": True}
     found = iter(torch.autograd.grad(result, [leaf for leaf in leaves if leaf.requires_grad], outer, **options))
     return tuple(next(found) if leaf.requires_grad else None for leaf in leaves)

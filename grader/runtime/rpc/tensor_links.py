@@ -101,27 +101,27 @@ class TensorLink:
         generator = torch.get_rng_state().numpy() if self._shares_generator else None
         return CheckState(changes, torch.is_grad_enabled(), generator)
 
-    def send(self, value: Any) -> tuple[int, TensorState | None] | None:
+    def send(self, value: Any) -> tuple[int, TensorState | None, bool] | None:
         """What stands for a value in a request, if it is a tensor to link or an object that stayed there."""
         import torch
 
         if issubclass(type(value), torch.nn.Module):
             self._buffers.update(map(id, value.buffers(recurse=False)))
         if issubclass(type(value), Proxy) and value._process is self._process:
-            return value._number, None
+            return value._number, None, False
         if not is_tensor(value):
             return None
         if (original := getattr(value.grad_fn, "original", None)) and original._process is self._process:
-            return original._number, None
+            return original._number, None, False
         if id(value) in self._numbers:
-            return self._numbers[id(value)], state_of(value)
+            return self._numbers[id(value)], state_of(value), value.is_leaf
         is_weight = value.requires_grad or isinstance(value, torch.nn.Parameter) or id(value) in self._buffers
         if not (is_weight or self._links.links_inputs):
             return None
         self._note(number := next(self._own_numbers), value, state := state_of(value))
         if value.is_leaf:
             self._links.lent.setdefault(id(value), (value, state))
-        return number, state
+        return number, state, value.is_leaf
 
     def rebuild(self, description: Any) -> Any:
         """The value that `SharedTensors.describe` has described."""
