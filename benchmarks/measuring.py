@@ -5,6 +5,7 @@ import os
 import platform
 import resource
 import shutil
+import statistics
 import subprocess
 import sys
 import threading
@@ -138,6 +139,16 @@ def grade_afresh(assignment: Assignment, path: Path, cores: int = 1) -> tuple[Co
     if not results or len(results) < len(found):
         sys.exit(f"No mark for: {', '.join(found.keys() - results.keys()) or 'anybody'}")
     return cost, results
+
+
+def median_seconds(run) -> float:
+    """Of three runs. One before them, which pays for imports and for the reference's answers, is left out."""
+    times = []
+    for _ in range(4):
+        start = time.perf_counter()
+        run()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times[1:])
 
 
 def show(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:

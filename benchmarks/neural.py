@@ -6,13 +6,11 @@ It needs torch and skorch. It also gives the time for one submission beside the 
 """
 
 import shutil
-import statistics
 import sys
 import tempfile
-import time
 from pathlib import Path
 
-from benchmarks.measuring import SHARED, Command, begin, measure, show
+from benchmarks.measuring import SHARED, Command, begin, measure, median_seconds, show
 from grader.course.folder import Assignment
 from grader.gradebook.store import Gradebook
 from grader.grading import worker
@@ -29,7 +27,6 @@ STUDENTS = {
     "unseeded": ("torch.manual_seed(self.random_state)", "pass"),
     "undertrained": ("lr=0.01", "lr=0.001"),
 }
-_REPEATS = 3
 
 
 def grader(assignment: Assignment, *words: object) -> Command:
@@ -51,16 +48,6 @@ def grade_class(assignment: Assignment, inbox: Path, jobs: int) -> tuple[float, 
         for name, result in results.items()
     }
     return cost.seconds, told, [results[name].score for name in STUDENTS]
-
-
-def median_seconds(run) -> float:
-    """The first run, which pays for imports and for the reference's answers, is left out."""
-    times = []
-    for _ in range(1 + _REPEATS):
-        start = time.perf_counter()
-        run()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times[1:])
 
 
 def main() -> int:

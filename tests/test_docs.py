@@ -66,7 +66,7 @@ def test_the_readmes_demo_and_the_tas_guide(tmp_path, grader_cli):
 
 def test_the_guide_to_writing_assignments(course, pool):
     files = {path.name: path for path in new_assignment(course, "hw")}
-    files["test_hidden.py"].write_text(blocks("docs/assignments.md", "python")[0])
+    files["test_hidden.py"].write_text(blocks("docs/assignments.md", "python")[-1])
     assert blocks("docs/assignments.md", "toml")[1] in files["variants.toml"].read_text()
     assignment = Course(course.root).assignment("hw")
     result = graded(assignment, pool, reference_with(assignment))

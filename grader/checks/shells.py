@@ -1,6 +1,6 @@
 """Recognise a shell: code that keeps the conventions and does nothing, and so would pass every check of them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from types import GeneratorType
@@ -45,12 +45,13 @@ def estimator_does_something(agreement: Agreement, may_be_constant: bool, subjec
         given = [case.query, case.X]
         return any(_varies(one, given) and not _is_slice(one, given) for one in outputs(fit))
 
-    # A real model may be constant on every small or badly scaled example, and a real selector may pick the first
-    # columns. So it gets three more chances.
-    chances = [*cases, cases[0].on_seen_rows(), _standardised(max(cases, key=lambda case: len(case.y)))]
-    X, query = (getattr(table, "iloc", table)[:, ::-1] for table in (cases[0].X, cases[0].query))
-    chances.append(replace(cases[0], X=X, query=query))
-    if any(varies(case, cached_fit(subject, case)) for case in chances):
+    def further_chances() -> Iterator[Case]:
+        """A real model may be constant on every small or badly scaled example, or may select the first columns."""
+        yield from (cases[0].on_seen_rows(), _standardised(max(cases, key=lambda case: len(case.y))))
+        X, query = (getattr(table, "iloc", table)[:, ::-1] for table in (cases[0].X, cases[0].query))
+        yield replace(cases[0], X=X, query=query)
+
+    if any(varies(case, cached_fit(subject, case)) for case in cases):
         return
     if not (ran := [case for case in cases if outputs(cached_fit(subject, case))]):
         return
@@ -61,6 +62,8 @@ def estimator_does_something(agreement: Agreement, may_be_constant: bool, subjec
         )
         if _differ(ours) or not _differ(theirs):
             return
+    if any(varies(case, cached_fit(subject, case)) for case in further_chances()):
+        return
     came = show(outputs(cached_fit(subject, ran[0]))[0])
     raise Mistake(
         f"On every example, {names[0]} gave one value for all rows, no values, or its input. Once it was {came}.",

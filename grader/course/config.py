@@ -52,7 +52,12 @@ class Limits(ConfigTable, frozen=True):
 
     @property
     def total_seconds(self) -> float:
-        """What one definition may spend over all its calls."""
+        """What one definition may spend on examples. That lets each fit of a right model take all of `seconds`."""
+        return 12 * self.seconds
+
+    @property
+    def run_seconds(self) -> float:
+        """What one whole run of a notebook may take."""
         return 6 * self.seconds
 
 

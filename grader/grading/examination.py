@@ -39,8 +39,8 @@ class Examination:
             subject.handed_in = work.files.get(subject.spec.file)
         self._checks = {check.id: check for check in suite.checks}
         self._results: dict[str, CheckResult] = {}
-        # By subject: the check during which it passed a limit. Nothing more of that subject is run.
-        self._over_limit: dict[str, CheckResult] = {}
+        # By subject, and by whether they see sealed rows: the check whose breach of a limit ends all such checks.
+        self._over_limit: dict[tuple[str, bool], CheckResult] = {}
         # The check that first reported a crash, by subject, category and origin.
         self._reported: dict[tuple[str, str, object], Check] = {}
         self._failed: dict[str, list[Check]] = {name: [] for name in suite.specs}
@@ -61,7 +61,10 @@ class Examination:
         # Sealed rows come last, so that no text that the student is shown can come from a process that has seen them.
         for check in sorted((c for c in suite.checks if c.id not in unloaded), key=lambda c: c.sees_sealed_rows):
             if processes:
-                processes.charge(check.subject)
+                processes.charge(check.subject, is_sealed=check.sees_sealed_rows)
+            for other in self._subjects.values():  # Their models would count against this one's memory.
+                if other.name != check.subject or check.sees_sealed_rows:
+                    other.kept = {}
             self._results[check.id] = result = self._results.get(check.id) or self._blocked(check) or self._judge(check)
             if result.outcome == "failed":
                 self._failed[check.subject].append(check)
@@ -100,7 +103,7 @@ class Examination:
         return None
 
     def _blocked(self, check: Check) -> CheckResult | None:
-        if cause := self._over_limit.get(check.subject):
+        if cause := self._over_limit.get((check.subject, check.sees_sealed_rows)):
             return verdict(check, "blocked", f"{cause.message} See “{cause.title}”.", blocked_by=cause.id)
         return self._unmet_need(check)
 
@@ -119,7 +122,9 @@ class Examination:
         result = self._describe(check, fault)
         self._faults.append(fault)
         if isinstance(fault, Stopped) and fault.over_limit and result.outcome != "grader_error":
-            self._over_limit[check.subject] = result
+            self._over_limit[check.subject, check.sees_sealed_rows] = result
+            if not fault.ran_out_of_total or self._suite.specs[check.subject].is_result:
+                self._over_limit[check.subject, True] = result
         return result
 
     def _run_deferring(self, check: Check, subject: Subject) -> None:

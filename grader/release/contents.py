@@ -102,7 +102,10 @@ def _code_files(assignment: Assignment, specs: list[Spec], columns: Columns | No
     runtime = Path(grader.runtime.__file__).parent
     libraries = [*ALWAYS_IMPORTABLE, *with_dependencies(assignment.libraries)]
     environment = student_environment(assignment)
-    manifest = Manifest(assignment.name, assignment.config.forbidden, libraries, specs, environment, columns)
+    config = assignment.config
+    manifest = Manifest(
+        assignment.name, config.forbidden, libraries, specs, environment, columns, config.limits.seconds
+    )
     unpinned = [*_UNPINNED, *(["ipython"] if assignment.notebook else [])]
     texts = {
         **({} if assignment.notebook else {assignment.work_file: starter_source(assignment)}),

@@ -22,6 +22,8 @@ class Manifest(NamedTuple):
     # The versions of Python and of the libraries that the work is graded under.
     environment: dict[str, str]
     columns: Columns | None
+    # The limit for one fit and the prediction after it.
+    seconds: float
 
 
 def to_json(value: Any) -> Any:

@@ -1,13 +1,17 @@
 """A release's pytest plugin: the `student` fixture, and the contract rules as tests. It needs no grader."""
 
 import os
+import time
+import warnings
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pytest
 
+from .contract.fitting import fit_and_ask
 from .contract.loading import imports, loads
 from .contract.modules import module_rules
 from .contract.recommendations import LIST_RULES
@@ -16,6 +20,7 @@ from .environment import differences
 from .faults import CannotJudge, Mistake
 from .notebook.leaks import does_not_leak, in_row_order
 from .notebook.results import has_value, is_flat, one_for_each_row
+from .notebook.tables import FOLD, TRAIN, Tables
 from .public import RELEASE, load_work, manifest, work_file
 from .rpc.local import LocalProcessSet
 from .subject import Spec, Subject
@@ -62,7 +67,28 @@ def _rules(spec: Spec) -> list[Callable[[Subject], None]]:
     if spec.forwards:
         return [loads, *module_rules(spec)]
     lists = LIST_RULES if spec.estimator_type == "recommender" else ()
-    return [has_value] if spec.is_result else [loads, *(RULES[name] for name in spec.rules), *lists]
+    timed = [is_fast_enough] * bool(spec.fit_limit and not spec.sparse)
+    return [has_value] if spec.is_result else [loads, *(RULES[name] for name in spec.rules), *lists, *timed]
+
+
+def is_fast_enough(subject: Subject) -> None:
+    """It only warns, because the grader's machine may be faster or slower than this one."""
+    columns, limit, example = manifest().columns, manifest().seconds, subject.spec.cases[0]
+    if not (columns and (RELEASE / TRAIN).exists()):
+        return
+    train = Tables.read(RELEASE, columns).train
+    X = train.drop(columns=[columns.target, *[FOLD] * columns.has_folds])
+    started = time.perf_counter()
+    fit_and_ask(
+        subject,
+        replace(example, X=X if hasattr(example.X, "iloc") else X.to_numpy(), y=train[columns.target].to_numpy()),
+    )
+    if (seconds := time.perf_counter() - started) > limit / 2:
+        warnings.warn(
+            f"One fit of {subject.name} on {TRAIN} took {seconds:.1f} seconds here. The grader allows {limit:g} on one"
+            " core, for the fit and all the sealed rows' predictions. A model that runs out gets no sealed score.",
+            stacklevel=1,
+        )
 
 
 def predictions_do_not_leak(subject: Subject) -> None:

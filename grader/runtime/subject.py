@@ -97,7 +97,10 @@ class Spec:
     fitted: dict[str, int | None] = field(default_factory=dict)
     # What to know about the data when sizing a table for it.
     size_hint: str = ""
+    # The experiments are about the first of them.
     cases: tuple[Case, ...] = ()
+    # For a model that may be costly: how many fits on examples a right one gets. With 0, any number.
+    fit_limit: int = 0
 
     @property
     def row_methods(self) -> list[str]:
@@ -136,11 +139,15 @@ class Subject:
         spec: Spec,
         processes: ProcessSet,
         process: Callable[[], Process] | None = None,
-        mends: Mends | None = None,
+        parent: "Subject | None" = None,
     ) -> None:
         self.spec, self.name, self.processes = spec, spec.name, processes
         self.handle = Handle(spec.name)
-        self.mends = mends or Mends()
+        self._root: Subject = parent._root if parent else self
+        self.mends: Mends = parent.mends if parent else Mends()
+        self._fits = 0
+        # The models that are kept in its process, under keys of `contract/fitting.py`.
+        self.kept: dict[object, Any] = {}
         # Results that several checks share, each under a key of the module that stores it.
         self.cache: dict[object, Any] = {}
         # For a file: its content, if it was handed in.
@@ -200,6 +207,18 @@ class Subject:
         asked = [name for name, method in self.spec.methods.items() if method.takes not in ("training", "nothing")]
         return [name for name in asked if name not in self.mends.broken]
 
+    @property
+    def process(self) -> Process:
+        return self._process()
+
+    def count_fit(self) -> None:
+        self._root._fits += 1
+
+    @property
+    def fits(self) -> int:
+        """How often the built-in checks have fitted it so far, in all processes."""
+        return self._root._fits
+
     def ask(self, operation: Callable[[*_Args], _T], *args: *_Args, seed: int = 0) -> _T:
         return self._process().ask(operation, *args, seed=seed)
 
@@ -207,7 +226,7 @@ class Subject:
     def fresh(self, *, swapped_data: bool = False, load_seed: int = 0) -> Iterator["Subject"]:
         """The same subject in a new process and scratch folder, where nothing has happened yet."""
         with self.processes.fresh(swapped_data=swapped_data, load_seed=load_seed) as process:
-            yield Subject(self.spec, self.processes, lambda: process, self.mends)
+            yield Subject(self.spec, self.processes, lambda: process, self)
 
     @property
     def control(self) -> "Subject":
@@ -216,4 +235,4 @@ class Subject:
         If the two processes agree, none of those things affects the result. If they disagree, use `fresh` to find
         out which one does.
         """
-        return Subject(self.spec, self.processes, partial(self.processes.shared, "control"), self.mends)
+        return Subject(self.spec, self.processes, partial(self.processes.shared, "control"), self)

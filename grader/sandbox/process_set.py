@@ -39,8 +39,10 @@ class SandboxProcessSet:
     ) -> None:
         self._parent, self._work, self._limits, self._data = parent, work, limits, data
         self._opening = (work.entry, list(subjects), list(forbidden), list(results))
-        self._budgets: dict[str, TimeBudget] = defaultdict(lambda: TimeBudget(limits.seconds, limits.total_seconds))
-        self._budget = self._budgets[subjects[0] if subjects else ""]
+        self._budgets: dict[tuple[str, bool], TimeBudget] = defaultdict(
+            lambda: TimeBudget(limits.seconds, limits.total_seconds)
+        )
+        self._budget = self._budgets[subjects[0] if subjects else "", False]
         self._copies = data.copies(work.files) if data else {}
         released = data.released if data else None
         self.runs = NotebookRuns(
@@ -51,7 +53,7 @@ class SandboxProcessSet:
             released,
             forbidden,
             limits.seconds,
-            limits.total_seconds,
+            limits.run_seconds,
         )
         self._running: list[SupervisedProcess] = []
         self._started: list[SupervisedProcess] = []
@@ -76,9 +78,9 @@ class SandboxProcessSet:
     def met_full_disk(self) -> bool:
         return any(process.met_full_disk for process in self._started)
 
-    def charge(self, subject: str) -> None:
-        """From now on, time counts against this subject."""
-        self._budget = self._budgets[subject]
+    def charge(self, subject: str, *, is_sealed: bool = False) -> None:
+        """From now on, time counts against this subject. The examples cannot use up the time of its sealed run."""
+        self._budget = self._budgets[subject, is_sealed]
         for process in self._running:
             process.budget = self._budget
         if self._deadline:

@@ -5,10 +5,10 @@ This is also the task for an estimator that declares no kind, as scikit-learn's 
 
 import inspect
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from copy import deepcopy
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 from sklearn.utils import get_tags
@@ -24,6 +24,8 @@ from grader.course.folder import Split
 from grader.datasets.kinds.awkward import AWKWARD
 from grader.datasets.kinds.kind import Examples
 from grader.datasets.metric import Outputs
+from grader.runtime.contract.first_pass import count_distinct_fits, essential_fits
+from grader.runtime.contract.fitting import FITS_IF_RIGHT
 from grader.runtime.contract.rules import RULES
 from grader.runtime.subject import Method, Spec, Subject
 from grader.tasks import hyperparameters
@@ -43,6 +45,8 @@ class EstimatorTask(Task):
     standard_methods: tuple[str, ...] = ("predict", "transform", "score_samples")
     # Those of them that are called in a way of this kind's own.
     own_methods: tuple[tuple[str, Method], ...] = ()
+    # How many fits the checks that only this kind has take.
+    own_fits = 0
     # Whether its data must have class labels. None if any data will do.
     needs_classes: bool | None = None
     # The awkward examples that do not suit this kind.
@@ -122,6 +126,7 @@ class EstimatorTask(Task):
             defaults_are_free=not self.config.match,
             fitted=fitted_attributes(self),
             size_hint=kind.size_hint,
+            fit_limit=0 if self.config.match else FITS_IF_RIGHT - self.config.sealed - self.own_fits,
         )
         spec, first = complete_interface(self, spec, self.model(), self.standard_methods, examples.usual)
         avoided = {*self.config.avoid, *self.unsuitable, *([] if spec.supervised else ["other labels"])}
@@ -147,7 +152,7 @@ class EstimatorTask(Task):
         )
         needs: tuple[str, ...] = ()
         for label, (title, hint) in kind.query_parts.items() if spec.row_methods else ():
-            run = partial(agreement.methods, main, rows=partial(kind.query_rows, label), hint=hint)
+            run = partial(agreement.methods, main, rows=lru_cache(128)(partial(kind.query_rows, label)), hint=hint)
             # A later part builds on the first, so its hint would mislead while the first is wrong.
             yield (check := self.check(label, "correctness", run, title, share=2, needs=needs))
             needs = needs or (check.id,)
@@ -170,11 +175,8 @@ class EstimatorTask(Task):
             yield self.check("fitted_values", "correctness", agreement.fitted_values)
 
     def leak_checks(self) -> Iterator[Check]:
-        candidates = self.candidates(self.context)
-        experiments = leakage.leak_experiments(self.spec, self.examples.usable(candidates.for_leaks, 8))
-        yield self.check("forgets_other_fits", "leakage", partial(leakage.forgets_other_fits, experiments), share=2)
-        (example,) = self.examples.usable(candidates.for_data_file, 1)
-        yield self.check("ignores_data_file", "leakage", partial(leakage.ignores_data_file, example))
+        yield self.check("forgets_other_fits", "leakage", leakage.forgets_other_fits, share=2)
+        yield self.check("ignores_data_file", "leakage", leakage.ignores_data_file)
 
     def closing_checks(self) -> list[Check]:
         if not self.config.builtin:
@@ -239,6 +241,13 @@ class EstimatorTask(Task):
             found.append(f"No check tries another value of `{name}` for {self.name}. Give one under `settings`.")
         return found
 
+    def _keeps_fit_limit(self, halves: Iterable[ExampleSet]) -> bool:
+        """Many settings or awkward examples, hidden checks and some kinds' own experiments take more fits."""
+        specs = [half.spec for half in halves]
+        fit_in = all(count_distinct_fits(spec.cases) + essential_fits(spec) <= spec.fit_limit for spec in specs)
+        is_hidden = bool(re.search(rf"\b{self.name}\b", self.context.reference.hidden_source))
+        return fit_in and not is_hidden and not any("own_target" in check.id for check in self.checks())
+
     def handout(self) -> str:
         if not self.config.builtin:
             return ""
@@ -264,6 +273,8 @@ class EstimatorTask(Task):
             "It is fitted without `y`." * (not spec.supervised),
             f"`X` is a {'SciPy `csr_matrix`' if spec.sparse else 'DataFrame' if data.frame else 'NumPy array'}.",
             f"`fit` gets {data.min_rows:,} to {count:,} rows.",
+            f"A right model is fitted at most {FITS_IF_RIGHT} times, and a faulty one more often."
+            * self._keeps_fit_limit(both),
             "Ratings may be on any scale, and ids may have gaps." * bool(self.context.data_kind.id_columns),
             *(AWKWARD[name].promise for name in AWKWARD if name in awkward),
             {

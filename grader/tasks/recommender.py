@@ -36,7 +36,7 @@ class RecommenderTask(EstimatorTask):
     Config = RecommenderConfig
     config: RecommenderConfig
     estimator_type = "recommender"
-    standard_methods = (RECOMMEND,)
+    standard_methods, own_fits = (RECOMMEND,), 1
     own_methods = ((RECOMMEND, Method("users", "anything")),)
 
     def recognises_reference(self) -> bool:

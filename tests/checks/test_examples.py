@@ -68,7 +68,6 @@ def test_every_secret_reaches_the_edges_of_ratings(course, seed):
         "a repeated pair": lambda c: len(np.unique(c.X, axis=0)) < len(c.X),
     }
     assert [name for name, reached in edges.items() if not any(map(reached, cases))] == []
-    assert len({len(case.y) for case in examples.for_leaks}) == len(examples.for_leaks)
 
 
 @quick

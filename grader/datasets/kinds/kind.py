@@ -17,8 +17,6 @@ from grader.runtime.cases import Case
 
 # More than the blocks in which students are likely to process rows.
 MANY_ROWS = 5000
-# The leak experiments need eight examples. The others are spares, for when the reference fails on one.
-LEAK_EXAMPLES = 12
 
 
 class Edge(NamedTuple):
@@ -31,6 +29,8 @@ class Edge(NamedTuple):
     for_any_design: bool = False
     # The same example without the oddity, if the reference must give the same results for both.
     plain: Case | None = None
+    # Whether all that is odd about it is its query, which would suit any other example too.
+    is_query: bool = False
 
 
 @dataclass(frozen=True)
@@ -40,10 +40,8 @@ class Examples:
     # The last ones are spares, which are larger.
     usual: list[Case]
     edges: list[Edge]
-    # Each has its own size, so that a cache keyed by shape meets it for the first time.
+    # The first that the reference copes with is for the experiments. It shares its ids with the released training file.
     for_leaks: list[Case]
-    # They share their ids, or their columns, with the released training file.
-    for_data_file: list[Case]
 
 
 class DataKind(ABC):

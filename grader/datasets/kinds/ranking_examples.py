@@ -35,7 +35,7 @@ def ranking_examples(data: Data, train: Rows, k: int, seed: int, handout: str) -
     usual = [suited(case, count) for case, count in zip(candidates, cycle([k, k // 2 + 1, k + 2, 1]), strict=False)]
     edges = [Edge("", suited(edge.case), True) for edge in drawn.edges if edge.for_any_design]
     edges += [with_any_index(usual[0], rng)._replace(plain=None)] if data.frame else []
-    return Examples(usual, edges, list(map(suited, drawn.for_leaks)), list(map(suited, drawn.for_data_file)))
+    return Examples(usual, edges, list(map(suited, drawn.for_leaks)))
 
 
 def _leaving_items(X: np.ndarray, k: int) -> np.ndarray:

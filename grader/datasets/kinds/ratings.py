@@ -16,7 +16,7 @@ from grader.datasets import column_values
 from grader.datasets.dataset import ID_COLUMNS, ID_LIMIT, Dataset, Rows
 from grader.datasets.hypothesis_setup import draw, generators
 from grader.datasets.kinds.awkward import with_any_index
-from grader.datasets.kinds.kind import LEAK_EXAMPLES, MANY_ROWS, DataKind, Edge, Examples
+from grader.datasets.kinds.kind import MANY_ROWS, DataKind, Edge, Examples
 from grader.datasets.source import Source
 from grader.errors import UsageError
 from grader.runtime.cases import Case
@@ -115,10 +115,9 @@ class Ratings(DataKind):
             rated(low + 70, low + 200, scales=["stars"], ids=["dense"], repeats=False),
             ordinary(low + MANY_ROWS, low + MANY_ROWS + 300, scales=["stars"], ids=["gaps"]),
         ]
-        sizes = range(low + 31, low + 31 + LEAK_EXAMPLES)
-        for_leaks = [ordinary(size, size, scales=["float stars"], ids=["gaps"]).map(_polarised) for size in sizes]
-        groups = draw(st.tuples(*(st.tuples(*group) for group in (usual, edges, for_leaks))), seed)
-        usual_cases, (*edge_cases, large), (*leak_cases, last) = groups
+        for_leaks = ordinary(low + 42, low + 42, scales=["float stars"], ids=["gaps"]).map(_polarised)
+        groups = draw(st.tuples(st.tuples(*usual), st.tuples(*edges), for_leaks), seed)
+        usual_cases, (*edge_cases, large), leak_case = groups
         large = replace(large, query=np.concatenate([large.query, large.X])[: len(train)][::-1])
 
         def finished(case: Case) -> Case:
@@ -127,8 +126,7 @@ class Ratings(DataKind):
         found = [*(Edge("", finished(case)) for case in edge_cases), Edge("", finished(large), for_any_design=True)]
         if self.data.frame:
             found.append(with_any_index(finished(usual_cases[-1]), np.random.default_rng(seed)))
-        for_data_file = [finished(_with_released_ids(last, train))]
-        return Examples(list(map(finished, usual_cases)), found, list(map(finished, leak_cases)), for_data_file)
+        return Examples(list(map(finished, usual_cases)), found, [finished(_with_released_ids(leak_case, train))])
 
 
 def _as_frames(case: Case) -> Case:

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from grader.datasets.hypothesis_setup import generators
 from grader.datasets.kinds.awkward import awkward, with_any_index
-from grader.datasets.kinds.kind import LEAK_EXAMPLES, MANY_ROWS, Edge, Examples
+from grader.datasets.kinds.kind import MANY_ROWS, Edge, Examples
 from grader.runtime.cases import Case, is_whole, map_columns, take
 
 _USUAL_ROWS = 30
@@ -44,9 +44,7 @@ class TableSampler:
         low = min(max(self._min_rows, _USUAL_ROWS, _ROWS_PER_CLASS * len(self._members)), count)
         sizes = [*(low + self._rng.integers(30, size=4)), 2 * low, 4 * low, 8 * low, 20 * low]
         usual = [self.sample(min(size, count)) for size in sizes]
-        top = min(low + 31 + LEAK_EXAMPLES, count)
-        for_leaks = [self.sample(max(top - step, low)) for step in range(LEAK_EXAMPLES)]
-        return Examples(usual, list(self._edges(low)), for_leaks + usual[4:], [self.sample(top), *usual[4:]])
+        return Examples(usual, list(self._edges(low)), [self.sample(min(low + 43, count)), *usual[4:]])
 
     def _edges(self, low: int) -> Iterator[Edge]:
         count, is_frame = len(self._y), hasattr(self._X, "iloc")
@@ -70,7 +68,7 @@ class TableSampler:
             case = ordinary()
             yield awkward("huge values", replace(case, query=_HUGE * np.r_[case.query[:3], -case.query[:3]]))
         yield from (Edge("", self.sample(min(low + more, count), asked=60)) for more in (60, 120, 200))
-        yield Edge("", self.sample(min(low + 30, count), asked=MANY_ROWS), for_any_design=True)
+        yield Edge("", self.sample(min(low + 30, count), asked=MANY_ROWS), for_any_design=True, is_query=True)
         yield Edge("", self.sample(min(max(_LARGE_ROWS, low), count)), for_any_design=True)
 
     def _fewest_rows(self) -> int:
@@ -110,7 +108,7 @@ class TableSampler:
             query = case.query.copy()
             for row, name in enumerate(texts):
                 query.loc[[row % len(query), len(query) - 1], name] = "unseen_value"
-            yield awkward("new values", replace(case, query=query), for_any_design=True)
+            yield awkward("new values", replace(case, query=query), for_any_design=True)._replace(is_query=True)
 
     def _with_far_rows(self, case: Case) -> Iterator[Edge]:
         def far(column: np.ndarray) -> np.ndarray:

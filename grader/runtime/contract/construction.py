@@ -1,10 +1,8 @@
 """Rules 1 and 7: how an estimator is declared and built."""
 
 import difflib
-import re
-from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -15,7 +13,10 @@ from ..rpc import operations
 from ..rpc.proxy import described
 from ..snippets import snippet
 from ..subject import Subject
-from .fitting import Outputs, after_earlier_fit, alone, confirmed_difference, moved, results, results_of, usable
+from .first_pass import FirstPass, first_pass
+from .fitting import Outputs, cached_fit, moved, result_of, usable, watched_cases
+from .histories import Step, trial
+from .other_data import other_data
 from .wording import describe_result, example_code
 
 _STORAGE_FAULTS: dict[operations.StorageFault, tuple[str, str]] = {
@@ -129,11 +130,9 @@ def stores_settings(subject: Subject) -> None:
                 [text.format(name=n, given=g, stored=s) for text in _STORAGE_FAULTS[f]] for f, n, g, s in faults[:6]
             ]
             raise Mistake(*(" ".join(parts) for parts in zip(*texts, strict=True)), code=code)
-    case = usable(subject, spec.cases[0])
-    # One value for each hyperparameter is enough to see that set_params reaches it.
-    by_names = {tuple(settings): settings for settings in reversed(spec.settings)}
-    for settings in list(by_names.values()) or _other_settings(subject, case):
-        _require_set_params(subject, replace(case, settings=settings))
+    screening = first_pass(subject)
+    for settings in screening.settings if screening.history_matters else ():
+        _require_set_params(subject, screening, settings)
     for settings in spec.effective_settings:
         _require_effect(subject, settings)
 
@@ -169,56 +168,22 @@ def _name_the_attribute(subject: Subject) -> str:
     return f'That name looks fitted to scikit-learn, so write `check_is_fitted(self, "{attribute}")`.'
 
 
-def _other_settings(subject: Subject, case: Case) -> list[dict[str, Any]]:
-    """For a model of the student's own design: a nearby value for each numeric setting that allows one."""
-    nearby: dict[type, Callable[[Any], Any]] = {bool: lambda v: not v, int: lambda v: v + 1, float: lambda v: v / 2}
-    defaults = subject.ask(operations.plain_settings, subject.handle, subject.settings({}))
-    # `warm_start` asks a model to carry on from its last fit, and `copy` whether it may change its input.
-    # skorch's `compile` needs a compiler.
-    free = {name: value for name, value in defaults.items() if not re.fullmatch("warm_start|copy.*|compile", name)}
-    changed = {name: nearby[type(value)](value) for name, value in free.items() if type(value) in nearby}
-
-    def is_accepted(settings: dict[str, Any]) -> bool:
-        try:
-            results(subject, replace(case, settings=settings))
-        except Crash:
-            return False
-        return True
-
-    if not changed or is_accepted(changed):
-        return [changed] if changed else []
-    return list(filter(is_accepted, [{name: value} for name, value in changed.items()][:8]))
-
-
-def _require_set_params(subject: Subject, case: Case) -> None:
-    usual = replace(case, settings={})
-
-    def set_later(student: Subject, fit_first: bool = False) -> Outputs:
-        model = student()
-        if fit_first:
-            results_of(student, model, usual)
-        return results_of(student, model.set_params(**case.settings), case)
-
-    built = partial(results, case=case)
+def _require_set_params(subject: Subject, screening: FirstPass, settings: dict[str, Any]) -> None:
+    usual, fixed = screening.case, screening.tuned
+    case = replace(usual, settings=settings)
     try:
-        found = confirmed_difference(subject, set_later, built)
-        if not found and (found := confirmed_difference(subject, partial(set_later, fit_first=True), built)):
-            # Only the old setting's own result shows that the change was ignored. Any other is caused by a leak.
-            ignored = not moved(
-                alone(subject, partial(set_later, fit_first=True)), alone(subject, partial(results, case=usual))
-            )
-            found = found if ignored and not any(_keeps_earlier_fit(subject, one) for one in (usual, case)) else None
-    except Crash:
-        # A crash that the setting causes however it is given is charged by the checks of shapes and values.
-        try:
-            built(subject)
-        except Crash:
-            return
-        raise
-    if found:
+        built = screening.clean(case)
+    except Crash:  # A crash that the setting causes however it is given is charged by the checks of shapes and values.
+        return
+    found = moved(trial(subject, Step(usual, "build"), Step(case), fixed=fixed), built)
+    # After a fit, only the old setting's own result shows that the change was ignored. Any other is caused by a leak.
+    if not found and not _keeps_earlier_fit(subject, screening):
+        refitted = trial(subject, Step(usual), Step(case), fixed=fixed)
+        found = None if moved(refitted, screening.clean(usual)) else moved(refitted, built)
+    if found and screening.is_repeatable(usual):
         what, later, direct = describe_result(case, found)
         raise Mistake(
-            f"After {show_call('set_params', kwargs=case.settings)} and fit, {what} is {later}. Built with those"
+            f"After {show_call('set_params', kwargs=settings)} and fit, {what} is {later}. Built with those"
             f" settings from the start, it is {direct}.",
             "Read the hyperparameters from self inside fit, each time. Derive nothing from them in __init__.",
             code=_settings_code(
@@ -228,21 +193,29 @@ def _require_set_params(subject: Subject, case: Case) -> None:
         )
 
 
-def _keeps_earlier_fit(subject: Subject, case: Case) -> bool:
-    refitted = partial(after_earlier_fit, case.with_other_values(), case, True)
-    return bool(moved(alone(subject, refitted), alone(subject, partial(results, case=case))))
+def _keeps_earlier_fit(subject: Subject, screening: FirstPass) -> bool:
+    case = screening.case
+    with suppress(Crash):
+        refitted = trial(subject, Step(other_data(case).same_shape), Step(case), fixed=screening.tuned)
+        return bool(moved(refitted, screening.clean(case)))
+    return True
 
 
 def _require_effect(subject: Subject, settings: dict[str, Any]) -> None:
-    cases = [usable(subject, case) for case in subject.spec.cases[:2]]
-    if not subject.mends.renamed(settings):
-        return
-    if not any(moved(results(subject, replace(case, settings=settings)), results(subject, case)) for case in cases):
+    def outputs(case: Case) -> Outputs:
+        fit = cached_fit(subject, case := usable(subject, case))
+        return {name: result_of(subject, case, fit, name) for name in subject.observed_methods}
+
+    cases = [case for case in watched_cases(subject.spec)[:2] if not case.settings]
+    if subject.mends.renamed(settings) and not any(
+        moved(outputs(replace(case, settings=settings)), outputs(case)) for case in cases
+    ):
         names = " and ".join(f"`self.{name}`" for name in settings)
         raise Mistake(
             f"{show_call(subject.name, kwargs=settings)} gives just the results that {subject.name}() gives.",
             f"Use {names} as the handout says. If you do already, look for a later step that undoes its effect.",
             code=_settings_code(subject, replace(cases[0], settings=settings), "These two should differ."),
+            confirmed=bool(subject.spec.fit_limit),
         )
 
 

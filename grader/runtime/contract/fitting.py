@@ -1,8 +1,9 @@
 """Fit a subject on an example, and compare the results of different ways of doing so."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -10,12 +11,19 @@ from ..cases import Case
 from ..compare import ROUNDING, Difference, NotComparable, difference, flattened
 from ..faults import Crash, Stopped
 from ..rpc import operations
+from ..rpc.kept_models import Conduct, KeptModels
 from ..rpc.operations import FitRequest
 from ..rpc.proxy import described
-from ..subject import Subject
+from ..subject import Spec, Subject
 from .wording import describe_fit, fit_code
 
-_MAX_KEYS = 24
+_MAX_KEYS, _MAX_WATCHED_SETTINGS = 24, 4
+# A model that may be costly is fitted this often if nothing looks wrong, and at most this much more to explain a fault.
+FITS_IF_RIGHT, FITS_FOR_FAULTS = 12, 18
+# The model of the first example stays, while each other one takes the place of the last.
+FIRST, _LATEST = "first", "latest"
+_WATCHED = "watched examples"
+_ON_SEEN_ROWS: WeakKeyDictionary[Case, Case] = WeakKeyDictionary()
 
 # By method. Columns are flattened.
 Outputs = dict[str, Any]
@@ -31,6 +39,8 @@ class FitResult:
     attributes: dict[str, Any] = field(default_factory=dict)
     # By method. If fitting crashed, every method has that crash.
     crashes: dict[str, Crash] = field(default_factory=dict)
+    # Only for the examples on which it is watched.
+    conduct: Conduct | None = None
 
 
 def lookups(fitted: dict[str, int | None], case: Case) -> dict[str, list[int] | None]:
@@ -48,45 +58,102 @@ def request(subject: Subject, case: Case, methods: Iterable[str], *, attributes:
     return FitRequest(case.fitter, spec.training(case), case.y, spec.given(case.query), takes, read, case.k)
 
 
-def fit_and_ask(subject: Subject, case: Case) -> FitResult:
+def kept_models(subject: Subject) -> Any:
+    """Those in the subject's present process. One that has ended took its models with it."""
+    if subject.kept.get("process") is not (process := subject.process):
+        subject.kept = {"process": process, "models": subject.ask(KeptModels, subject.handle)}
+    return subject.kept["models"]
+
+
+def training_key(case: Case) -> tuple[Any, ...]:
+    """Equal for examples that differ only in their query. It holds for as long as the example exists."""
+    return id(case.X), id(case.y), case.fitter, *((name, id(value)) for name, value in case.settings.items())
+
+
+def fit_and_ask(subject: Subject, case: Case, *, watches: bool = False) -> FitResult:
     """Call every method. A crash in one of them leaves the others their results."""
-    settings, asked = subject.settings(case.settings), request(subject, case, subject.spec.methods, attributes=True)
+    spec, asked = subject.spec, request(subject, case, subject.spec.methods, attributes=True)
+    slot = FIRST if spec.cases and training_key(case) == training_key(spec.cases[0]) else _LATEST
     try:
-        try:
-            result = FitResult(*described(subject.ask(operations.build_and_fit, subject.handle, settings, asked)))
-        except Crash:
-            result = _ask_one_by_one(subject, settings, asked)
+        models, (earlier, fit) = kept_models(subject), subject.kept.get(slot, (None, None))
+        if earlier and training_key(earlier) == training_key(case) and (fit.conduct or not watches):
+            result = _asked_again(subject, slot, asked, fit, watches)
+        else:
+            subject.kept.pop(slot, None)
+            subject.count_fit()
+            result = _fitted(subject, models, slot, subject.settings(case.settings), asked, watches)
+            if case.fitter not in result.crashes:
+                subject.kept[slot] = case, result
     except Stopped as stopped:
         stopped.example, stopped.code = describe_fit(subject, case), fit_code(subject, case, *asked.methods)
         raise
-    if subject.spec.allows_column and "predict" in result.outputs:
+    if spec.allows_column and "predict" in result.outputs:
         result.outputs["predict"] = flattened(result.outputs["predict"])
     return result
 
 
-def _ask_one_by_one(subject: Subject, settings: dict[str, Any], asked: FitRequest) -> FitResult:
+def _fitted(subject: Subject, models: Any, slot: str, settings: Any, asked: FitRequest, watches: bool) -> FitResult:
+    def as_result(reply: Any) -> FitResult:
+        outputs, attributes, conduct = reply
+        return FitResult(described(outputs), described(attributes), {}, Conduct(*conduct) if conduct else None)
+
     try:
-        model = subject.ask(operations.call, subject.handle, (), settings)
-        result = FitResult(*described(subject.ask(operations.fit_and_ask, model, asked._replace(methods={}))))
+        return as_result(subject.ask(KeptModels.fit, models, slot, "new", settings, asked, watches))
     except Crash as crash:
-        return FitResult(crashes=dict.fromkeys([asked.fitter, *asked.methods], crash))
+        if not (reply := subject.ask(KeptModels.after_crash, models)):
+            return FitResult(crashes=dict.fromkeys([asked.fitter, *asked.methods], crash))
+        return _asked_again(subject, slot, asked, as_result(reply), watches)
+
+
+def _asked_again(subject: Subject, slot: str, asked: FitRequest, fit: FitResult, watches: bool) -> FitResult:
+    outputs, crashes, conduct = (
+        {name: one for name, one in fit.outputs.items() if name == asked.fitter},
+        {},
+        fit.conduct,
+    )
     for name, takes in asked.methods.items():
         try:
-            one = asked._replace(fitter="", methods={name: takes}, attributes={})
-            result.outputs.update(described(subject.ask(operations.fit_and_ask, model, one)[0]))
+            one = asked._replace(methods={name: takes})
+            output, changed = subject.ask(KeptModels.ask, kept_models(subject), slot, one, watches)
         except Crash as crash:
-            result.crashes[name] = crash
-    return result
+            crashes[name] = crash
+            continue
+        outputs |= described(output)
+        if conduct and changed and not conduct.changed_argument:
+            conduct = conduct._replace(changed_argument=changed)
+    return FitResult(outputs, fit.attributes, crashes, conduct)
+
+
+def watched_cases(spec: Spec) -> list[Case]:
+    """The first two examples differ in dtype, which decides whether NumPy copies. Settings choose other branches."""
+    plain = [case for case in spec.cases if case.fitter == spec.cases[0].fitter]
+    by_training = {training_key(case): case for case in reversed(plain)}
+    usual = [case for case in by_training.values() if not case.settings][::-1][:2]
+    with_settings = {tuple(map(id, case.settings.values())): case for case in reversed(plain) if case.settings}
+    by_fitter = {case.fitter: case for case in reversed(spec.cases) if case.fitter != spec.cases[0].fitter}
+    return [*usual, *list(with_settings.values())[::-1][:_MAX_WATCHED_SETTINGS], *by_fitter.values()]
 
 
 def cached_fit(subject: Subject, case: Case) -> FitResult:
     """Fit on the case once, however many checks look at the result."""
-    if case not in subject.cache:
-        subject.cache[case] = fit_and_ask(subject, case)
-    result: FitResult | Stopped = subject.cache[case]
+    if _WATCHED not in subject.cache:
+        subject.cache[_WATCHED] = set(map(training_key, watched_cases(subject.spec)))
+    if (key := (training_key(case), id(case.query), case.k)) not in subject.cache:
+        try:
+            subject.cache[key] = case, fit_and_ask(subject, case, watches=key[0] in subject.cache[_WATCHED])
+        except Stopped as stopped:
+            if not stopped.over_limit:
+                raise
+            subject.cache[key] = case, stopped
+    result: FitResult | Stopped = subject.cache[key][1]
     if isinstance(result, Stopped):
         raise result
     return result
+
+
+def can_afford(subject: Subject, fits: int) -> bool:
+    """Whether there is room for these further fits, which would only improve the feedback."""
+    return not subject.spec.fit_limit or subject.fits + fits <= subject.spec.fit_limit + FITS_FOR_FAULTS
 
 
 def result_of(subject: Subject, case: Case, fit: FitResult, method: str) -> Any:
@@ -100,25 +167,20 @@ def result_of(subject: Subject, case: Case, fit: FitResult, method: str) -> Any:
 
 def usable(subject: Subject, case: Case) -> Case:
     """The case, without its new ids if the model crashes on them. Another check charges for that."""
-    return case.on_seen_rows() if cached_fit(subject, case).crashes.keys() & subject.observed_methods else case
+    if not cached_fit(subject, case).crashes.keys() & subject.observed_methods:
+        return case
+    return _ON_SEEN_ROWS.setdefault(case, case.on_seen_rows())
 
 
 def results(subject: Subject, case: Case, seed: int = 0) -> Outputs:
     """What a new instance, fitted on the case, says about its query."""
     settings, asked = subject.settings(case.settings), request(subject, case, subject.observed_methods)
-    return flat_outputs(subject.ask(operations.build_and_fit, subject.handle, settings, asked, seed=seed))
+    subject.count_fit()
+    return flat_outputs(subject.ask(operations.build_and_fit, subject.handle, settings, asked, seed=seed)[0])
 
 
-def results_of(subject: Subject, model: Any, case: Case, *, fit: bool = True) -> Outputs:
-    """The same for an instance that exists already."""
-    asked = request(subject, case if fit else replace(case, fitter=""), subject.observed_methods)
-    return flat_outputs(
-        subject.ask(operations.fit_and_ask, model, asked if fit else asked._replace(training=(None,), y=None))
-    )
-
-
-def flat_outputs(reply: tuple[dict[str, Any], Any]) -> Outputs:
-    return {name: flattened(output) for name, output in reply[0].items()}
+def flat_outputs(outputs: dict[str, Any]) -> Outputs:
+    return {name: flattened(output) for name, output in outputs.items()}
 
 
 def moved(one: Any, other: Any, tolerance: float = ROUNDING) -> Difference | None:
@@ -133,24 +195,3 @@ def alone(subject: Subject, experiment: Experiment) -> Outputs:
     """Run the experiment in a fresh process."""
     with subject.fresh() as fresh:
         return experiment(fresh)
-
-
-def confirmed_difference(
-    subject: Subject, one: Experiment, other: Experiment, tolerance: float = ROUNDING
-) -> Difference | None:
-    """How two experiments disagree, unless leftover state or chance explains it."""
-    if not moved(one(subject), other(subject), tolerance):
-        return None
-    first, second = alone(subject, one), alone(subject, other)
-    found = moved(first, second, tolerance)
-    return found if found and not moved(second, alone(subject, other), tolerance) else None
-
-
-def after_earlier_fit(earlier: Case, case: Case, same_object: bool, subject: Subject) -> Outputs:
-    """Fit on `earlier` and use the model. Then fit it, or a new one, on `case`."""
-    model = subject(**earlier.settings)
-    try:
-        results_of(subject, model, replace(earlier, query=case.query))
-    except Crash:
-        results_of(subject, model := subject(**earlier.settings), earlier.on_seen_rows())
-    return results_of(subject, model if same_object else subject(**case.settings), case)

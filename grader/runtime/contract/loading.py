@@ -67,8 +67,7 @@ def _mend_methods(subject: Subject) -> None:
     except Stopped as stopped:
         if not stopped.over_limit:
             raise
-        subject.cache[case] = stopped  # It did load. The first check of its results reports this.
-        return
+        return  # It did load. The first check of its results reports this.
     if fit.crashes and case.fitter not in fit.crashes:
         fit = fit_and_ask(subject, case.on_seen_rows())
     if not fit.outputs and (hint := crash_hint(crash := next(iter(fit.crashes.values())))):

@@ -18,7 +18,9 @@ _MAX_SHRINK_FITS = 120
 Judge = Callable[[Case, Callable[[Case], FitResult]], None]
 
 
-def judge_each(subject: Subject, cases: Iterable[Case], judge: Judge, quick_judge: Judge | None = None) -> None:
+def judge_each(
+    subject: Subject, cases: Iterable[Case], judge: Judge, quick_judge: Judge | None = None, *, shrinks: bool = True
+) -> None:
     """Raise the first Mistake that `judge` still finds when its example runs alone.
 
     While an example is cut down, `quick_judge` stands in for `judge`, which then has the last word.
@@ -29,7 +31,7 @@ def judge_each(subject: Subject, cases: Iterable[Case], judge: Judge, quick_judg
         key = ("alone", pickle.dumps(case))
         if key not in subject.cache:
             with subject.fresh() as fresh:
-                subject.cache[key] = fit_and_ask(fresh, case)
+                subject.cache[key] = fit_and_ask(fresh, case, watches=True)
         fit: FitResult = subject.cache[key]
         return fit
 
@@ -39,10 +41,13 @@ def judge_each(subject: Subject, cases: Iterable[Case], judge: Judge, quick_judg
         if not (found := _mistake(judge, case, isolated)):
             subject.state_dependent_case = subject.state_dependent_case or case
             continue
-        smaller = _shrink(case, partial(_fails_alike, subject, quick_judge or judge, found))
+        # Where fits are costly, only the query is cut down, which a fitted model can answer.
+        parts = [_QUERY_ROWS] if subject.spec.fit_limit else [_QUERY_ROWS, _COLUMNS, _TRAINING_ROWS]
+        smaller = _shrink(case, partial(_fails_alike, subject, quick_judge or judge, found), parts * shrinks)
         # The smallest example may hang on a tie, which `judge` overlooks. Then an earlier one is shown.
         tries = [smaller[place] for place in dict.fromkeys([len(smaller) - 1, len(smaller) // 2]) if smaller]
-        found = next(filter(None, (_mistake(judge, one, isolated) for one in tries)), found)
+        run = partial(fit_and_ask, subject) if subject.spec.fit_limit else isolated
+        found = next(filter(None, (_mistake(judge, one, run) for one in tries)), found)
         found.confirmed = True
         raise found
 
@@ -60,10 +65,10 @@ def _fails_alike(subject: Subject, judge: Judge, original: Mistake, case: Case) 
     return mistake is not None and origin(mistake) == origin(original)
 
 
-def _shrink(case: Case, still_fails: Callable[[Case], bool]) -> list[Case]:
+def _shrink(case: Case, still_fails: Callable[[Case], bool], parts: list["_Part"]) -> list[Case]:
     """Ever smaller examples that still fail. Query rows are dropped first, then columns, then training rows."""
     found, fits_left, classes = [], _MAX_SHRINK_FITS, len(np.unique(case.y))
-    for size, keep in (_QUERY_ROWS, _COLUMNS, _TRAINING_ROWS):
+    for size, keep in parts:
         block, start = size(case)[0] // 2, 0
         while block and fits_left and (count := size(case)[0]) > size(case)[1]:
             kept = np.r_[:start, start + block : count]

@@ -1,31 +1,30 @@
 """Rules 2 to 5: what `fit` returns, creates and leaves alone."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from ..cases import Case
 from ..display import show
 from ..faults import Crash, Mistake
 from ..rpc import operations
+from ..rpc.kept_models import Conduct
 from ..subject import Subject
-from .fitting import cached_fit, request, usable
+from .fitting import FitResult, cached_fit, fit_and_ask, request, result_of, usable, watched_cases
+from .shrinking import judge_each
 from .wording import example_code
 
-_MAX_VARIED_SETTINGS = 4
 
+def _judge_conduct(subject: Subject, judge: Callable[[Case, Conduct], None], *, any_fitter: bool = False) -> None:
+    """Examples on which fitting crashes are left out, if any remain, because another check charges for that."""
+    cases = [case for case in watched_cases(subject.spec) if any_fitter or case.fitter == subject.spec.cases[0].fitter]
+    cases = cases if any_fitter else [case if case.fitter == "fit" else replace(case, fitter="fit") for case in cases]
 
-def _varied_cases(subject: Subject) -> list[Case]:
-    """The first two examples differ in dtype, which decides whether NumPy copies. Settings choose other branches.
+    def judge_fit(case: Case, run: Callable[[Case], FitResult]) -> None:
+        result_of(subject, case, fit := run(case), case.fitter)
+        judge(case, fit.conduct or fit_and_ask(subject, case, watches=True).conduct)  # type: ignore[arg-type]
 
-    Examples on which fitting crashes are left out, if any remain, because another check charges for that.
-    """
-    spec = subject.spec
-    with_settings = {
-        repr(case.settings): case
-        for case in reversed(spec.cases)
-        if case.settings and case.fitter == spec.cases[0].fitter
-    }
-    cases = [*spec.cases[:2], *list(with_settings.values())[::-1][:_MAX_VARIED_SETTINGS]]
-    return [case for case in cases if case.fitter not in cached_fit(subject, case).crashes] or cases[:1]
+    working = [case for case in cases if case.fitter not in cached_fit(subject, case).crashes] or cases[:1]
+    judge_each(subject, [usable(subject, case) for case in working], judge_fit, shrinks=False)
 
 
 def fit_returns_self(subject: Subject) -> None:
@@ -40,20 +39,20 @@ def fit_returns_self(subject: Subject) -> None:
             "Write `def fit(self, X, y=None):`.",
             code=example_code(subject, spec.cases[0], "{new}.fit(X)", "{new}.fit(X, y)"),
         )
-    for case in _varied_cases(subject):
-        if returned := subject.ask(operations.fit, subject(**case.settings), spec.training(case), {}):
-            raise Mistake(
-                f"fit returned {returned}, so a call cannot be chained to it, as Pipeline does.",
-                "End fit with `return self`.",
-                code=example_code(
-                    subject, replace(case, fitter="fit"), "print({new}.{fit})  # This should be the model."
-                ),
-            )
-    for case in [case for case in spec.cases if case.fitter == "partial_fit"][:1]:
-        if case.fitter in cached_fit(subject, case).crashes:
-            continue
-        if not subject.ask(operations.fit_in_two_parts, subject(), spec.training(case)):
+
+    def judge(case: Case, conduct: Conduct) -> None:
+        if conduct.returned and case.fitter == "partial_fit":
             raise Mistake("partial_fit did not return the model.", "End partial_fit with `return self`.")
+        if conduct.returned:
+            raise Mistake(
+                f"fit returned {conduct.returned}, so a call cannot be chained to it, as Pipeline does.",
+                "End fit with `return self`.",
+                code=example_code(subject, case, "print({new}.{fit})  # This should be the model."),
+            )
+
+    _judge_conduct(subject, judge)
+    if "partial_fit" in spec.fitters:
+        _judge_conduct(subject, judge, any_fitter=True)
 
 
 def refuses_before_fit(subject: Subject) -> None:
@@ -99,13 +98,12 @@ def before_fit(subject: Subject, model: object, method: str) -> str:
 def fitted_attributes(subject: Subject) -> None:
     """Rule 4: what fit learns ends in _, and exists only after fit"""
     spec, hyperparameters = subject.spec, subject.ask(operations.constructor, subject.handle)[0]
-    for case in _varied_cases(subject)[-_MAX_VARIED_SETTINGS - 1 :]:
-        model = subject(**case.settings)
-        before = subject.ask(operations.public_attributes, model)
-        after = subject.ask(operations.public_attributes, model.fit(*spec.training(case)))
+
+    def judge(case: Case, conduct: Conduct) -> None:
+        before, after = conduct.attributes_before, conduct.attributes_after
         early = [name for name in before if name.endswith("_") and name not in hyperparameters]
         unmarked = [name for name in after if name not in before and not name.endswith("_")]
-        missing = [name for name in spec.fitted if name not in after and not hasattr(model, name)]
+        missing = [name for name in spec.fitted if name not in (*after, *cached_fit(subject, case).attributes)]
         faults, hints = [], []
         if missing:
             faults.append(f"After fit there is no {_listed(missing, 'or')}.")
@@ -138,6 +136,8 @@ def fitted_attributes(subject: Subject) -> None:
             ]
             raise Mistake(" ".join(faults), " ".join(hints), code=example_code(subject, case, *lines))
 
+    _judge_conduct(subject, judge)
+
 
 def _listed(names: list[str], word: str, prefix: str = "") -> str:
     quoted = [f"`{prefix}{name}`" for name in names[:6]]
@@ -147,15 +147,9 @@ def _listed(names: list[str], word: str, prefix: str = "") -> str:
 def leaves_inputs_alone(subject: Subject) -> None:
     """Rule 5: the settings and the caller's arrays stay as they were"""
     spec = subject.spec
-    by_fitter = {case.fitter: case for case in reversed(spec.cases) if case.fitter in spec.fitters}
-    for case in dict.fromkeys([*_varied_cases(subject), *by_fitter.values()]):
-        crashes = cached_fit(subject, case).crashes
-        if case.fitter in crashes and case is not spec.cases[0]:
-            continue
-        methods = [name for name in spec.methods if name not in crashes or name in subject.working_methods]
-        asked = request(subject, case := usable(subject, case), methods)
-        changed, touched = subject.ask(operations.changes_made, subject.handle, subject.settings(case.settings), asked)
-        for name, now in changed:
+
+    def judge(case: Case, conduct: Conduct) -> None:
+        for name, now in conduct.changed_settings:
             is_estimator = hasattr(case.settings.get(name, spec.args.get(name)), "fit")
             raise Mistake(
                 f"fit changed the hyperparameter `{name}`"
@@ -174,8 +168,9 @@ def leaves_inputs_alone(subject: Subject) -> None:
                     f"print(getattr(model.{name}, '__dict__', model.{name}))",
                 ),
             )
-        if touched:
-            method, argument = touched
+        if conduct.changed_argument:
+            method, argument = conduct.changed_argument
+            method = case.fitter if method == "fit" else method
             calls = ["model.{fit}", *(["model.{ask}"] if method != case.fitter else [])]
             if argument == "Z":
                 calls = ["model.{fit}", "Z = model.transform(X_new)", f"model.{method}(Z)"]
@@ -187,3 +182,5 @@ def leaves_inputs_alone(subject: Subject) -> None:
                 " memory, and `-=`, `a[mask] = ...` and `inplace=True` write into it.",
                 code=example_code(subject, case, *lines, method=method),
             )
+
+    _judge_conduct(subject, judge, any_fitter=True)

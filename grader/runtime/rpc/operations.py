@@ -74,9 +74,9 @@ def get(target: Any, name: str) -> tuple[bool, Any]:
 def call_watching_arguments(function: Any, args: Sequence[Any], kwargs: Settings) -> tuple[Any, list[int]]:
     """The result, and the positions of the arguments that the call changed. Keyword arguments come last."""
     given = [*args, *kwargs.values()]
-    before = list(map(_fingerprint, given))
+    before = list(map(fingerprint, given))
     result = function(*args, **kwargs)
-    return result, [place for place, value in enumerate(given) if _fingerprint(value) != before[place]]
+    return result, [place for place, value in enumerate(given) if fingerprint(value) != before[place]]
 
 
 def fields(value: Any) -> Settings | None:
@@ -175,58 +175,18 @@ def _look_up(value: Any, keys: Sequence[int] | None) -> Any:
     return found
 
 
-def fit_reusing_arrays(model: Any, earlier: FitRequest, later: FitRequest) -> tuple[Settings, Settings]:
-    """Fit twice on the very same objects, whose contents are replaced in between."""
-    fit_and_ask(model, earlier)
-    for table, new in zip(earlier.training, later.training, strict=True):
-        if isinstance(table, ndarray):
-            table[...] = new
-        elif hasattr(table, "iloc"):
-            for name in new:
-                table[name] = new[name].array
-        else:
-            table.data, table.indices, table.indptr = new.data, new.indices, new.indptr
-    return fit_and_ask(model, later._replace(training=earlier.training))
-
-
-def changes_made(cls: Any, settings: Settings, request: FitRequest) -> tuple[list[tuple[str, str]], list[str] | None]:
-    """The hyperparameters that fit changed, with their new values; and the first method that changed an argument."""
-    model = cls(**settings)
-    before = {name: (type(value), _fingerprint(value)) for name, value in _stored(model).items()}
-    given = dict(zip(("X_new", "X", "y"), (request.query, *request.training), strict=False))
-    prints = {name: _fingerprint(value) for name, value in given.items()}
-    changed: list[tuple[str, str]] = []
-    for method, takes in [(request.fitter, ""), *request.methods.items()]:
-        if takes == "transformed":
-            given["Z"] = model.transform(request.query.copy())
-            prints["Z"] = _fingerprint(given["Z"])
-            _method(model, method)(given["Z"])
-        else:
-            fit_and_ask(
-                model, request._replace(fitter="" if takes else method, methods={method: takes} if takes else {})
-            )
-        changed = changed or [
-            (name, repr(now)[:100])
-            for name, now in _stored(model).items()
-            if name in before and (type(now), _fingerprint(now)) != before[name]
-        ]
-        if touched := [name for name, value in given.items() if _fingerprint(value) != prints[name]]:
-            return changed, [method, touched[0]]
-    return changed, None
-
-
-def _fingerprint(value: Any) -> str:
+def fingerprint(value: Any) -> str:
     if isinstance(value, _SCALARS) or (type(value) is tuple and all(isinstance(part, _SCALARS) for part in value)):
         return repr(value)
     if type(value) is ndarray and not value.dtype.hasobject:
         return f"{value.shape} {value.dtype} {hash(value.tobytes())}"
     if is_tensor(value):
-        return _fingerprint(as_numpy(value))
+        return fingerprint(as_numpy(value))
     if is_module_class(type(value)):
-        return repr(list(map(_fingerprint, value.state_dict().values())))
+        return repr(list(map(fingerprint, value.state_dict().values())))
     # Libraries may rearrange these internally, without changing what they hold.
     if hasattr(value, "toarray"):
-        return _fingerprint(value.toarray())
+        return fingerprint(value.toarray())
     if hasattr(value, "iloc"):
         return repr([list(value.index), list(getattr(value, "columns", ())), value.to_numpy().tolist()])
     try:
@@ -241,12 +201,12 @@ def _parameters(cls: Any) -> dict[str, inspect.Parameter]:
     return dict(list(inspect.signature(cls.__init__).parameters.items())[1:])
 
 
-def _stored(model: Any) -> Settings:
-    stored = {name: getattr(model, name) for name in _parameters(type(model)) if _exists(model, name)}
+def stored(model: Any) -> Settings:
+    found = {name: getattr(model, name) for name in _parameters(type(model)) if _exists(model, name)}
     # skorch itself changes the callbacks and other objects that it is given.
     return {
         name: value
-        for name, value in stored.items()
+        for name, value in found.items()
         if isinstance(value, _SCALARS) or not skorch_nets.is_skorchs_setting(type(model), name)
     }
 

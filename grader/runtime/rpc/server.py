@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from numpy.random import seed as seed_numpy
 
 from ..pytorch.library import seed_torch
-from . import operations  # noqa: F401  Requests name its functions, and a confined process can no longer import it.
+from . import kept_models, operations  # noqa: F401  Requests name them, and a confined process cannot import them.
 from .codec import Encoder
 from .shared_tensors import CheckState, SharedTensors
 from .submission import LoadedFile

@@ -1,0 +1,104 @@
+"""A model of the student's own design costs few fits, and a slow one still gets its sealed score."""
+
+import subprocess
+import sys
+import zipfile
+
+import pytest
+
+from grader.course.variants import read_variants
+from grader.datasets import store
+from grader.grading import worker
+from grader.grading.batch import describe_job
+from grader.intake.submission import Work
+from grader.sandbox import supervisor
+from tests.helpers import failed, graded, lost, publish, reference_with, variant, written
+
+# Each fit notes its number of rows in the process's own folder, so the count does not rest on the grader's own.
+COUNTER = """
+
+_uncounted = NAME.fit
+
+
+def _counted(self, X, y):
+    with open("fits.txt", "a") as file:
+        print(len(y), file=file)
+    return _uncounted(self, X, y)
+
+
+NAME.fit = _counted
+"""
+RIDGE = """import time
+
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.linear_model import Ridge
+from sklearn.utils.validation import check_is_fitted
+
+
+class Model(RegressorMixin, BaseEstimator):
+    def __init__(self, alpha=1.0):
+        self.alpha = alpha
+
+    def fit(self, X, y):
+        ### BEGIN SOLUTION
+        self.ridge_ = Ridge(self.alpha).fit(X, y)
+        ### END SOLUTION
+        return self
+
+    def predict(self, X):
+        check_is_fitted(self)
+        return self.ridge_.predict(X)
+"""
+OWN_DESIGN = '[data]\nkind = "regression"\n[subjects.Model]\npoints = 10\nmatch = false\n'
+
+
+@pytest.fixture
+def fits_of(monkeypatch):
+    sizes, remove = [], supervisor.remove_tree
+
+    def read_and_remove(scratch):
+        sizes.extend(int(size) for path in scratch.glob("fits.txt") for size in path.read_text().split())
+        remove(scratch)
+
+    def grade(assignment, source):
+        sizes.clear()
+        counted = source + COUNTER.replace("NAME", next(iter(assignment.config.subjects)))
+        work = Work(files={assignment.work_file: counted.encode()}, entry=assignment.work_file)
+        return worker.grade(describe_job(assignment, "quiz", confine=True), work), list(sizes)
+
+    monkeypatch.setattr(supervisor, "remove_tree", read_and_remove)
+    yield grade
+    worker.shut_down()
+
+
+def test_a_right_model_is_fitted_twelve_times_at_most_and_a_faulty_one_thirty(course, fits_of):
+    your_rs, ridge = course.assignment("your_rs"), written(course, "ridge", OWN_DESIGN, RIDGE)
+    for assignment in (your_rs, ridge):
+        result, sizes = fits_of(assignment, reference_with(assignment))
+        assert lost(result) == {} and 0 < len(sizes) <= 12
+        assert sizes.count(len(store.load(assignment).train)) == 1
+    counts = {name: len(fits_of(your_rs, variant(your_rs, name))[1]) for name in read_variants(your_rs).variants}
+    assert {name: count for name, count in counts.items() if not 0 < count <= 30} == {}
+
+
+def test_time_spent_on_examples_never_costs_the_sealed_score(course, pool):
+    hidden = (
+        "from grader import check\n\n@check('Model', points=1, hint='Be quick.')\ndef test_often(subject):\n"
+        "    for _ in range(100):\n        subject(alpha=7.0).fit([[0], [1]], [0, 1]).predict([[2]])\n"
+    )
+    assignment = written(course, "slow", f"{OWN_DESIGN}[limits]\nseconds = 0.5\n", RIDGE, hidden=hidden)
+    slow = ("        return self\n", "        time.sleep(0.2 * (self.alpha == 7))\n        return self\n")
+    result = graded(assignment, pool, reference_with(assignment, slow))
+    assert "6 s in all" in failed(result)["Model.often"].message
+    assert result.sealed and "Model.sealed" not in lost(result)
+
+
+def test_the_handout_gives_the_fits_and_the_self_check_warns_of_a_slow_model(course, tmp_path):
+    publish(assignment := written(course, "slow", f"{OWN_DESIGN}[limits]\nseconds = 2\n", RIDGE))
+    zipfile.ZipFile(assignment.release_zip).extractall(tmp_path)
+    assert "fitted at most 12 times" in (tmp_path / "slow/handout.md").read_text()
+    rows = len(store.load(assignment).train)
+    slow = ("        return self\n", f"        time.sleep(1.1 * (len(y) == {rows}))\n        return self\n")
+    (tmp_path / "slow/slow.py").write_text(reference_with(assignment, slow))
+    done = subprocess.run([sys.executable, "-m", "pytest"], cwd=tmp_path / "slow", capture_output=True, text=True)
+    assert done.returncode == 0 and "The grader allows 2 on one core" in done.stdout
