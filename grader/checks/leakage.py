@@ -66,6 +66,9 @@ def _experiments(subject: Subject, screening: FirstPass) -> Iterator[LeakExperim
             continue
         yield LeakExperiment("refit", other.same_shape, case, _SAME_SHAPE)
         yield LeakExperiment("refit", other.covering, case, _MORE_ROWS)
+        # Another fault may explain what the first pass saw. Then one trial spares a costly model the rest.
+        if spec.fit_limit and case is first and not screening.is_moved_by_alike_data:
+            continue
         if spec.supervised:
             yield LeakExperiment("refit", other.same_features, case, "the same X with other targets")
         yield LeakExperiment("same arrays", other.same_shape, case, "the very same array objects, holding other values")
@@ -79,9 +82,7 @@ def _experiments(subject: Subject, screening: FirstPass) -> Iterator[LeakExperim
 def forgets_other_fits(subject: Subject) -> None:
     """No earlier fit, other instance or cache has any effect"""
     screening, crashes, finished = first_pass(subject), list[Crash](), 0
-    for number, experiment in enumerate(_experiments(subject, screening)):
-        if number > 1 and not can_afford(subject, 4):
-            break
+    for experiment in _experiments(subject, screening):
         try:
             _run_experiment(subject, screening, experiment)
             finished += 1
@@ -156,7 +157,7 @@ def _replay_history(subject: Subject, screening: FirstPass) -> None:
         return trial(subject, *(Step(one, "new") for one in (*others, case)), fixed=screening.tuned)
 
     with suppress(Crash):
-        if can_afford(subject, 2 * len(earlier) + 3) and (found := moved(after(earlier), screening.clean(case))):
+        if found := moved(after(earlier), screening.clean(case)):
             if not screening.is_repeatable(case):
                 raise _unstable(subject)
             # As above, a generator that carries on does not follow the data.

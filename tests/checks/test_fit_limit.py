@@ -81,6 +81,28 @@ def test_a_right_model_is_fitted_twelve_times_at_most_and_a_faulty_one_thirty(co
     assert {name: count for name, count in counts.items() if not 0 < count <= 30} == {}
 
 
+MEAN = "self.level_, self.spread_ = float(np.mean(y)),"
+LEAK, ONCE = {"forgets_other_fits"}, "self.bounds_ = (np.min(y), np.max(y))"
+
+
+@pytest.mark.parametrize(
+    ("edit", "wanted"),
+    [
+        ((MEAN, "self.level_, self.spread_ = CACHE.setdefault(id(X), (X, np.mean(y)))[1],"), LEAK),
+        (
+            ("        self.user_ids_,", "        X = CACHE.setdefault(y.tobytes(), X.copy())\n        self.user_ids_,"),
+            LEAK,
+        ),
+        ((ONCE, "self.bounds_ = (min(y.min() + 1.5, getattr(self, 'bounds_', [9])[0]), np.max(y) + 2)"), LEAK),
+        ((ONCE, f"{ONCE}; np.bincount(y)"), {"output_shape"}),
+    ],
+)
+def test_few_fits_still_find_a_rare_fault_and_charge_it_once(course, pool, edit, wanted):
+    assignment = course.assignment("your_rs")
+    result = graded(assignment, pool, reference_with(assignment, edit) + "\nCACHE = {}\n")
+    assert {name.partition(".")[2] for name in failed(result) if "tier" not in name} == wanted
+
+
 def test_time_spent_on_examples_never_costs_the_sealed_score(course, pool):
     hidden = (
         "from grader import check\n\n@check('Model', points=1, hint='Be quick.')\ndef test_often(subject):\n"

@@ -180,6 +180,7 @@ def _require_set_params(subject: Subject, screening: FirstPass, settings: dict[s
     if not found and not _keeps_earlier_fit(subject, screening):
         refitted = trial(subject, Step(usual), Step(case), fixed=fixed)
         found = None if moved(refitted, screening.clean(usual)) else moved(refitted, built)
+        found = None if found and screening.is_moved_by_alike_data else found
     if found and screening.is_repeatable(usual):
         what, later, direct = describe_result(case, found)
         raise Mistake(

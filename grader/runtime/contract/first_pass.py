@@ -29,7 +29,7 @@ from .other_data import other_data
 
 # Single precision gives slightly other sums in a batch than for one row.
 _BATCH_ROUNDING = 2e-5
-_LARGE = 1000
+_FEW, _LARGE = 20, 1000
 OTHER_SEED = 2
 _KEY = "first pass"
 _NEARBY: dict[type, Callable[[Any], Any]] = {bool: lambda v: not v, int: lambda v: v + 1, float: lambda v: v / 2}
@@ -53,7 +53,11 @@ def essential_fits(spec: Spec) -> int:
 class FirstPass:
     def __init__(self, subject: Subject) -> None:
         self._subject, spec = subject, subject.spec
-        self.case = usable(subject, spec.cases[0])
+        # A model that crashes on the first example, say for its dtype, is charged for that once.
+        plain = (usable(subject, one) for one in spec.cases if not one.settings and one.fitter == spec.cases[0].fitter)
+        self.case = next(
+            (one for one in plain if len(one.y) >= min(_FEW, len(spec.cases[0].y)) and self._works(one)), None
+        ) or usable(subject, spec.cases[0])
         try:
             self._baseline(self.case)
         except Crash as crash:  # It would crash in every experiment, each in a process of its own.
@@ -112,7 +116,7 @@ class FirstPass:
             return bool(fits_in)
 
         # On a small example, regularisation can shrink a random start away.
-        large = usable(subject, largest) if len(largest.y) > _LARGE and not largest.settings else None
+        large = usable(subject, largest) if len(largest.y) > _LARGE >= len(case.y) and not largest.settings else None
         has_large = bool(large and self._works(large) and is_affordable(1))
         has_narrower = bool(other.narrower and is_affordable(2) and self._works(other.narrower))
         has_same_targets = is_affordable(1)
@@ -167,6 +171,8 @@ class FirstPass:
                         is_built = True
                         break
             found += [target] * differs
+        if self._subject.spec.fit_limit and self.case in found:  # The cause will show there, on fewer rows.
+            found = [one for one in found if len(one.y) <= len(self.case.y)]
         return sorted(dict.fromkeys(found), key=lambda one: (one is not self.case, len(one.y)))
 
     @cached_property
@@ -221,9 +227,18 @@ class FirstPass:
     def _effect(self, **change: Any) -> Difference | None:
         """How the suspect's results move under one change alone."""
         with suppress(Crash):
-            for case in self.suspects[:1]:
+            for case in self.suspects[:1] if self._seed_or_file_matters else ():
                 return moved(trial(self._subject, Step(case), fixed=self.tuned, **change), self.clean(case))
         return None
+
+    @cached_property
+    def _seed_or_file_matters(self) -> bool:
+        """A crash under the other data file must not hide the effect of the seed."""
+        with suppress(Crash):
+            for case in self.suspects[:1]:
+                both = trial(self._subject, Step(case), seed=OTHER_SEED, swapped_data=True, fixed=self.tuned)
+                return bool(moved(both, self.clean(case)))
+        return True
 
     @cached_property
     def effect_of_seed(self) -> Difference | None:
@@ -240,6 +255,18 @@ class FirstPass:
             return bool(self.suspects)
         with self._subject.fresh() as fresh:
             return bool(self._disagreements(History(fresh, 0, self.tuned), iter(self._steps)))
+
+    @cached_property
+    def is_moved_by_alike_data(self) -> bool:
+        """Whether fits that share their targets, their features or their array objects with the example matter."""
+        subject, other = self._subject, other_data(self.case)
+        alike = other.same_targets, other.same_features if subject.spec.supervised else other.same_shape
+        with suppress(Crash):
+            after = trial(subject, *map(Step, alike), Step(self.case, "same arrays"), fixed=self.tuned)
+            # A generator that carries on moves the results just as much after any other two fits.
+            same = map(Step, [self.case] * 3)
+            return bool(moved(after, self.clean(self.case)) and moved(after, trial(subject, *same, fixed=self.tuned)))
+        return True
 
     def is_repeatable(self, case: Case) -> bool:
         """Whether the same fit under the same seed gives the same results, as it may not with threads or a clock."""

@@ -41,7 +41,11 @@ class OtherData:
 
     @cached_property
     def same_features(self) -> Case:
-        return replace(self._case, y=other_labels(self._case.y, self._case.has_classes))
+        """Its numbers reach lower than the example's, as those of the other data reach higher. They keep their sign."""
+        case, y = self._case, self._case.y
+        if case.has_classes or y.dtype.kind != "f" or not y.min():
+            return replace(case, y=other_labels(y, case.has_classes))
+        return replace(case, y=(y.max() + y.min() - y) * (0.5 if y.min() > 0 else 2))
 
     @cached_property
     def same_targets(self) -> Case:
