@@ -66,6 +66,8 @@ def _experiments(subject: Subject, screening: FirstPass) -> Iterator[LeakExperim
             continue
         yield LeakExperiment("refit", other.same_shape, case, _SAME_SHAPE)
         yield LeakExperiment("refit", other.covering, case, _MORE_ROWS)
+        if case is not first and not case.settings:
+            yield LeakExperiment("refit", first, case, "other rows")
         # Another fault may explain what the first pass saw. Then one trial spares a costly model the rest.
         if spec.fit_limit and case is first and not screening.is_moved_by_alike_data:
             continue

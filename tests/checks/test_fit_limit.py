@@ -124,3 +124,33 @@ def test_the_handout_gives_the_fits_and_the_self_check_warns_of_a_slow_model(cou
     (tmp_path / "slow/slow.py").write_text(reference_with(assignment, slow))
     done = subprocess.run([sys.executable, "-m", "pytest"], cwd=tmp_path / "slow", capture_output=True, text=True)
     assert done.returncode == 0 and "The grader allows 2 on one core" in done.stdout
+
+
+PERCEPTRON = """import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
+
+
+class Model(ClassifierMixin, BaseEstimator):
+    def fit(self, X, y):
+        self.classes_, places = np.unique(y, return_inverse=True)
+        self.weights_ = np.zeros((len(self.classes_), X.shape[1]))
+        for row, place in [*zip(X, places)] * 10:
+            guess = (self.weights_ @ row).argmax()
+            self.weights_[[place, guess]] += np.outer([1, -1], row) * (guess != place)
+        return self
+
+    def predict(self, X):
+        check_is_fitted(self)
+        return self.classes_[(X @ self.weights_.T).argmax(axis=1)]
+"""
+
+
+@pytest.mark.parametrize("split", ["quiz", "test"])
+@pytest.mark.parametrize("match", ["true", "false"])
+def test_a_leak_is_found_in_a_model_that_gives_only_labels(course, pool, match, split):
+    config = OWN_DESIGN.replace("regression", "classification").replace("false", match)
+    assignment, start = written(course, "labels", config, PERCEPTRON), "np.zeros((len(self.classes_), X.shape[1]))"
+    carries_on = (f"= {start}", f"= getattr(self, 'weights_', {start})")
+    assert lost(graded(assignment, pool, PERCEPTRON, split)) == {}
+    assert "Model.forgets_other_fits" in failed(graded(assignment, pool, reference_with(assignment, carries_on), split))

@@ -18,8 +18,8 @@ from typing import Any
 
 import numpy as np
 
-from ..cases import Case
-from ..compare import Difference
+from ..cases import Case, take
+from ..compare import Difference, as_array
 from ..faults import Crash
 from ..rpc import operations
 from ..subject import Spec, Subject
@@ -29,7 +29,7 @@ from .other_data import other_data
 
 # Single precision gives slightly other sums in a batch than for one row.
 _BATCH_ROUNDING = 2e-5
-_FEW, _LARGE = 20, 1000
+_FEW, _LARGE, _FURTHER_CASES, _LONG_QUERY = 20, 1000, 7, 400
 OTHER_SEED = 2
 _KEY = "first pass"
 _NEARBY: dict[type, Callable[[Any], Any]] = {bool: lambda v: not v, int: lambda v: v + 1, float: lambda v: v / 2}
@@ -53,11 +53,11 @@ def essential_fits(spec: Spec) -> int:
 class FirstPass:
     def __init__(self, subject: Subject) -> None:
         self._subject, spec = subject, subject.spec
-        # A model that crashes on the first example, say for its dtype, is charged for that once.
-        plain = (usable(subject, one) for one in spec.cases if not one.settings and one.fitter == spec.cases[0].fitter)
-        self.case = next(
-            (one for one in plain if len(one.y) >= min(_FEW, len(spec.cases[0].y)) and self._works(one)), None
-        ) or usable(subject, spec.cases[0])
+        # A crash on the first example is charged elsewhere, and one result for all its rows would hide any change.
+        telling = filter(self._varies, self._working_cases())
+        self.case = next(telling, None) or next(self._working_cases(), None) or usable(subject, spec.cases[0])
+        if self._gives_only_labels():
+            self.case = self._with_long_query(self.case)
         try:
             self._baseline(self.case)
         except Crash as crash:  # It would crash in every experiment, each in a process of its own.
@@ -80,9 +80,8 @@ class FirstPass:
         # The examples on which the two processes disagree.
         self.suspects = self._disagreements(History(subject.control, OTHER_SEED, self.tuned), self._planned())
         # Whether the first model has changed its answers, now that other instances have been fitted.
-        self.has_drifted = FIRST in subject.kept and self._differs(
-            self.case, lambda: self._observed(fit_and_ask(subject, self.case))
-        )
+        is_kept = FIRST in subject.kept and training_key(self.case) == training_key(spec.cases[0])
+        self.has_drifted = is_kept and self._differs(self.case, lambda: self._observed(fit_and_ask(subject, self.case)))
 
     def _observed(self, fit: Any) -> Outputs:
         wanted = [*self._subject.observed_methods, *self._subject.spec.fitters, "fit"]
@@ -97,6 +96,32 @@ class FirstPass:
         with suppress(Crash):
             return self._baseline(case) is not None
         return False
+
+    def _working_cases(self) -> Iterator[Case]:
+        """The ordinary ones, each with training rows of its own."""
+        cases, seen = self._subject.spec.cases, set()
+        for case in cases:
+            is_plain = (
+                not case.settings and case.fitter == cases[0].fitter and len(case.y) >= min(_FEW, len(cases[0].y))
+            )
+            if is_plain and training_key(case) not in seen and self._works(case := usable(self._subject, case)):
+                seen.add(training_key(case))
+                yield case
+
+    def _varies(self, case: Case) -> bool:
+        arrays = (np.atleast_1d(as_array(output)) for output in self._baseline(case).values())
+        return any(len(array) and moved(array, array[[0] * len(array)]) for array in arrays)
+
+    def _gives_only_labels(self) -> bool:
+        spec = self._subject.spec
+        return bool(spec.row_methods) and all(spec.methods[name].returns == "label" for name in spec.row_methods)
+
+    def _with_long_query(self, case: Case) -> Case:
+        """The more rows are asked about, the likelier it is that a change to the model moves some label."""
+        longer = (one for one in self._subject.spec.cases if len(one.query) > 2 * len(case.query))
+        for one in (one for one in longer if training_key(one) == training_key(case) and self._works(one)):
+            return replace(case, query=take(one.query, np.arange(len(one.query))[:_LONG_QUERY]))
+        return case
 
     def _differs(self, case: Case, run: Callable[[], Outputs]) -> bool:
         try:
@@ -141,6 +166,14 @@ class FirstPass:
         yield Step(case, "same arrays" if spec.supervised or not spec.fit_limit else "refit", True)
         if other.narrower and has_narrower:
             yield Step(other.narrower, is_compared=True)
+        # A leak may move a model without moving any label, so such a model gets further chances to show one.
+        further = (
+            one for one in self._working_cases() if training_key(one) != training_key(case) and len(one.y) <= _LARGE
+        )
+        for one in islice(further, _FURTHER_CASES * self._gives_only_labels()):
+            if is_affordable(1):
+                yield from [Step(other_data(one).same_features)] * (not spec.fit_limit)
+                yield Step(one, is_compared=True)
 
     def _with_each_setting(self) -> Iterator[Case]:
         cases = self._subject.spec.cases
