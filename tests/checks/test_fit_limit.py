@@ -103,6 +103,12 @@ def test_few_fits_still_find_a_rare_fault_and_charge_it_once(course, pool, edit,
     assert {name.partition(".")[2] for name in failed(result) if "tier" not in name} == wanted
 
 
+def test_a_hyperparameter_that_predict_changes_is_charged(course, pool):
+    assignment = written(course, "ridge", OWN_DESIGN, RIDGE)
+    source = reference_with(assignment, ("return self.ridge_", "self.alpha = 1\n        return self.ridge_"))
+    assert failed(graded(assignment, pool, source)).keys() == {"Model.leaves_inputs_alone"}
+
+
 def test_time_spent_on_examples_never_costs_the_sealed_score(course, pool):
     hidden = (
         "from grader import check\n\n@check('Model', points=1, hint='Be quick.')\ndef test_often(subject):\n"

@@ -152,7 +152,7 @@ def leaves_inputs_alone(subject: Subject) -> None:
         for name, now in conduct.changed_settings:
             is_estimator = hasattr(case.settings.get(name, spec.args.get(name)), "fit")
             raise Mistake(
-                f"fit changed the hyperparameter `{name}`"
+                f"Fitting or using it changed the hyperparameter `{name}`"
                 + (", or fitted it." if is_estimator else f". It is now {now}."),
                 f"Leave `self.{name}` alone. "
                 + (
@@ -165,6 +165,7 @@ def leaves_inputs_alone(subject: Subject) -> None:
                     case,
                     "model = {new}",
                     "model.{fit}",
+                    "model.{ask}",
                     f"print(getattr(model.{name}, '__dict__', model.{name}))",
                 ),
             )

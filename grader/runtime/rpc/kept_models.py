@@ -53,11 +53,17 @@ class KeptModels:
         elif "training" in request.methods.values():
             training = deepcopy(training)
         self._training, fitting = training, request._replace(training=training, methods={})
-        self._fitted = _watched_fit(model, fitting) if watches else (*operations.fit_and_ask(model, fitting), None)
+        before = _stored_prints(model) if watches else {}
+        self._fitted = (
+            _watched_fit(model, before, fitting) if watches else (*operations.fit_and_ask(model, fitting), None)
+        )
         outputs, attributes, conduct = self._fitted
         asked, changed = self.ask(slot, request, watches)
-        if conduct and not conduct.changed_argument:
-            conduct = conduct._replace(changed_argument=changed)
+        if conduct:  # A method other than `fit` may change a hyperparameter too.
+            conduct = conduct._replace(
+                changed_settings=conduct.changed_settings or _changed_settings(model, before),
+                changed_argument=conduct.changed_argument or changed,
+            )
         return outputs | asked, attributes, conduct and tuple(conduct)
 
     def use(self, slot: str, way: Way, settings: Settings, request: FitRequest) -> None:
@@ -93,11 +99,17 @@ class KeptModels:
         return [self.ask(slot, request._replace(query=query), False)[0] for query in queries]
 
 
-def _watched_fit(model: Any, request: FitRequest) -> tuple[Settings, Settings, Conduct]:
-    def stored() -> dict[str, Any]:
-        return {name: (type(one), operations.fingerprint(one)) for name, one in operations.stored(model).items()}
+def _stored_prints(model: Any) -> Settings:
+    return {name: (type(one), operations.fingerprint(one)) for name, one in operations.stored(model).items()}
 
-    settings, before, returned = stored(), operations.public_attributes(model), None
+
+def _changed_settings(model: Any, before: Settings) -> list[tuple[str, str]]:
+    changed = (name for name, now in _stored_prints(model).items() if before.get(name, now) != now)
+    return [(name, repr(getattr(model, name))[:100]) for name in changed]
+
+
+def _watched_fit(model: Any, settings: Settings, request: FitRequest) -> tuple[Settings, Settings, Conduct]:
+    before, returned = operations.public_attributes(model), None
     prints = list(map(operations.fingerprint, request.training))
     if request.fitter == "fit":
         returned, request = operations.fit(model, request.training, {}), request._replace(fitter="")
@@ -105,9 +117,7 @@ def _watched_fit(model: Any, request: FitRequest) -> tuple[Settings, Settings, C
         is_self = operations.fit_in_two_parts(model, request.training)
         returned, request = None if is_self else "something else", request._replace(fitter="")
     outputs, attributes = operations.fit_and_ask(model, request)
-    changed = [
-        (name, repr(getattr(model, name))[:100]) for name, now in stored().items() if settings.get(name, now) != now
-    ]
+    changed = _changed_settings(model, settings)
     arguments = zip("Xy", request.training, prints, strict=False)
     touched = next((["fit", name] for name, value, old in arguments if operations.fingerprint(value) != old), None)
     return outputs, attributes, Conduct(returned, before, operations.public_attributes(model), changed, touched)
